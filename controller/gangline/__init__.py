@@ -1,0 +1,1 @@
+"""Gangline: a Kubernetes scheduler that starts a group of pods together or not at all."""

@@ -1,0 +1,42 @@
+"""Kinds of API object, and where the server keeps them."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Kind(NamedTuple):
+    """One kind at one API version, such as `Kind("batch/v1", "Job", "jobs")`."""
+
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def resource(self) -> str:
+        """The name that kubectl and RBAC messages use, such as `jobs.batch`."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def root(self) -> str:
+        return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        parts = [self.root]
+        if namespace:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts += [self.plural, quote(name, safe=""), subresource]
+        return "/".join(part for part in parts if part)
+
+
+NODE = Kind("v1", "Node", "nodes", namespaced=False)
+POD = Kind("v1", "Pod", "pods")
+EVENT = Kind("v1", "Event", "events")
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+WORKLOAD = Kind("gangline.dev/v1", "Workload", "workloads")
+POD_GROUP = Kind("gangline.dev/v1", "PodGroup", "podgroups")
+COMPOSITE_POD_GROUP = Kind("gangline.dev/v1", "CompositePodGroup", "compositepodgroups")

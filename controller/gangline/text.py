@@ -1,0 +1,23 @@
+"""Wording helpers for messages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a user's text cannot drive a terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that points from a wrong name to the nearest right one, or else lists them."""
+    names = sorted(known)
+    if nearest := get_close_matches(wrong, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Known: {', '.join(names)}." if names else "None is expected here."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
