@@ -1,0 +1,102 @@
+"""The tracer that records, on the OpenTelemetry SDK. Imported only when tracing is on."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from types import TracebackType
+from typing import Self
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
+
+from gangline.telemetry.logs import get_logger
+from gangline.telemetry.spans import Span, SpanRef, Tracer, current_span
+
+log = get_logger(__name__)
+
+
+class ExportingTracer(Tracer):
+    enabled = True
+
+    def __init__(self, transports: Iterable[str]) -> None:
+        resource = Resource.create({SERVICE_NAME: "gangline"})
+        resource = resource.merge(OTELResourceDetector().detect())
+        # The SDK's own exit hook would wait 30 s for a collector that is down.
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        for transport in transports:
+            self._provider.add_span_processor(BatchSpanProcessor(_exporter(transport)))
+        self._tracer = self._provider.get_tracer("gangline")
+
+    def span(self, name: str, /, *, parent: SpanRef | None = None, **attributes: object) -> Span:
+        context = _context_under(parent or current_span.get())
+        return _RecordedSpan(self._tracer.start_span(name, context, attributes=_plain(attributes)))
+
+    def close(self, flush_seconds: float) -> None:
+        # The SDK's shutdown takes no time limit, so it runs where it can be left behind.
+        flush = threading.Thread(target=self._provider.shutdown, name="flush-spans", daemon=True)
+        flush.start()
+        flush.join(flush_seconds)
+        if flush.is_alive():
+            log.warning("Dropped the last spans: the collector did not take them in time")
+
+
+class _RecordedSpan(Span):
+    def __init__(self, span: trace.Span) -> None:
+        self._span = span
+        context = span.get_span_context()
+        self.ref = SpanRef(context.trace_id, context.span_id, context.trace_flags.sampled)
+
+    def set(self, /, **attributes: object) -> None:
+        self._span.set_attributes(_plain(attributes))
+
+    def __enter__(self) -> Self:
+        self._outer = current_span.set(self.ref)
+        return self
+
+    def __exit__(
+        self,
+        error_type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        current_span.reset(self._outer)
+        if isinstance(error, Exception):  # Being cancelled is not a failure.
+            self._span.record_exception(error)
+            self._span.set_status(trace.StatusCode.ERROR, f"{type(error).__name__}: {error}")
+        self._span.end()
+
+
+def _context_under(parent: SpanRef | None) -> Context:
+    if parent is None:
+        return Context()
+    flags = trace.TraceFlags(trace.TraceFlags.SAMPLED if parent.sampled else 0)
+    ids = trace.SpanContext(parent.trace_id, parent.span_id, is_remote=False, trace_flags=flags)
+    return trace.set_span_in_context(trace.NonRecordingSpan(ids), Context())
+
+
+def _plain(attributes: Mapping[str, object]) -> dict[str, str | bool | int | float]:
+    return {key: _scalar(value) for key, value in attributes.items() if value is not None}
+
+
+def _scalar(value: object) -> str | bool | int | float:
+    """The SDK drops what is not a builtin, such as numpy's numbers."""
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    return float(value) if isinstance(value, Real) else str(value)
+
+
+def _exporter(transport: str) -> SpanExporter:
+    if transport == "console":
+        return ConsoleSpanExporter()
+    if transport == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+
+        return over_grpc.OTLPSpanExporter()
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+
+    return over_http.OTLPSpanExporter()
