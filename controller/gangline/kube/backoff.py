@@ -1,0 +1,28 @@
+"""Waits that grow between retries."""
+
+import random
+
+import anyio
+
+
+class Backoff:
+    """Doubles from `initial` to `maximum` seconds. Each wait is stretched by up to 100%."""
+
+    def __init__(self, initial: float, maximum: float) -> None:
+        if not 0 < initial <= maximum:
+            raise ValueError(f"need 0 < initial <= maximum, not {initial} and {maximum}")
+        self._initial = initial
+        self._maximum = maximum
+        self._step = initial
+
+    def next_delay(self) -> float:
+        # The jitter keeps clients that failed together from coming back together.
+        delay = self._step * random.uniform(1, 2)
+        self._step = min(self._step * 2, self._maximum)
+        return delay
+
+    async def wait(self) -> None:
+        await anyio.sleep(self.next_delay())
+
+    def reset(self) -> None:
+        self._step = self._initial

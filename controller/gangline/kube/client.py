@@ -1,0 +1,146 @@
+"""Requests to the API server: bytes in and out, with time limits and typed failures."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+import anyio
+import msgspec
+
+from gangline.kube.credentials import find_source
+from gangline.kube.errors import ApiError, Unanswered, Untrusted
+from gangline.kube.transport import Transport
+
+_REQUEST_SECONDS = 30.0
+_CONNECT_SECONDS = 10.0
+_MAX_THROTTLED_RETRIES = 10
+_MAX_THROTTLED_SECONDS = 30.0
+# About 25 pods: few enough that handling one chunk does not hold up the event loop.
+_CHUNK_BYTES = 64 * 1024
+
+_BROKEN = (aiohttp.ClientError, OSError)
+_encode = msgspec.json.Encoder().encode
+
+
+class Client:
+    """Made by `connect`."""
+
+    def __init__(self, transport: Transport, namespace: str | None) -> None:
+        self._transport = transport
+        self.host = transport.host
+        self.namespace = namespace
+        self.guard: Callable[[], None] | None = None
+        """Called before each send that is not a GET, retries included. It raises to stop it."""
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object | None = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        timeout: float = _REQUEST_SECONDS,
+    ) -> bytes:
+        """The body of a successful reply. Raises `ApiError` or `Unanswered` otherwise.
+
+        Only a 429 with Retry-After is sent again. After a 401, the next request reloads the
+        credentials first.
+        """
+        data = None if body is None else _encode(body)
+        headers = {} if body is None else {"Content-Type": content_type}
+        limits = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
+        retries, waited = 0, 0.0
+        while True:
+            await self._transport.freshen()
+            if self.guard is not None and method != "GET":
+                self.guard()
+            try:
+                response = await self._transport.send(method, path, params, headers, data, limits)
+                reply = await response.read()  # Releases the connection, also when it fails.
+            except _BROKEN as error:
+                raise _unanswered(method, path, error) from error
+            if response.status < 300:
+                return reply
+            pause = _requested_pause(response)
+            if (
+                pause is None
+                or retries == _MAX_THROTTLED_RETRIES
+                or waited + pause > _MAX_THROTTLED_SECONDS
+            ):
+                raise ApiError.from_reply(reply, response.status)
+            retries, waited = retries + 1, waited + pause
+            await anyio.sleep(pause)
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Mapping[str, str], *, silence: float
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The chunks of a long GET. They end with the reply, or after `silence` quiet seconds."""
+        await self._transport.freshen()
+        limits = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence)
+        try:
+            with anyio.fail_after(_REQUEST_SECONDS):
+                response = await self._transport.send("GET", path, params, {}, None, limits)
+                if response.status >= 300:
+                    raise ApiError.from_reply(await response.read(), response.status)
+        except _BROKEN as error:
+            raise _unanswered("GET", path, error) from error
+        try:
+            yield _Chunks(response, path)
+        finally:
+            response.close()
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None, *, context: str | None = None) -> AsyncIterator[Client]:
+    """A client for `kubeconfig`, else the pod's own cluster, else KUBECONFIG or the usual file.
+
+    Nothing is sent yet: `discovery.server_version` tells whether the server accepts it.
+    """
+    source = find_source(kubeconfig, context)
+    transport = Transport(source, await source.load())
+    try:
+        yield Client(transport, source.namespace)
+    finally:
+        with anyio.move_on_after(_CONNECT_SECONDS, shield=True):
+            await transport.close()
+
+
+class _Chunks(AsyncIterator[bytes]):
+    def __init__(self, response: aiohttp.ClientResponse, path: str) -> None:
+        self._content = response.content
+        self._path = path
+
+    async def __anext__(self) -> bytes:
+        try:
+            chunk = await self._content.read(_CHUNK_BYTES)
+        except aiohttp.SocketTimeoutError:
+            raise StopAsyncIteration from None
+        except _BROKEN as error:
+            raise _unanswered("GET", self._path, error) from error
+        if not chunk:
+            raise StopAsyncIteration
+        return chunk
+
+
+def _requested_pause(response: aiohttp.ClientResponse) -> float | None:
+    """A 429 that names no pause is a refusal, such as a disruption budget's, not throttling."""
+    seconds = response.headers.get("Retry-After", "")
+    return float(seconds) if response.status == 429 and seconds.isdecimal() else None
+
+
+def _unanswered(method: str, path: str, error: Exception) -> Unanswered:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        problem = error.certificate_error
+        return Untrusted(getattr(problem, "verify_message", None) or str(problem))
+    if isinstance(error, TimeoutError):
+        cause = "timed out"
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        cause = f"cannot connect to {error.host}:{error.port}: {error.os_error}"
+    elif isinstance(error, aiohttp.ClientHttpProxyError):
+        cause = f"the proxy answered {error.status}"  # Its own text holds the proxy's password.
+    else:
+        cause = str(error) or type(error).__name__
+    return Unanswered(f"{method} {path}: {cause}")

@@ -1,0 +1,56 @@
+"""The ways in which a request to the API server fails."""
+
+from http.client import responses
+from typing import Self
+
+import msgspec
+
+# Enough of a gateway's error page to recognise it.
+_EXCERPT_BYTES = 200
+
+
+class KubeError(Exception):
+    """A request did not succeed."""
+
+
+class Unanswered(KubeError):
+    """A timeout or a broken connection. A write may have landed, and may still land."""
+
+
+class Untrusted(Unanswered):
+    """The server's certificate did not pass, so nothing was sent."""
+
+
+class Unreadable(KubeError):
+    """The reply is not what an API server sends."""
+
+
+class _Status(msgspec.Struct):
+    code: int = 0
+    reason: str = ""
+    message: str = ""
+
+
+class ApiError(KubeError):
+    """The server answered with an error status."""
+
+    def __init__(self, status: int, reason: str, message: str) -> None:
+        super().__init__(status, reason, message)
+        self.status = status
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.status} {self.reason}: {self.message}"
+
+    @classmethod
+    def from_reply(cls, body: bytes, http_status: int | None = None) -> Self:
+        """Read a Status object, or whatever a gateway sent in its place."""
+        try:
+            status = msgspec.json.decode(body, type=_Status)
+        except ValueError:
+            status = _Status()
+        code = http_status or status.code
+        reason = status.reason or responses.get(code, "Unknown").replace(" ", "")
+        excerpt = body[:_EXCERPT_BYTES].decode(errors="replace").strip()
+        return cls(code, reason, status.message or excerpt)

@@ -1,0 +1,157 @@
+"""Keeps a sink equal to the server's objects of one kind, by list and watch."""
+
+import random
+import time
+from typing import Generic, NoReturn, Protocol, TypeVar
+
+import anyio
+import anyio.lowlevel
+import msgspec
+
+from gangline.kube.backoff import Backoff
+from gangline.kube.client import Client
+from gangline.kube.errors import ApiError, KubeError, Unanswered
+from gangline.kube.replies import decode_reply
+from gangline.kube.watch import WatchDecoder
+from gangline.model.kinds import Kind
+from gangline.telemetry.logs import get_logger
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+
+# The server gives up on a list after this long.
+_LIST_SECONDS = 60.0
+# Watches end at random times, so that they spread over the API servers.
+_WATCH_SECONDS = (300, 600)
+# Bookmarks usually come each minute. A quieter connection may be dead, and a new one is cheap.
+_SILENCE_SECONDS = 75.0
+# A watch that ends sooner, with no event, would be reopened in a hot loop.
+_SHORTEST_WATCH_SECONDS = 1.0
+# A failure this long after the last one is a new outage.
+_CALM_SECONDS = 120.0
+
+
+class Sink(Protocol[T]):
+    def decode(self, raw: msgspec.Raw) -> T:
+        """Never raises. `raw` is a view of a whole page, so copy any part that is kept."""
+
+    def put(self, item: T) -> None: ...
+
+    def delete(self, item: T) -> None: ...
+
+    def replace(self, items: list[T]) -> None:
+        """Take one complete list. Whatever is not in it has been deleted."""
+
+
+class _PageMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str
+    next_page: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _PageMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+class Informer(Generic[T]):
+    def __init__(
+        self,
+        client: Client,
+        kind: Kind,
+        sink: Sink[T],
+        *,
+        page_size: int = 500,
+        backoff: Backoff | None = None,
+    ) -> None:
+        self.kind = kind
+        self.synced = anyio.Event()
+        """Set once the sink has had its first list."""
+        self.healthy = False
+        """False before the first list, and from a failure until a watch is open again."""
+        self._client = client
+        self._sink = sink
+        self._page_size = page_size
+        self._backoff = backoff or Backoff(0.8, 30)
+        self._version: str | None = None
+
+    async def run(self) -> NoReturn:
+        """Outlasts every failure of the server. An exception from the sink ends it."""
+        retried_at = time.monotonic()
+        while True:
+            try:
+                await self._watch(self._version or await self._relist())
+            except KubeError as error:
+                self.healthy = False
+                if not _can_resume_after(error):
+                    self._version = None
+                report = log.info if _is_expired(error) else log.warning
+                report("Watch interrupted", resource=self.kind.resource, error=error)
+                if time.monotonic() - retried_at > _CALM_SECONDS:
+                    self._backoff.reset()
+                await self._backoff.wait()
+                retried_at = time.monotonic()
+
+    async def _relist(self) -> str:
+        try:
+            items, version = await self._list({"limit": str(self._page_size)})
+        except ApiError as error:
+            if not _is_expired(error):
+                raise
+            # The snapshot was compacted between pages, and could be again: take it whole.
+            items, version = await self._list({})
+        self._sink.replace(items)
+        self._version = version
+        if not self.synced.is_set():
+            self.healthy = True
+            self.synced.set()
+        return version
+
+    async def _list(self, params: dict[str, str]) -> tuple[list[T], str]:
+        """With no resourceVersion, so that a new leader sees all of its predecessor's writes."""
+        items: list[T] = []
+        path = self.kind.path()
+        while True:
+            reply = await self._client.request("GET", path, params=params, timeout=_LIST_SECONDS)
+            page = decode_reply(reply, _Page)
+            items += map(self._sink.decode, page.items or ())
+            if not page.metadata.next_page:
+                return items, page.metadata.resource_version
+            params = params | {"continue": page.metadata.next_page}
+
+    async def _watch(self, since: str) -> None:
+        params = {
+            "watch": "true",
+            "resourceVersion": since,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
+        }
+        sink, decoder, started = self._sink, WatchDecoder(), time.monotonic()
+        async with self._client.stream(
+            self.kind.path(), params, silence=_SILENCE_SECONDS
+        ) as chunks:
+            if not self.healthy:
+                log.info("Watch restored", resource=self.kind.resource)
+            self.healthy = True
+            async for chunk in chunks:
+                for event in decoder.feed(chunk):
+                    if event.type == "DELETED":
+                        sink.delete(sink.decode(event.object))
+                    elif event.type != "BOOKMARK":
+                        sink.put(sink.decode(event.object))
+                    self._version = event.version
+                # Reading what is already buffered never yields, and a backlog would starve others.
+                await anyio.lowlevel.checkpoint()
+        if self._version == since and time.monotonic() - started < _SHORTEST_WATCH_SECONDS:
+            raise KubeError("the watch ended at once, with no event")
+
+
+def _is_expired(error: KubeError) -> bool:
+    return isinstance(error, ApiError) and error.status == 410
+
+
+def _can_resume_after(error: KubeError) -> bool:
+    """These say nothing against our version, and a list would only add to the server's load."""
+    if isinstance(error, ApiError):
+        return error.status in (401, 429)
+    return isinstance(error, Unanswered)
