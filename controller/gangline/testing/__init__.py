@@ -1,0 +1,40 @@
+"""Manifest builders and a real control plane, for Gangline's tests and plugin authors'."""
+
+from gangline.testing.api import Api
+from gangline.testing.builders import (
+    GPU,
+    GROUP_LABEL,
+    Manifest,
+    gang,
+    node,
+    pod,
+    pod_group,
+    priority_class,
+)
+from gangline.testing.control_plane import ControlPlane
+from gangline.testing.kubelet import Kubelet
+from gangline.testing.process import Process
+from gangline.testing.tools import MissingToolError, missing_tools
+from gangline.testing.transport import ApiError
+from gangline.testing.waiting import wait_for
+from gangline.testing.wipe import Baseline
+
+__all__ = [
+    "GPU",
+    "GROUP_LABEL",
+    "Api",
+    "ApiError",
+    "Baseline",
+    "ControlPlane",
+    "Kubelet",
+    "Manifest",
+    "MissingToolError",
+    "Process",
+    "gang",
+    "missing_tools",
+    "node",
+    "pod",
+    "pod_group",
+    "priority_class",
+    "wait_for",
+]

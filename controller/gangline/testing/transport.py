@@ -1,0 +1,82 @@
+"""Blocking JSON requests to an API server, over a pool of kept-alive connections."""
+
+import select
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from http.client import HTTPException, HTTPSConnection
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from gangline.testing.tools import LOOPBACK
+
+CONNECTION_ERRORS = (OSError, HTTPException)
+
+_TIMEOUT = 60
+
+
+class ApiError(Exception):
+    """The server answered with an error status."""
+
+    def __init__(self, request: str, status: int, message: str) -> None:
+        super().__init__(f"{request}: {status} {message}")
+        self.status = status
+        self.message = message
+
+
+class Transport:
+    """Safe to share between threads."""
+
+    def __init__(self, port: int, token: str, ca_file: Path) -> None:
+        self._port = port
+        self._tls = ssl.create_default_context(cafile=ca_file)
+        self._idle: SimpleQueue[HTTPSConnection] = SimpleQueue()
+        self._headers = {"Authorization": f"Bearer {token}", "User-Agent": "gangline-testing"}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Any:
+        """The reply, decoded if it is JSON and as text otherwise."""
+        target = f"{path}?{urlencode(query)}" if query else path
+        payload = None if body is None else msgspec.json.encode(body)
+        headers = {**self._headers, "Content-Type": content_type}
+        connection = self._checkout()
+        try:
+            connection.request(method, target, payload, headers)
+            response = connection.getresponse()
+            data = response.read()
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.put(connection)
+        is_json = "json" in response.getheader("Content-Type", "")
+        reply: Any = msgspec.json.decode(data) if is_json else data.decode()
+        if response.status >= 400:
+            message = reply.get("message", "") if is_json else reply
+            raise ApiError(f"{method} {path}", response.status, message)
+        return reply
+
+    def close(self) -> None:
+        with suppress(Empty):
+            while True:
+                self._idle.get_nowait().close()
+
+    def _checkout(self) -> HTTPSConnection:
+        try:
+            connection = self._idle.get_nowait()
+        except Empty:
+            return HTTPSConnection(LOOPBACK, self._port, context=self._tls, timeout=_TIMEOUT)
+        # An idle socket is readable only when the server has hung up. Once closed, it reconnects.
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()
+        return connection
