@@ -66,9 +66,14 @@ class Kubelet:
 
     def _start(self, pod: Manifest) -> None:
         metadata = pod["metadata"]
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        running = {"ready": True, "state": {"running": {"startedAt": now}}}
         status = {
             "phase": "Running",
-            "startTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "startTime": now,
+            "containerStatuses": [
+                {"name": container["name"], **running} for container in pod["spec"]["containers"]
+            ],
             "conditions": [{"type": "Ready", "status": "True"}],
         }
         # The version keeps this from reviving a pod that has finished since it was listed.
