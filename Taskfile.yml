@@ -1,0 +1,53 @@
+# Run these through ./task, which installs what they need and puts it on the PATH.
+version: "3"
+
+tasks:
+  default:
+    silent: true
+    cmd: ./task --list --sort none
+
+  demo:
+    desc: Watch two gangs take turns on a real control plane
+    silent: true
+    cmd: python -m e2e.demo
+
+  sandbox:
+    desc: Keep the demo's cluster up, for kubectl
+    silent: true
+    cmd: python -m e2e.demo.sandbox
+
+  test:
+    desc: Run every check
+    cmds:
+      - task: lint
+      - task: unit
+      - task: e2e
+
+  lint:
+    desc: Check style, types and import layers
+    cmds:
+      - ruff check . task
+      - ruff format --check . task
+      - mypy
+      - lint-imports
+
+  unit:
+    desc: Run the tests that need no API server; arguments go to pytest
+    cmd: pytest -o testpaths=tests {{.CLI_ARGS}}
+
+  e2e:
+    desc: Run the tests against a real API server; arguments go to pytest
+    cmd: pytest -o testpaths=e2e {{.CLI_ARGS}}
+
+  bench:
+    desc: Compare Gangline with kube-scheduler; see ./task bench --help
+    silent: true
+    cmd: python -m e2e.bench {{.CLI_ARGS}}
+
+  lock:
+    desc: Pin pyproject.toml's dependencies in requirements.lock; --upgrade takes newer ones
+    cmds:
+      - python -m pip install --quiet "uv>=0.8"
+      - >-
+        uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet
+        --no-header --no-annotate --output-file requirements.lock {{.CLI_ARGS}}
