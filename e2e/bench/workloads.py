@@ -1,0 +1,35 @@
+"""The workloads. To add one, write a function and mark it with `@workload`.
+
+It takes the scale and the `schedulerName` for its pods, and yields everything that exists before
+the scheduler starts. A run ends when all of its unbound pods are bound. Its name, with dashes, is
+the workload's, and its docstring describes the full size.
+"""
+
+from gangline.testing import gang, node
+
+WORKLOADS = {}
+
+RACK_LABEL = "example.com/rack"
+RACK_SIZE = 16
+
+
+def workload(build):
+    WORKLOADS[build.__name__.replace("_", "-")] = build
+    return build
+
+
+def scaled(count, scale):
+    return max(1, round(count * scale))
+
+
+def racked_nodes(count):
+    for number in range(count):
+        yield node(f"node-{number:05}", labels={RACK_LABEL: f"rack-{number // RACK_SIZE:04}"})
+
+
+@workload
+def gangs_of_8(scale, scheduler):
+    """10,000 one-GPU pods in gangs of 8, on 5,000 nodes"""
+    yield from racked_nodes(scaled(5000, scale))
+    for number in range(scaled(10_000 // 8, scale)):
+        yield from gang(f"gang-{number:04}", 8, gpus=1, scheduler=scheduler)
