@@ -1,0 +1,98 @@
+"""`connect` sends nothing, so these need no server."""
+
+import os
+import sys
+
+import pytest
+import yaml
+
+from gangline.errors import StartupError
+from gangline.kube import credentials
+from gangline.kube.client import connect
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_cluster(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path / "service-account")
+
+
+def write(path, name="one", user=None, cluster=None, **context):
+    cluster = {"server": "https://127.0.0.1:1/", **(cluster or {})}
+    content = {
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, **context}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user or {"token": "s3cret"}}],
+    }
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(yaml.safe_dump(content))
+    return path
+
+
+async def refusal(path, **options):
+    with pytest.raises(StartupError) as raised:
+        async with connect(path, **options):
+            pass
+    assert "s3cret" not in str(raised.value)
+    return str(raised.value)
+
+
+async def test_the_usual_file_is_the_last_resort(tmp_path):
+    assert "Pass --kubeconfig" in await refusal(None)
+    write(tmp_path / ".kube" / "config")
+    async with connect(None) as client:
+        assert (client.host, client.namespace) == ("https://127.0.0.1:1", None)
+
+
+async def test_the_first_listed_file_chooses_the_context(tmp_path, monkeypatch):
+    files = [write(tmp_path / name, name, namespace=name) for name in ("one", "two")]
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, [tmp_path / "absent", *files])))
+    async with connect(None) as first, connect(None, context="two") as second:
+        assert (first.namespace, second.namespace) == ("one", "two")
+
+
+async def test_a_pod_without_a_token_is_told_how_to_get_one(monkeypatch):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    assert "automountServiceAccountToken" in await refusal(None)
+
+
+async def test_an_error_in_the_body_comes_out_as_it_is(tmp_path):
+    with pytest.raises(KeyError):
+        async with connect(write(tmp_path / "config")):
+            raise KeyError
+
+
+async def test_a_missing_file_or_context_is_named(tmp_path):
+    assert "does not exist" in await refusal(tmp_path / "absent")
+    assert "with name other" in await refusal(write(tmp_path / "config"), context="other")
+
+
+@pytest.mark.parametrize("content", [b"", b"words", b"- 1", b"token: [s3cret", b"{}", b"\xff\x00"])
+async def test_a_file_that_is_no_kubeconfig_is_refused(tmp_path, content):
+    (tmp_path / "config").write_bytes(content)
+    assert "Cannot use the kubeconfig" in await refusal(tmp_path / "config")
+
+
+def plugin(*args, **more):
+    return {"exec": {"apiVersion": "v1", "command": sys.executable, "args": list(args), **more}}
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"user": {"tokenFile": "absent"}}, "No such file"),
+        ({"user": {"token": "s3cret\nmore"}}, "line break"),
+        ({"user": plugin("-c", "exit('sign in first')")}, "sign in first"),
+        ({"user": plugin(env=[{"value": "s3cret"}])}, "Expected key name"),
+        ({"cluster": {"server": "127.0.0.1:1"}}, "not an https:// address"),
+        ({"cluster": {"server": "https://127.0.0.1:port"}}, "is invalid"),
+        ({"cluster": {"certificate-authority": "absent"}}, "does not exist"),
+        ({"cluster": {"certificate-authority-data": "bm8="}}, "must be PEM"),
+        ({"cluster": {"proxy-url": "socks5://127.0.0.1:1"}}, "socks5 proxy is not supported"),
+    ],
+)
+async def test_bad_credentials_are_explained_without_quoting_them(tmp_path, parts, message):
+    assert message in await refusal(write(tmp_path / "config", **parts))
