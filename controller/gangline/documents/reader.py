@@ -1,0 +1,176 @@
+"""Files, folders and standard input to documents."""
+
+import gc
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gangline.documents.document import Document
+from gangline.documents.encoding import decode
+from gangline.documents.json_parser import parse_json
+from gangline.documents.parsing import MAX_FILE_BYTES, MalformedError, Parsed, ParseError
+from gangline.documents.yaml_parser import parse_yaml
+from gangline.errors import InputError
+from gangline.text import printable
+
+logger = logging.getLogger(__name__)
+
+_STANDARD_INPUT = "-"
+_SUFFIXES = (".yaml", ".yml", ".json")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+def read_documents(paths: Sequence[str]) -> list[Document]:
+    """The objects in these files and folders, in order, with lists unpacked. `-` is stdin."""
+    documents: list[Document] = []
+    with _garbage_collection_paused():
+        for path in paths:
+            if _is_folder(path):
+                for file in _manifests_in(path):
+                    documents += _read_file(file, named=False)
+            else:
+                documents += _read_file(path, named=True)
+    return documents
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Parsing makes millions of containers and no cycles, so collecting only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _is_folder(path: str) -> bool:
+    if not path:
+        raise InputError("A file name is empty. Give a file, a folder, or - for standard input.")
+    try:
+        return path != _STANDARD_INPUT and Path(path).is_dir()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _manifests_in(folder: str) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise _unreadable(error.filename, error)
+
+    files = []
+    # Hidden entries are .git, editors' lock files and the like.
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [
+            Path(parent, name)
+            for name in names
+            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+        ]
+    if not files:
+        raise InputError(printable(f"{folder}: the folder has no .yaml, .yml or .json files"))
+    return [str(file) for file in sorted(files)]
+
+
+def _read_file(path: str, *, named: bool) -> Iterator[Document]:
+    name = "<stdin>" if path == _STANDARD_INPUT else printable(path)
+    try:
+        parsed = _parse(decode(_read_bytes(path, name)))
+    except ParseError as error:
+        raise InputError(printable(f"{name}:{error.line}: {error}")) from None
+    for value, line, item_lines in parsed:
+        if value is None:
+            continue
+        item_sources = [f"{name}:{item_line}" for item_line in item_lines]
+        for source, body in _unpacked(f"{name}:{line}", value, item_sources):
+            if (fault := _why_not_an_object(body)) is None:
+                yield Document(source, body)
+            elif named:
+                raise InputError(f"{source}: {fault}")
+            else:
+                logger.warning("%s: skipped: %s", source, fault)
+
+
+def _read_bytes(path: str, name: str) -> bytes:
+    try:
+        if path == _STANDARD_INPUT:
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise _unreadable(name, error) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name}: larger than {MAX_FILE_BYTES >> 20} MiB. Split it into files.")
+    return data
+
+
+def _unreadable(name: str, error: OSError) -> InputError:
+    return InputError(printable(f"{name}: cannot be read: {error.strerror or error}"))
+
+
+def _parse(text: str) -> list[Parsed]:
+    if not _JSON_START.match(text):
+        return parse_yaml(text)
+    try:
+        return parse_json(text)
+    except MalformedError as json_error:
+        # YAML can start like JSON, as when JSON objects are separated by `---`.
+        try:
+            return parse_yaml(text)
+        except MalformedError as yaml_error:
+            raise (yaml_error if "\n---" in text else json_error) from None
+
+
+def _unpacked(source: str, value: Any, item_sources: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """The value itself or, if it is a list of objects, each of those."""
+    items = _items_of(source, value)
+    if items is None:
+        yield source, value
+        return
+    if len(item_sources) != len(items):
+        item_sources = [f"{source}, item {number}" for number in range(1, len(items) + 1)]
+    for item_source, item in zip(item_sources, items, strict=True):
+        if item is not None:
+            yield from _unpacked(item_source, item, ())
+
+
+def _items_of(source: str, value: Any) -> list[Any] | None:
+    if isinstance(value, list):
+        # A bare list, as `jq .items` prints.
+        return value if all(isinstance(item, dict) and "kind" in item for item in value) else None
+    if not isinstance(value, dict) or not isinstance(kind := value.get("kind"), str):
+        return None
+    if kind != "List" and not (kind.endswith("List") and "items" in value):
+        return None
+    items = value.get("items")
+    if items is None:
+        return []
+    if not isinstance(items, list):
+        raise InputError(printable(f"{source}: {kind}: items: expected a list of objects"))
+    if kind == "List":
+        return items
+    # The API server leaves these out of the items of a typed list.
+    implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+    return [
+        item | {key: text for key, text in implied.items() if not item.get(key)}
+        if isinstance(item, dict)
+        else item
+        for item in items
+    ]
+
+
+def _why_not_an_object(value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return "not a Kubernetes object: expected a mapping with apiVersion and kind"
+    if missing := [key for key in ("apiVersion", "kind") if value.get(key) in (None, "")]:
+        return f"not a Kubernetes object: it has no {' and no '.join(missing)}"
+    for key in ("apiVersion", "kind"):
+        if not isinstance(value[key], str):
+            return f"{key}: expected text"
+    return None
