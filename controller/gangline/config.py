@@ -1,0 +1,98 @@
+"""The scheduler's configuration file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, structs
+
+from gangline.conversion import NOT_A_KEY, convert_strictly
+from gangline.documents import read_documents
+from gangline.errors import InputError
+from gangline.text import counted, printable
+
+__all__ = [
+    "BindingConfig",
+    "Config",
+    "LeaderElectionConfig",
+    "PluginEntry",
+    "QueueConfig",
+    "convert_strictly",
+    "load_config",
+]
+
+_HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+NamespaceName = Annotated[str, Meta(max_length=63, pattern=rf"^{_DNS_LABEL}\Z")]
+ObjectName = Annotated[str, Meta(max_length=253, pattern=rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*\Z")]
+
+
+class PluginEntry(Struct, frozen=True, rename="camel"):
+    name: Annotated[str, Meta(min_length=1)]
+    enabled: bool = True
+    # None keeps the plugin's own weight.
+    weight: Annotated[float, Meta(ge=0, le=1_000_000)] | None = None
+    args: dict[str, Any] = {}
+
+
+class QueueConfig(Struct, frozen=True, rename="camel"):
+    initial_backoff_seconds: Seconds = 0.25
+    max_backoff_seconds: Seconds = 10.0
+    sweep_seconds: Seconds = 60.0
+
+    def __post_init__(self) -> None:
+        if self.initial_backoff_seconds > self.max_backoff_seconds:
+            raise ValueError(
+                f"initialBackoffSeconds ({self.initial_backoff_seconds:g}) is more than "
+                f"maxBackoffSeconds ({self.max_backoff_seconds:g})"
+            )
+
+
+class BindingConfig(Struct, frozen=True, rename="camel"):
+    concurrency: Annotated[int, Meta(ge=1, le=1024)] = 32
+    prepare_timeout_seconds: Seconds = 600.0
+
+
+class LeaderElectionConfig(Struct, frozen=True, rename="camel"):
+    namespace: NamespaceName | None = None
+    name: ObjectName | None = None
+
+
+class Config(Struct, frozen=True, rename="camel"):
+    scheduler_names: Annotated[tuple[ObjectName, ...], Meta(min_length=1)] = ("gangline",)
+    plugins: tuple[PluginEntry, ...] = ()
+    queue: QueueConfig = QueueConfig()
+    binding: BindingConfig = BindingConfig()
+    leader_election: LeaderElectionConfig = LeaderElectionConfig()
+    # The file's path, for messages.
+    source: Annotated[str, NOT_A_KEY] = "the default configuration"
+
+    def __post_init__(self) -> None:
+        _refuse_repeats("plugins", (plugin.name for plugin in self.plugins))
+
+
+def load_config(path: Path | None) -> Config:
+    """The configuration in this file, or the defaults if there is none."""
+    if path is None:
+        return Config()
+    source = printable(str(path))
+    documents = read_documents([str(path)])
+    if len(documents) != 1:
+        raise InputError(
+            f"{source}: expected one {_HEADER['kind']} of {_HEADER['apiVersion']}, "
+            f"found {counted(len(documents), 'document')}"
+        )
+    settings = dict(documents[0].body)
+    for key, expected in _HEADER.items():
+        if (found := settings.pop(key)) != expected:
+            raise InputError(f"{source}: {key}: expected {expected!r}, got {found!r}")
+    return structs.replace(convert_strictly(settings, Config, source), source=source)
+
+
+def _refuse_repeats(field: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{field}: {name!r} is listed {count} times")
