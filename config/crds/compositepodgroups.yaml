@@ -69,29 +69,46 @@ spec:
             required: [schedulingPolicy]
             x-kubernetes-validations:
             - rule: >-
-                self.?disruptionMode.orValue('Pod') != 'PodGroup' ||
-                !self.?schedulingPolicy.basic.hasValue()
+                !(has(self.disruptionMode) && self.disruptionMode == 'PodGroup' &&
+                has(self.schedulingPolicy) && has(self.schedulingPolicy.basic))
               message: PodGroup needs the gang policy
               fieldPath: .disruptionMode
-            - rule: self.?podGroupTemplateRef == oldSelf.?podGroupTemplateRef
+            - rule: >-
+                has(oldSelf.podGroupTemplateRef) ? has(self.podGroupTemplateRef) &&
+                self.podGroupTemplateRef == oldSelf.podGroupTemplateRef :
+                !has(self.podGroupTemplateRef)
               message: field is immutable
               fieldPath: .podGroupTemplateRef
-            - rule: self.?parentCompositePodGroupName == oldSelf.?parentCompositePodGroupName
+            - rule: >-
+                has(oldSelf.parentCompositePodGroupName) ? has(self.parentCompositePodGroupName) &&
+                self.parentCompositePodGroupName == oldSelf.parentCompositePodGroupName :
+                !has(self.parentCompositePodGroupName)
               message: field is immutable
               fieldPath: .parentCompositePodGroupName
-            - rule: self.?disruptionMode == oldSelf.?disruptionMode
+            - rule: >-
+                has(oldSelf.disruptionMode) ? has(self.disruptionMode) && self.disruptionMode ==
+                oldSelf.disruptionMode : !has(self.disruptionMode)
               message: field is immutable
               fieldPath: .disruptionMode
-            - rule: self.?schedulingConstraints == oldSelf.?schedulingConstraints
+            - rule: >-
+                has(oldSelf.schedulingConstraints) ? has(self.schedulingConstraints) &&
+                self.schedulingConstraints == oldSelf.schedulingConstraints :
+                !has(self.schedulingConstraints)
               message: field is immutable
               fieldPath: .schedulingConstraints
-            - rule: self.?priorityClassName == oldSelf.?priorityClassName
+            - rule: >-
+                has(oldSelf.priorityClassName) ? has(self.priorityClassName) &&
+                self.priorityClassName == oldSelf.priorityClassName : !has(self.priorityClassName)
               message: field is immutable
               fieldPath: .priorityClassName
-            - rule: self.?priority == oldSelf.?priority
+            - rule: >-
+                has(oldSelf.priority) ? has(self.priority) && self.priority == oldSelf.priority :
+                !has(self.priority)
               message: field is immutable
               fieldPath: .priority
-            - rule: self.?preemptionPolicy == oldSelf.?preemptionPolicy
+            - rule: >-
+                has(oldSelf.preemptionPolicy) ? has(self.preemptionPolicy) && self.preemptionPolicy
+                == oldSelf.preemptionPolicy : !has(self.preemptionPolicy)
               message: field is immutable
               fieldPath: .preemptionPolicy
             properties:
@@ -123,9 +140,11 @@ spec:
                         type: integer
                         format: int32
                         minimum: 1
+                        maximum: 2147483647
               schedulingConstraints:
                 description: Where the pods may be placed, relative to each other. Immutable.
                 type: object
+                nullable: true  # Upstream writes null when this is unset.
                 properties:
                   topology:
                     description: >-
@@ -175,6 +194,7 @@ spec:
                   than its pods' priority, unless the operator trusts the namespace. Immutable.
                 type: integer
                 format: int32
+                minimum: -2147483648
                 maximum: 1000000000
               preemptionPolicy:
                 description: >-
@@ -187,6 +207,7 @@ spec:
                   The template that this group was made from, for the record. Nothing is read from
                   it. Immutable.
                 type: object
+                nullable: true  # Upstream writes null when this is unset.
                 required: [workload]
                 properties:
                   workload:

@@ -72,47 +72,56 @@ spec:
               message: set schedulingPolicy, or podGroupTemplateRef to take it from a Workload
               fieldPath: .schedulingPolicy
             - rule: >-
-                self.?disruptionMode.orValue('Pod') != 'PodGroup' ||
-                !self.?schedulingPolicy.basic.hasValue()
+                !(has(self.disruptionMode) && self.disruptionMode == 'PodGroup' &&
+                has(self.schedulingPolicy) && has(self.schedulingPolicy.basic))
               message: PodGroup needs the gang policy
               fieldPath: .disruptionMode
             - rule: has(self.schedulingPolicy) || !has(oldSelf.schedulingPolicy)
               message: cannot be removed
               fieldPath: .schedulingPolicy
-            - rule: self.?podGroupTemplateRef == oldSelf.?podGroupTemplateRef
+            - rule: >-
+                has(oldSelf.podGroupTemplateRef) ? has(self.podGroupTemplateRef) &&
+                self.podGroupTemplateRef == oldSelf.podGroupTemplateRef :
+                !has(self.podGroupTemplateRef)
               message: field is immutable
               fieldPath: .podGroupTemplateRef
-            - rule: self.?parentCompositePodGroupName == oldSelf.?parentCompositePodGroupName
+            - rule: >-
+                has(oldSelf.parentCompositePodGroupName) ? has(self.parentCompositePodGroupName) &&
+                self.parentCompositePodGroupName == oldSelf.parentCompositePodGroupName :
+                !has(self.parentCompositePodGroupName)
               message: field is immutable
               fieldPath: .parentCompositePodGroupName
             - rule: >-
-                self.?disruptionMode == oldSelf.?disruptionMode || (!has(oldSelf.schedulingPolicy)
-                && oldSelf.disruptionMode == 'Pod')
+                self.disruptionMode == oldSelf.disruptionMode || (!has(oldSelf.schedulingPolicy) &&
+                oldSelf.disruptionMode == 'Pod')
               message: field is immutable
               fieldPath: .disruptionMode
             - rule: >-
-                self.?schedulingConstraints == oldSelf.?schedulingConstraints ||
-                (!has(oldSelf.schedulingPolicy) && !has(oldSelf.schedulingConstraints))
+                has(oldSelf.schedulingConstraints) ? has(self.schedulingConstraints) &&
+                self.schedulingConstraints == oldSelf.schedulingConstraints :
+                !has(self.schedulingConstraints) || !has(oldSelf.schedulingPolicy)
               message: field is immutable
               fieldPath: .schedulingConstraints
             - rule: >-
-                self.?resourceClaims == oldSelf.?resourceClaims || (!has(oldSelf.schedulingPolicy)
-                && !has(oldSelf.resourceClaims))
+                has(oldSelf.resourceClaims) ? has(self.resourceClaims) && self.resourceClaims ==
+                oldSelf.resourceClaims : !has(self.resourceClaims) || !has(oldSelf.schedulingPolicy)
               message: field is immutable
               fieldPath: .resourceClaims
             - rule: >-
-                self.?priorityClassName == oldSelf.?priorityClassName ||
-                (!has(oldSelf.schedulingPolicy) && !has(oldSelf.priorityClassName))
+                has(oldSelf.priorityClassName) ? has(self.priorityClassName) &&
+                self.priorityClassName == oldSelf.priorityClassName : !has(self.priorityClassName)
+                || !has(oldSelf.schedulingPolicy)
               message: field is immutable
               fieldPath: .priorityClassName
             - rule: >-
-                self.?priority == oldSelf.?priority || (!has(oldSelf.schedulingPolicy) &&
-                !has(oldSelf.priority))
+                has(oldSelf.priority) ? has(self.priority) && self.priority == oldSelf.priority :
+                !has(self.priority) || !has(oldSelf.schedulingPolicy)
               message: field is immutable
               fieldPath: .priority
             - rule: >-
-                self.?preemptionPolicy == oldSelf.?preemptionPolicy ||
-                (!has(oldSelf.schedulingPolicy) && !has(oldSelf.preemptionPolicy))
+                has(oldSelf.preemptionPolicy) ? has(self.preemptionPolicy) && self.preemptionPolicy
+                == oldSelf.preemptionPolicy : !has(self.preemptionPolicy) ||
+                !has(oldSelf.schedulingPolicy)
               message: field is immutable
               fieldPath: .preemptionPolicy
             properties:
@@ -143,9 +152,11 @@ spec:
                         type: integer
                         format: int32
                         minimum: 1
+                        maximum: 2147483647
               schedulingConstraints:
                 description: Where the pods may be placed, relative to each other. Immutable.
                 type: object
+                nullable: true  # Upstream writes null when this is unset.
                 properties:
                   topology:
                     description: >-
@@ -226,6 +237,7 @@ spec:
                   than its pods' priority, unless the operator trusts the namespace. Immutable.
                 type: integer
                 format: int32
+                minimum: -2147483648
                 maximum: 1000000000
               preemptionPolicy:
                 description: >-
@@ -238,6 +250,7 @@ spec:
                   The template that this group is made from. A group that has no schedulingPolicy is
                   filled in from it. Immutable.
                 type: object
+                nullable: true  # Upstream writes null when this is unset.
                 required: [workload]
                 properties:
                   workload:

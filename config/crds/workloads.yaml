@@ -49,7 +49,9 @@ spec:
             type: object
             required: [podGroupTemplates]
             x-kubernetes-validations:
-            - rule: self.?controllerRef == oldSelf.?controllerRef
+            - rule: >-
+                has(oldSelf.controllerRef) ? has(self.controllerRef) && self.controllerRef ==
+                oldSelf.controllerRef : !has(self.controllerRef)
               message: field is immutable
               fieldPath: .controllerRef
             properties:
@@ -93,26 +95,41 @@ spec:
                   required: [name, schedulingPolicy]
                   x-kubernetes-validations:
                   - rule: >-
-                      self.?disruptionMode.orValue('Pod') != 'PodGroup' ||
-                      !self.?schedulingPolicy.basic.hasValue()
+                      !(has(self.disruptionMode) && self.disruptionMode == 'PodGroup' &&
+                      has(self.schedulingPolicy) && has(self.schedulingPolicy.basic))
                     message: PodGroup needs the gang policy
                     fieldPath: .disruptionMode
-                  - rule: self.?disruptionMode == oldSelf.?disruptionMode
+                  - rule: >-
+                      has(oldSelf.disruptionMode) ? has(self.disruptionMode) && self.disruptionMode
+                      == oldSelf.disruptionMode : !has(self.disruptionMode)
                     message: field is immutable
                     fieldPath: .disruptionMode
-                  - rule: self.?schedulingConstraints == oldSelf.?schedulingConstraints
+                  - rule: >-
+                      has(oldSelf.schedulingConstraints) ? has(self.schedulingConstraints) &&
+                      self.schedulingConstraints == oldSelf.schedulingConstraints :
+                      !has(self.schedulingConstraints)
                     message: field is immutable
                     fieldPath: .schedulingConstraints
-                  - rule: self.?resourceClaims == oldSelf.?resourceClaims
+                  - rule: >-
+                      has(oldSelf.resourceClaims) ? has(self.resourceClaims) && self.resourceClaims
+                      == oldSelf.resourceClaims : !has(self.resourceClaims)
                     message: field is immutable
                     fieldPath: .resourceClaims
-                  - rule: self.?priorityClassName == oldSelf.?priorityClassName
+                  - rule: >-
+                      has(oldSelf.priorityClassName) ? has(self.priorityClassName) &&
+                      self.priorityClassName == oldSelf.priorityClassName :
+                      !has(self.priorityClassName)
                     message: field is immutable
                     fieldPath: .priorityClassName
-                  - rule: self.?priority == oldSelf.?priority
+                  - rule: >-
+                      has(oldSelf.priority) ? has(self.priority) && self.priority ==
+                      oldSelf.priority : !has(self.priority)
                     message: field is immutable
                     fieldPath: .priority
-                  - rule: self.?preemptionPolicy == oldSelf.?preemptionPolicy
+                  - rule: >-
+                      has(oldSelf.preemptionPolicy) ? has(self.preemptionPolicy) &&
+                      self.preemptionPolicy == oldSelf.preemptionPolicy :
+                      !has(self.preemptionPolicy)
                     message: field is immutable
                     fieldPath: .preemptionPolicy
                   properties:
@@ -149,9 +166,11 @@ spec:
                               type: integer
                               format: int32
                               minimum: 1
+                              maximum: 2147483647
                     schedulingConstraints:
                       description: Where the pods may be placed, relative to each other. Immutable.
                       type: object
+                      nullable: true  # Upstream writes null when this is unset.
                       properties:
                         topology:
                           description: >-
@@ -232,6 +251,7 @@ spec:
                         the namespace. Immutable.
                       type: integer
                       format: int32
+                      minimum: -2147483648
                       maximum: 1000000000
                     preemptionPolicy:
                       description: >-

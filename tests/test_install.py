@@ -1,0 +1,35 @@
+import pytest
+import yaml
+
+from gangline.install import crds
+from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, WORKLOAD
+
+CRDS = {crd["metadata"]["name"]: crd for crd in yaml.safe_load_all(crds())}
+
+
+def fields_of(kind):
+    return CRDS[kind.resource]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+
+
+def undescribed(fields):
+    for name, schema in fields.items():
+        if not schema.get("description"):
+            yield name
+        yield from undescribed(schema.get("items", schema).get("properties", {}))
+
+
+def test_the_stream_holds_the_three_kinds():
+    assert set(CRDS) == {WORKLOAD.resource, POD_GROUP.resource, COMPOSITE_POD_GROUP.resource}
+
+
+@pytest.mark.parametrize("kind", [WORKLOAD, POD_GROUP, COMPOSITE_POD_GROUP])
+def test_every_field_of_ours_is_described(kind):
+    assert list(undescribed(fields_of(kind))) == ["apiVersion", "kind", "metadata"]
+
+
+def test_whatever_a_template_holds_is_valid_in_a_group():
+    templates = fields_of(WORKLOAD)["spec"]["properties"]["podGroupTemplates"]
+    group = fields_of(POD_GROUP)["spec"]["properties"]
+    for name, schema in templates["items"]["properties"].items():
+        if name != "name":
+            assert schema == {key: value for key, value in group[name].items() if key != "default"}
