@@ -35,7 +35,7 @@ def plain_scalar(text: str) -> Scalar:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError(f"{text} is not a finite number. Put it in quotes if it is text.")
-    digits = text.replace("_", "")
+    digits = text if text[0] == "." else text.replace("_", "")
     for pattern, base in ((_PREFIXED_INTEGER, 0), (_OCTAL, 8), (_DECIMAL, 10)):
         if pattern.fullmatch(digits) and -(2**63) <= (integer := int(digits, base)) < 2**64:
             return integer

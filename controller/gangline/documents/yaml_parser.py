@@ -46,9 +46,17 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> MalformedError:
     cause = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
-    content = "".join(text.split("\n", line)[line - 1 : line])
+    # The parser often notices a fault one line late.
+    lines = text.split("\n", line)[max(0, line - 2) : line]
+    content = lines[-1] if lines else ""
     if content.lstrip(" ").startswith("\t"):
         cause += ". Indent with spaces, not tabs."
+    elif content.startswith("```"):
+        cause += ". Remove the Markdown code fence."
+    elif content.lstrip().startswith("//"):
+        cause += ". Neither YAML nor JSON has // comments."
+    elif "\xa0" in "".join(lines):
+        cause += ". Replace the no-break spaces near this line with plain spaces."
     elif "{{" in content:
         cause += ". Is this a template that has not been rendered?"
     return MalformedError(line, cause)

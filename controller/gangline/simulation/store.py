@@ -41,6 +41,7 @@ _CLUSTER_SCOPED = {
     ("storage.k8s.io", "VolumeAttachment"),
     ("storage.k8s.io", "VolumeAttributesClass"),
 }
+_BY_LOWER_CASE = {kind[1].lower(): kind for kind in (POD, NODE, JOB, LIMIT_RANGE, VOLUME_CLAIM)}
 # Settings files that have an apiVersion and a kind, but no name, and never reach a server.
 _SETTINGS_KINDS = {("", "Config"), ("gangline.dev", "SchedulerConfiguration")}
 _SETTINGS_GROUPS = (".config.k8s.io", "kubeadm.k8s.io", "kind.x-k8s.io", "skaffold")
@@ -149,7 +150,20 @@ def _is_settings(document: Document) -> bool:
     return kind in _SETTINGS_KINDS or kind[0].endswith(_SETTINGS_GROUPS)
 
 
+def _refuse_near_miss(document: Document) -> None:
+    """`kind: pod` would otherwise pass for an unrelated kind, and silently change the result."""
+    group, name = kind_of(document)
+    meant = _BY_LOWER_CASE.get(name.lower().strip(" ."))
+    if meant and meant != (group, name) and group in ("", meant[0]):
+        version = f"{meant[0]}/v1".lstrip("/")
+        raise Fields(document).error(
+            "kind",
+            f"{document.body['apiVersion']} has no {name!r}. Did you mean {meant[1]} of {version}?",
+        )
+
+
 def _stated_identity(document: Document) -> Identity:
+    _refuse_near_miss(document)
     kind = kind_of(document)
     metadata = Fields(document).mapping("metadata")
     namespace = "" if kind in _CLUSTER_SCOPED else metadata.text("namespace") or "default"
