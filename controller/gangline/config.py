@@ -18,6 +18,7 @@ __all__ = [
     "LeaderElectionConfig",
     "PluginEntry",
     "QueueConfig",
+    "SearchConfig",
     "convert_strictly",
     "load_config",
 ]
@@ -51,6 +52,13 @@ class QueueConfig(Struct, frozen=True, rename="camel"):
             )
 
 
+class SearchConfig(Struct, frozen=True, rename="camel"):
+    solver_nodes: Annotated[int, Meta(ge=0, lt=2**31)] = 20_000
+    solver_variables: Annotated[int, Meta(ge=1)] = 100_000
+    backtrack_steps: Annotated[int, Meta(ge=0)] = 20_000
+    timeout_seconds: Seconds = 30.0
+
+
 class BindingConfig(Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 32
     prepare_timeout_seconds: Seconds = 600.0
@@ -65,6 +73,7 @@ class Config(Struct, frozen=True, rename="camel"):
     scheduler_names: Annotated[tuple[ObjectName, ...], Meta(min_length=1)] = ("gangline",)
     plugins: tuple[PluginEntry, ...] = ()
     queue: QueueConfig = QueueConfig()
+    search: SearchConfig = SearchConfig()
     binding: BindingConfig = BindingConfig()
     leader_election: LeaderElectionConfig = LeaderElectionConfig()
     # The file's path, for messages.

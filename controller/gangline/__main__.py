@@ -1,0 +1,3 @@
+from gangline.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""The `gangline` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from gangline.cli import manifests, run, simulate
+from gangline.errors import UserError
+from gangline.text import printable
+
+app = typer.Typer(
+    help="A Kubernetes scheduler that starts a group of pods together or not at all.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(simulate.simulate)
+app.command()(manifests.manifests)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gangline {version('gangline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="gangline")
+    except UserError as error:
+        message = "\n".join(map(printable, str(error).split("\n")))
+        print(f"error: {message}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,82 @@
+"""`gangline run`."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gangline.cli.options import ConfigOption
+from gangline.errors import InputError
+
+
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
+def run(
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Default: in-cluster credentials, else $KUBECONFIG, else ~/.kube/config.",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    scheduler_name: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A schedulerName to serve. Repeatable. Default: gangline."
+        ),
+    ] = None,
+    leader_elect: Annotated[
+        bool, typer.Option(help="Schedule only while holding the Lease.")
+    ] = True,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve /livez, /readyz and /metrics.")
+    ] = None,
+    log_level: Annotated[str, typer.Option(help="debug, info, warning or error.")] = "info",
+    log_format: Annotated[
+        LogFormat | None, typer.Option(help="Default: text on a terminal, else json.")
+    ] = None,
+) -> None:
+    """Schedule the pods of a cluster.
+
+    \b
+    Example:
+      gangline run --kubeconfig ~/.kube/config --no-leader-elect
+    """
+    from msgspec.structs import replace
+
+    from gangline.config import load_config
+    from gangline.telemetry.logs import configure_logging
+    from gangline.telemetry.tracing import tracing_from_environment
+
+    as_text = log_format is LogFormat.TEXT if log_format else sys.stderr.isatty()
+    configure_logging(log_level, "text" if as_text else "json")
+    address = _address(listen) if listen else None
+    settings = load_config(config)
+    if scheduler_name:
+        settings = replace(settings, scheduler_names=tuple(scheduler_name))
+
+    import anyio
+
+    from gangline.live.process import serve
+
+    with tracing_from_environment() as tracer:
+        anyio.run(
+            partial(serve, leader_elect=leader_elect, listen=address, tracer=tracer),
+            settings,
+            kubeconfig,
+            backend_options={"use_uvloop": sys.platform != "win32"},
+        )
+
+
+def _address(listen: str) -> tuple[str, int]:
+    host, colon, port = listen.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise InputError(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:8080")
+    return host.strip("[]"), int(port)

@@ -1,0 +1,66 @@
+"""Pod affinity, anti-affinity and topology spread, read into the model."""
+
+from gangline.dialects.pod_wire import PodAffinity, PodSpec, PodTerm, SpreadConstraint
+from gangline.dialects.wire import Metadata
+from gangline.model.pods import NO_PEER_RULES, AffinityTerm, PeerRules, SpreadRule
+from gangline.model.selectors import LabelSelector, PodSelector, Requirement, Selector
+
+_NO_TERMS = PodAffinity()
+
+
+def peer_rules(spec: PodSpec, metadata: Metadata) -> PeerRules:
+    near = (spec.affinity and spec.affinity.pod_affinity) or _NO_TERMS
+    apart = (spec.affinity and spec.affinity.pod_anti_affinity) or _NO_TERMS
+    if near is apart and not spec.topology_spread_constraints:
+        return NO_PEER_RULES
+    return PeerRules(
+        affinity=tuple(_term(term, metadata) for term in near.required),
+        anti_affinity=tuple(_term(term, metadata) for term in apart.required),
+        preferences=tuple(
+            _term(weighted.pod_affinity_term, metadata, sign * weighted.weight)
+            for sign, terms in ((1, near.preferred), (-1, apart.preferred))
+            for weighted in terms
+        ),
+        spread=tuple(_spread(each, metadata) for each in spec.topology_spread_constraints),
+    )
+
+
+def _term(term: PodTerm, metadata: Metadata, weight: int = 0) -> AffinityTerm:
+    by_label = term.namespace_selector
+    listed = term.namespaces if term.namespaces or by_label else (metadata.namespace,)
+    pods = PodSelector(
+        _selector(term.label_selector, metadata, term.match_label_keys, term.mismatch_label_keys),
+        frozenset(listed),
+        by_label.requirements if by_label else None,
+    )
+    return AffinityTerm(pods, term.topology_key, weight)
+
+
+def _spread(constraint: SpreadConstraint, metadata: Metadata) -> SpreadRule:
+    labels = _selector(constraint.label_selector, metadata, constraint.match_label_keys, ())
+    return SpreadRule(
+        PodSelector(labels, frozenset([metadata.namespace])),
+        constraint.topology_key,
+        constraint.max_skew,
+        required=constraint.when_unsatisfiable == "DoNotSchedule",
+        min_domains=constraint.min_domains,
+        honours_node_affinity=constraint.node_affinity_policy == "Honor",
+        honours_taints=constraint.node_taints_policy == "Honor",
+    )
+
+
+def _selector(
+    written: LabelSelector | None,
+    metadata: Metadata,
+    same_keys: tuple[str, ...],
+    different_keys: tuple[str, ...],
+) -> Selector | None:
+    if written is None:
+        return None
+    # Newer API servers merge the label keys in themselves, when the pod is created.
+    merged = {(each.key, each.operator) for each in written.match_expressions}
+    own = metadata.labels
+    same = [Requirement(key, "In", (own[key],)) for key in same_keys if key in own]
+    different = [Requirement(key, "NotIn", (own[key],)) for key in different_keys if key in own]
+    added = (each for each in same + different if (each.key, each.operator) not in merged)
+    return (*written.requirements, *added)

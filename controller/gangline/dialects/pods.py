@@ -1,0 +1,178 @@
+"""v1 Pods, read into the model."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+import msgspec
+
+from gangline.dialects import pod_wire
+from gangline.dialects.links import group_links
+from gangline.dialects.peers import peer_rules
+from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
+from gangline.dialects.requests import pod_requests
+from gangline.dialects.wire import Identity, Reader
+from gangline.model import rules
+from gangline.model.kinds import POD
+from gangline.model.pods import DeviceClaim, HostPort, Owner, PeerRules, Pod, Shape, Volume
+from gangline.model.quantity import MAX_AMOUNT
+from gangline.model.selectors import equal_to
+
+_CACHED_SHAPES = 4096
+_shapes: dict[bytes, Shape] = {}
+_encode = msgspec.json.Encoder().encode
+
+_INLINE_DISKS = [
+    (each.name, each.encode_name)
+    for each in msgspec.structs.fields(pod_wire.Volume)
+    if each.name not in ("name", "persistent_volume_claim", "ephemeral")
+]
+
+
+def _read(wire: PodWire) -> Pod:
+    metadata, spec, status = wire.metadata, wire.spec, wire.status
+    shape = _cached_shape(spec, status)
+    peers = _shared(peer_rules(spec, metadata))
+    volumes = tuple(_volumes(spec, metadata.name)) if spec.volumes else ()
+    claims = _claims(spec, status) if spec.resource_claims else ()
+    owner = next((each for each in metadata.owner_references if each.controller), None)
+    return Pod(
+        key=metadata.key,
+        namespace=intern(metadata.namespace),
+        name=metadata.name,
+        uid=metadata.uid,
+        version=metadata.resource_version,
+        created=metadata.created,
+        labels=metadata.labels,
+        annotations=metadata.annotations,
+        shape=shape,
+        owner=Owner(intern(owner.kind), owner.name, owner.uid) if owner else None,
+        scheduler=intern(spec.scheduler_name or "default-scheduler"),
+        node=intern(spec.node_name),
+        nominated_node="" if spec.node_name else status.nominated_node_name,
+        phase=_phase(status.phase),
+        terminating=metadata.deletion_timestamp is not None,
+        gated=bool(spec.scheduling_gates),
+        priority=spec.priority,
+        may_preempt=spec.preemption_policy != "Never",
+        groups=group_links(spec, metadata),
+        peers=peers,
+        volumes=volumes,
+        claims=claims,
+        rules=_rules(shape, peers, frozenset(each.source for each in volumes), bool(claims)),
+        scheduled=None if spec.node_name else status.condition("PodScheduled"),
+    )
+
+
+def _phase(phase: str) -> Any:
+    return intern(phase) if phase in ("Succeeded", "Failed") else "Active"
+
+
+def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
+    """Most pods repeat a few specs, and encoding one is far cheaper than adding it up."""
+    key = _encode(
+        (
+            (spec.containers, spec.init_containers, spec.overhead, spec.resources),
+            (spec.host_network, spec.node_selector, spec.tolerations),
+            spec.affinity and spec.affinity.node_affinity,
+            (status.container_statuses, status.init_container_statuses),
+            (status.resources, status.allocated_resources),
+            bool(status.container_statuses) and status.resize_refused,
+        )
+    )
+    if (shape := _shapes.get(key)) is None:
+        if len(_shapes) >= _CACHED_SHAPES:
+            _shapes.clear()
+        shape = _shapes[key] = _shape(spec, status)
+    return shape
+
+
+def _shape(spec: PodSpec, status: PodStatus) -> Shape:
+    affinity = (spec.affinity and spec.affinity.node_affinity) or NodeAffinity()
+    return Shape(
+        requests=pod_requests(spec, status),
+        node_labels=equal_to(spec.node_selector or {}),
+        node_affinity=affinity.required,
+        node_preferences=affinity.preferred,
+        tolerations=spec.tolerations,
+        host_ports=tuple(sorted(set(_host_ports(spec)))),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _shared(peers: PeerRules) -> PeerRules:
+    """One copy for all the members of a gang."""
+    return peers
+
+
+def _host_ports(spec: PodSpec) -> Iterator[HostPort]:
+    sidecars = (container for container in spec.init_containers if container.sidecar)
+    for container in (*spec.containers, *sidecars):
+        for port in container.ports:
+            if number := port.host_port or (port.container_port if spec.host_network else 0):
+                address = "" if port.host_ip == "0.0.0.0" else port.host_ip
+                yield HostPort(port.protocol or "TCP", number, address)
+
+
+def _volumes(spec: PodSpec, pod_name: str) -> Iterator[Volume]:
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            yield Volume("persistentVolumeClaim", volume.persistent_volume_claim.claim_name)
+        elif volume.ephemeral:
+            yield Volume("ephemeral", f"{pod_name}-{volume.name}")
+        else:
+            yield from (Volume(source) for name, source in _INLINE_DISKS if getattr(volume, name))
+
+
+def _claims(spec: PodSpec, status: PodStatus) -> tuple[DeviceClaim, ...]:
+    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses}
+    return tuple(
+        DeviceClaim(
+            entry.name,
+            entry.resource_claim_name or made.get(entry.name, ""),
+            entry.resource_claim_template_name,
+        )
+        for entry in spec.resource_claims
+    )
+
+
+@lru_cache(maxsize=1024)
+def _rules(shape: Shape, peers: PeerRules, sources: frozenset[str], claims: bool) -> frozenset[str]:
+    claimed = {"persistentVolumeClaim", "ephemeral"}
+    used = {
+        rules.NODE_AFFINITY: shape.node_labels or shape.node_affinity,
+        rules.HOST_PORTS: shape.host_ports,
+        rules.POD_AFFINITY: peers.affinity or peers.anti_affinity,
+        rules.TOPOLOGY_SPREAD: any(rule.required for rule in peers.spread),
+        rules.VOLUME_CLAIMS: sources & claimed,
+        rules.RESOURCE_CLAIMS: claims,
+        **{f"spec.volumes[].{source}": True for source in sources - claimed},
+    }
+    return frozenset(rule for rule, present in used.items() if present)
+
+
+def _stand_in(identity: Identity, body: dict[str, Any], problem: str) -> Pod:
+    """A pod that is never placed, and that fills its node: we cannot tell what it leaves free."""
+    spec = body.get("spec")
+    spec = spec if isinstance(spec, dict) else {}
+    status = body.get("status")
+    return Pod(
+        key=identity.key,
+        namespace=identity.namespace,
+        name=identity.name,
+        uid=identity.uid,
+        version=identity.resource_version,
+        created=math.inf,
+        labels={},
+        annotations={},
+        shape=Shape((("pods", MAX_AMOUNT >> 16),)),
+        scheduler=str(spec.get("schedulerName", "")),
+        node=str(spec.get("nodeName", "")),
+        phase=_phase(str(status.get("phase")) if isinstance(status, dict) else ""),
+        problem=problem,
+    )
+
+
+PODS = Reader(POD, PodWire, _read, _stand_in)

@@ -1,0 +1,1 @@
+"""The decisions: pure and synchronous. Live scheduling and simulation both drive `Scheduler`."""

@@ -1,0 +1,82 @@
+"""Calls into plugins. Whatever goes wrong in one comes out as a `PluginError` that names it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from pluggy import HookImpl
+
+from gangline.telemetry.tracing import Tracer
+
+T = TypeVar("T")
+
+
+class PluginError(Exception):
+    pass
+
+
+class Call:
+    """One plugin's implementation of one hook. Arguments are given in the hook's order."""
+
+    def __init__(
+        self, hook: str, argnames: Sequence[str], impl: HookImpl, weight: float, tracer: Tracer
+    ) -> None:
+        self.hook = hook
+        self.plugin = impl.plugin_name
+        self.weight = weight
+        self._function: Callable[..., Any] = impl.function
+        self._wanted = [argnames.index(name) for name in impl.argnames]
+        self._takes_all = self._wanted == list(range(len(argnames)))
+        self._tracer = tracer if tracer.enabled else None
+
+    def __call__(self, *args: object) -> Any:
+        if not self._takes_all:
+            args = tuple([args[index] for index in self._wanted])
+        try:
+            if self._tracer is None:
+                return self._run(args)
+            with self._tracer.span(f"{self.plugin}.{self.hook}", plugin=self.plugin):
+                return self._run(args)
+        except Exception as error:
+            raise self.error(f"raised {type(error).__name__}: {error}") from error
+
+    def _run(self, args: tuple[object, ...]) -> Any:
+        result = self._function(*args)
+        # A generator does its work when it is read, and that belongs inside the guard.
+        return list(result) if hasattr(result, "__next__") else result
+
+    def one(self, expected: type[T], *args: object) -> T | None:
+        result = self(*args)
+        if result is not None and not isinstance(result, expected):
+            raise self.error(f"returned {type(result).__name__}, not {expected.__name__}")
+        return result
+
+    def many(self, expected: tuple[type[T], ...], *args: object) -> list[T]:
+        result = self(*args)
+        if result is None:
+            return []
+        several = isinstance(result, Iterable) and not isinstance(result, np.ndarray)
+        items = list(result) if several else [result]
+        for item in items:
+            if not isinstance(item, expected):
+                names = " or ".join(each.__name__ for each in expected)
+                raise self.error(f"returned {type(item).__name__}, not {names}")
+        return items
+
+    def check_array(self, array: object, kinds: str, size: int) -> None:
+        """`kinds` lists the numpy kinds that will do: b(ool), i(nt) and f(loat)."""
+        if not isinstance(array, np.ndarray):
+            raise self.error(f"gave {type(array).__name__} in place of an array")
+        if array.shape != (size,):
+            raise self.error(f"gave an array of shape {array.shape}, not ({size},)")
+        if array.dtype.kind not in kinds:
+            expected = {"b": "booleans", "i": "integers"}.get(kinds, "numbers")
+            raise self.error(f"gave an array of {array.dtype}, not of {expected}")
+
+    def check_scores(self, scores: Any, size: int) -> None:
+        self.check_array(scores, "bif", size)
+        if not np.isfinite(scores).all():
+            raise self.error("gave a score that is not finite")
+
+    def error(self, what: str) -> PluginError:
+        return PluginError(f"plugin {self.plugin} failed: {self.hook} {what}")

@@ -1,0 +1,129 @@
+"""Says why a group does not fit. A message names counts and rules, and never another's pod."""
+
+from collections import Counter
+
+import numpy as np
+
+from gangline.engine.board import Board
+from gangline.engine.greedy import fill_partly
+from gangline.engine.outcomes import Reason, Waiting, Wanted
+from gangline.engine.request import Branch, Cohort
+from gangline.engine.room import Room
+from gangline.engine.roster import shortage
+from gangline.model.pods import Shape
+from gangline.plugin import Bools, Demand, Mask, Refusal
+
+_MAX_CAUSES = 5
+_SINGULAR = {"are": "is", "have": "has", "do": "does", "cannot": "cannot", "would": "would"}
+
+
+def diagnose(board: Board, exhausted: bool) -> Waiting:
+    """The board must be empty, and is left so."""
+    root = board.root
+    shapes: Counter[Shape] = Counter()
+    for cohort in root.cohorts:
+        shapes[cohort.shape] += len(cohort.pods)
+    wanted = Wanted(tuple(shapes.items()), max(1, board.least(root)))
+    explainer = _Explainer(board)
+    message = explainer.explain(root, None)
+    board.undo()
+    reason = Reason.UNSUPPORTED if explainer.unsupported else Reason.UNSCHEDULABLE
+    if not root.cohorts:
+        return Waiting(Reason.WAITING_FOR_MEMBERS, message)
+    if exhausted:
+        reason = Reason.BUDGET_EXHAUSTED
+        message = f"the search budget ran out, so a placement may exist; at best so far, {message}"
+    return Waiting(reason, message, wanted, explainer.wants_company)
+
+
+class _Explainer:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self.unsupported = False
+        self.wants_company = any(
+            fit.unsettled is not None for fit in Room(board, board.root).fits.values()
+        )
+
+    def explain(self, branch: Branch, within: Bools | None) -> str:
+        board = self._board
+        if not branch.roster.ready:
+            return f"waiting for members: {shortage(branch.roster)}"
+        started = board.least(branch) == 0
+        domain = ""
+        if required := branch.required:
+            within = board.confined(branch, within)
+            assert within is not None
+            if not within.any():
+                return f"no node {'here ' if branch.depth > 1 else ''}has the label {required.name}"
+            members = Room(board, branch).capacity(branch, required, within).members
+            nearest = int(np.argmax(np.where(required.totals(within * 1) > 0, members, -1)))
+            within = within & (required.ids == nearest)
+            domain = required.describe(nearest)
+        fill_partly(board, branch, within)
+
+        minimum = branch.roster.minimum
+        if branch.composite:
+            unit, have = "groups", sum(board.least(child) == 0 for child in branch.children)
+            cause = self._child_cause(branch, within)
+        else:
+            unit, have = "pods", minimum - board.least(branch)
+            cause = self._member_cause(branch, within)
+        if started and branch.running:
+            head = f"waiting to join {branch.roster.group}" + (f" in {domain}" if domain else "")
+        elif domain:
+            head = f"{domain} has room for {have} of {minimum} {unit}"
+        else:
+            head = f"{have} of {minimum} {unit} fit"
+        return f"{head}: {cause}" if cause else head
+
+    def _child_cause(self, branch: Branch, within: Bools | None) -> str:
+        board = self._board
+        unfinished = [
+            child
+            for child in branch.children
+            if board.least(child) or any(map(board.remaining, child.cohorts))
+        ]
+        if not unfinished:
+            return ""
+        child = min(unfinished, key=lambda each: (not each.roster.ready, not board.least(each)))
+        return f"{child.roster.group}: {self.explain(child, within)}"
+
+    def _member_cause(self, branch: Branch, within: Bools | None) -> str:
+        left = [cohort for cohort in branch.cohorts if self._board.remaining(cohort)]
+        if not left:
+            return ""
+        cohort = min(left, key=lambda each: each.refusal is None)
+        cause = self._causes(cohort, within)
+        if len(branch.cohorts) > 1 and not cohort.refusal:
+            return f"for {cohort.pods[-self._board.remaining(cohort)].name}, {cause}"
+        return cause
+
+    def _causes(self, cohort: Cohort, within: Bools | None) -> str:
+        findings = self._board.fit(cohort).findings
+        if refusal := next((each for each in findings if isinstance(each, Refusal)), None):
+            self.unsupported |= refusal.unsupported
+            return refusal.reason
+        nodes = self._board.nodes.present & (True if within is None else within)
+        if not nodes.any():
+            return "the cluster has no nodes"
+        # A node counts against the first rule that rejects it, or every supply that it lacks.
+        counts: Counter[str] = Counter()
+        lacking = np.zeros_like(nodes)
+        for finding in findings:
+            self.wants_company |= isinstance(finding, Mask) and not finding.settled
+            if isinstance(finding, Demand):
+                out = nodes & (finding.free < finding.need) & (finding.need > 0)
+                lacking |= out
+                counts[finding.reason] = max(counts[finding.reason], int(out.sum()))
+            elif isinstance(finding, Mask):
+                out = nodes & ~lacking & ~finding.allowed
+                nodes = nodes & ~out
+                counts[finding.reason] += int(out.sum())
+        return ", ".join(_of_nodes(n, why) for why, n in (+counts).most_common(_MAX_CAUSES))
+
+
+def _of_nodes(count: int, reason: str) -> str:
+    if count != 1:
+        return f"{count} nodes {reason}"
+    verb, space, rest = reason.partition(" ")
+    return f"1 node {_SINGULAR.get(verb, f'{verb}s')}{space}{rest}"

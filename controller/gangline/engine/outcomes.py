@@ -1,0 +1,58 @@
+"""What a cycle can decide."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from gangline.model.groups import Group
+from gangline.model.pods import Pod, Shape
+
+
+class Reason(StrEnum):
+    SCHEDULED = "Scheduled"
+    UNSCHEDULABLE = "Unschedulable"
+    BUDGET_EXHAUSTED = "SearchBudgetExhausted"
+    WAITING_FOR_GROUP = "WaitingForPodGroup"
+    WAITING_FOR_MEMBERS = "WaitingForMembers"
+    PREPARING = "Preparing"
+    TOPOLOGY_CONFLICT = "TopologyConflict"
+    UNSUPPORTED = "Unsupported"
+    INVALID = "Invalid"
+    ERROR = "SchedulerError"
+
+
+class Wanted(NamedTuple):
+    """Room without which a group cannot start. Checking it is far cheaper than a cycle."""
+
+    shapes: tuple[tuple[Shape, int], ...]
+    members: int
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    reason: Reason
+    message: str
+    wanted: Wanted | None = None
+    """Set if changes to the cluster could help. Otherwise only a change to the group can."""
+    wants_company: bool = False
+    """Whether the arrival of another pod could help."""
+
+
+class Placement(NamedTuple):
+    pod: Pod
+    node: str
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    """Members that start together. Their room is assumed until the watch shows the outcome."""
+
+    group: Group
+    placements: list[Placement]
+    """In an order in which every filter accepts them."""
+    required: int
+    """How many of them it takes to bring the group up to its minimum."""
+    stakes: dict[str, frozenset[str]] = field(default_factory=dict)
+    """The stateful plugins that have a stake in a pod, by its key."""
+    epoch: int = 0
+    """The scheduler's count of outside changes when the plan was last checked."""

@@ -1,0 +1,98 @@
+"""What the status of a tree's groups and pods should say, given the state as it is now."""
+
+from typing import NamedTuple
+
+from gangline.engine.outcomes import Reason, Waiting
+from gangline.engine.queue import State
+from gangline.engine.roster import Roster, assemble, call_roll
+from gangline.engine.scheduler import Scheduler
+from gangline.model.groups import LONE, Condition, Group, GroupKey
+from gangline.model.pods import Pod
+from gangline.text import counted
+
+GROUP_SCHEDULED = "PodGroupScheduled"
+POD_SCHEDULED = "PodScheduled"
+
+
+class GroupReport(NamedTuple):
+    group: Group
+    condition: Condition
+    bound: int
+    members: int
+
+
+class Report(NamedTuple):
+    groups: list[GroupReport]
+    pods: list[tuple[Pod, Condition]]
+
+
+def report(scheduler: Scheduler, root: GroupKey) -> Report:
+    store, groups = scheduler.store, scheduler.store.groups
+    result = Report([], [])
+    entry = scheduler.queue.entries.get(root)
+    waiting = entry.waiting if entry else None
+    tree = [key for key, _ in groups.tree(root)]
+    members = [pod for key in tree for pod in groups.members(key)]
+    undecided = entry and (waiting is None or (entry.state is State.READY and entry.changed))
+    if undecided or (members and not any(map(scheduler.owns, members))):
+        return result
+    if waiting:
+        condition = _pod_condition(waiting)
+        preparing = waiting.reason is Reason.PREPARING
+        result.pods.extend(
+            (pod, condition)
+            for pod in members
+            if pod.unbound and not pod.gated and scheduler.owns(pod)
+            if preparing or pod.key not in store.assumed
+        )
+    elif any(pod.key in store.assumed for pod in members):
+        # The watch is about to show these binds, and the report will be asked for again.
+        return result
+    elif isinstance(objection := assemble(root, groups, store.cluster), Waiting):
+        waiting = objection
+    # A tree with a cycle in it has no roll that could be called.
+    cyclic = bool(groups.lineage(root).problem)
+    for key in tree:
+        if key.dialect != LONE and (group := groups.get(key)):
+            roster = Roster(group) if cyclic else call_roll(group, groups, store.cluster)
+            if group_report := _group_report(roster, waiting):
+                result.groups.append(group_report)
+    return result
+
+
+def _pod_condition(waiting: Waiting) -> Condition:
+    # Node autoscalers add nodes for `Unschedulable`, which also ends a search that ran too long.
+    short_of_room = waiting.reason in (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED)
+    reason = Reason.UNSCHEDULABLE if short_of_room else waiting.reason
+    return Condition(POD_SCHEDULED, "False", reason.value, waiting.message)
+
+
+def _started(roster: Roster) -> bool:
+    if roster.group.composite:
+        return sum(map(_started, roster.children)) >= roster.minimum
+    return (
+        roster.need == 0
+        and sum(bool(pod.node) for pod in roster.seated) + (roster.succeeded) >= roster.minimum
+    )
+
+
+def _group_report(roster: Roster, waiting: Waiting | None) -> GroupReport | None:
+    group, rolls = roster.group, list(roster.walk())
+    bound = sum(bool(pod.node) for each in rolls for pod in each.seated)
+    present = sum(len(each.seated) + len(each.waiting) + each.gated for each in rolls)
+    previous = group.status.condition(GROUP_SCHEDULED)
+    # The condition stays true while any member runs. A gang that restarts from nothing waits anew.
+    was_scheduled = previous is not None and previous.status == "True" and (bound or not present)
+    if _started(roster) or was_scheduled:
+        unit = "group" if group.composite else "pod"
+        message = f"started with at least {counted(roster.minimum, unit)}"
+        if was_scheduled and previous:
+            message = previous.message.partition(";")[0]
+        if waiting and present > bound:
+            message += f"; now {waiting.message}"
+        condition = Condition(GROUP_SCHEDULED, "True", Reason.SCHEDULED.value, message)
+    elif waiting:
+        condition = Condition(GROUP_SCHEDULED, "False", waiting.reason.value, waiting.message)
+    else:
+        return None
+    return GroupReport(group, condition, bound, present)

@@ -1,0 +1,147 @@
+"""A ready group as placement sees it: a tree of branches, with classes of equal pods as leaves."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gangline.engine.outcomes import Reason, Waiting
+from gangline.engine.partitions import Partition, partition_at
+from gangline.engine.plugins import Plugins
+from gangline.engine.roster import Roster
+from gangline.model import rules
+from gangline.model.pods import Pod, Shape
+from gangline.plugin import Domains, Refusal
+from gangline.state.cluster import ClusterState
+
+
+@dataclass(slots=True, eq=False)
+class Cohort:
+    """Waiting members of one group that are interchangeable."""
+
+    index: int
+    shape: Shape
+    pods: list[Pod]
+    stakes: frozenset[str]
+    """The stateful plugins that must see each pod. With none, the pods are placed by counting."""
+    refusal: Refusal | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Branch:
+    """A PodGroup, or a composite with its children. `cohorts` and `running` cover all below it."""
+
+    roster: Roster
+    depth: int
+    need: int
+    """Waiting members that must start; for a composite, children that must be started."""
+    children: list["Branch"] = field(default_factory=list)
+    cohorts: list[Cohort] = field(default_factory=list)
+    running: list[int] = field(default_factory=list)
+    required: Partition | None = None
+    preferred: list[Partition] = field(default_factory=list)
+
+    @property
+    def composite(self) -> bool:
+        return self.roster.group.composite
+
+    def walk(self) -> Iterator["Branch"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def build_request(roster: Roster, plugins: Plugins, cluster: ClusterState) -> Branch | Waiting:
+    root = _Builder(roster, plugins, cluster).branch(roster, 1, [])
+    for branch in root.walk():
+        group = branch.roster.group
+        if rules.GROUP_TOPOLOGY not in plugins.evaluated and any(
+            level.required for level in group.topology
+        ):
+            return Waiting(Reason.UNSUPPORTED, f"{group} {_unevaluated(rules.GROUP_TOPOLOGY)}")
+        if branch.required and (conflict := _conflict(branch.required, branch.running)):
+            return Waiting(Reason.TOPOLOGY_CONFLICT, f"running members of {group} {conflict}")
+    return root
+
+
+def _conflict(required: Partition, running: list[int]) -> str:
+    domains = sorted(set(required.ids[running].tolist()))
+    if required.count in domains:
+        return f"are on a node that is in no {required.name}"
+    if len(domains) > 1:
+        return f"already span {' and '.join(required.describe(each) for each in domains[:2])}"
+    return ""
+
+
+def _unevaluated(rule: str) -> str:
+    return f"uses {rule}, which no enabled plugin evaluates"
+
+
+class _Builder:
+    def __init__(self, root: Roster, plugins: Plugins, cluster: ClusterState) -> None:
+        self._plugins = plugins
+        self._cluster = cluster
+        self._cohorts = 0
+        pods = [pod for roster in root.walk() for pod in roster.waiting]
+        self._keys: dict[str, dict[str, Hashable]] = {
+            name: {pod.key: pod.key for pod in pods} for name in sorted(plugins.unclassified)
+        }
+        for call in plugins.classify:
+            if (keys := call(pods, cluster)) is None:
+                continue
+            if not isinstance(keys, Sequence) or len(keys) != len(pods):
+                raise call.error("did not return one key per pod")
+            if not all(isinstance(key, Hashable) for key in keys):
+                raise call.error("returned a key that is not hashable")
+            self._keys[call.plugin] = {pod.key: key for pod, key in zip(pods, keys, strict=True)}
+
+    def branch(self, roster: Roster, depth: int, above: list[Domains]) -> Branch:
+        composite = roster.group.composite
+        branch = Branch(roster, depth, roster.minimum if composite else roster.need)
+        levels = above + self._levels(roster)
+        own = range(len(above), len(levels))
+        narrowest = max((index for index in own if levels[index].required), default=-1)
+        for index in own:
+            if index == narrowest:
+                branch.required = partition_at(levels[: index + 1], self._cluster.nodes)
+            elif index > narrowest:
+                branch.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
+        branch.running = [self._cluster.placed[pod.key][1] for pod in roster.seated]
+        if roster.ready:
+            branch.cohorts = self._classes(roster.waiting)
+        for child in roster.children:
+            branch.children.append(below := self.branch(child, depth + 1, levels))
+            branch.cohorts += below.cohorts
+            branch.running += below.running
+        return branch
+
+    def _levels(self, roster: Roster) -> list[Domains]:
+        nodes = self._cluster.nodes
+        levels = []
+        for call in self._plugins.placement_generate:
+            for level in call.many((Domains,), roster.group, nodes):
+                call.check_array(level.ids, "i", nodes.size)
+                highest = level.ids.max(initial=-1)
+                if highest >= len(level.names) or level.ids.min(initial=0) < -1:
+                    raise call.error("gave a domain id that has no name")
+                if level.required or highest >= 0:
+                    levels.append(level)
+        return levels
+
+    def _classes(self, pods: list[Pod]) -> list[Cohort]:
+        alike: dict[Hashable, list[Pod]] = {}
+        plugin_keys = list(self._keys.values())
+        for pod in sorted(pods, key=lambda pod: (pod.rank, pod.name)):
+            key = (pod.shape, pod.rules, pod.problem, *[keys[pod.key] for keys in plugin_keys])
+            alike.setdefault(key, []).append(pod)
+        return [self._cohort(members) for members in alike.values()]
+
+    def _cohort(self, pods: list[Pod]) -> Cohort:
+        pod = pods[0]
+        stakes = frozenset(name for name, keys in self._keys.items() if keys[pod.key] is not None)
+        cohort = Cohort(self._cohorts, pod.shape, pods, stakes)
+        self._cohorts += 1
+        if pod.problem:
+            cohort.refusal = Refusal(f"pod {pod.name} is invalid: {pod.problem}", unsupported=True)
+        elif unevaluated := pod.rules - self._plugins.evaluated:
+            reason = f"pod {pod.name} {_unevaluated(' and '.join(sorted(unevaluated)))}"
+            cohort.refusal = Refusal(reason, unsupported=True)
+        return cohort

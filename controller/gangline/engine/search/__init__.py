@@ -1,0 +1,1 @@
+"""The exact search, for the groups that the greedy pass cannot settle."""

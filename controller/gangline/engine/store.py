@@ -1,0 +1,154 @@
+"""Applies changes of API objects to the state, and says what each one means for the queue."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from msgspec.structs import replace
+
+from gangline.engine.outcomes import Plan
+from gangline.engine.plugins import Plugins
+from gangline.model.groups import Group, GroupKey, GroupStatus
+from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, Kind
+from gangline.model.pods import Pod
+from gangline.model.priority import PriorityClass
+from gangline.state.cluster import ClusterState
+from gangline.state.groups import GroupIndex
+
+
+class Store:
+    def __init__(
+        self, plugins: Plugins, room_changed: Callable[[], None], pods_arrived: Callable[[], None]
+    ) -> None:
+        self.cluster = ClusterState(plugins.pods_moved)
+        self.groups = GroupIndex()
+        self.pods: dict[str, Pod] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+        self.assumed: dict[str, str] = {}
+        """The node of each pod whose bind the watch has not shown yet."""
+        self.arrivals: dict[str, int] = {}
+        self.epoch = 0
+        """Counts the changes from outside that could spoil a plan."""
+        self.to_requeue: dict[GroupKey, None] = {}
+        self.to_report: dict[GroupKey, None] = {}
+        self._plugins = plugins
+        self._room_changed = room_changed
+        self._pods_arrived = pods_arrived
+        self._arrival = count()
+
+    def observe(self, kind: Kind, key: str, value: Any) -> None:
+        """The object is now `value`, or None if it is gone."""
+        if kind is POD:
+            self._set_pod(key, value)
+        elif kind is NODE:
+            if self.cluster.set_node(key, value):
+                self.changed_outside()
+        elif kind is NAMESPACE:
+            self.cluster.set_namespace(key, value)
+            self.changed_outside()
+        elif kind is PRIORITY_CLASS:
+            self._set_priority_class(key, value)
+        else:
+            self._set_group(GroupKey(kind.resource, *key.split("/", 1)), value)
+
+    def changed_outside(self) -> None:
+        self.epoch += 1
+        self._room_changed()
+
+    def assume(self, plan: Plan) -> None:
+        """The plan's pods are on their nodes already, from the trial that was committed."""
+        self.assumed.update([(pod.key, node) for pod, node in plan.placements])
+        plan.epoch = self.epoch
+        self._pods_arrived()
+
+    def forget(self, pod: Pod) -> None:
+        """The pod's bind has not happened, and never will."""
+        current = self.pods.get(pod.key)
+        if current and current.uid == pod.uid and self.assumed.pop(pod.key, None):
+            self._plugins.unreserve(current)
+            self._seat(pod.key, current, "")
+
+    def _set_pod(self, key: str, pod: Pod | None) -> None:
+        old = self.pods.get(key)
+        if old and pod and old.uid != pod.uid:
+            self._set_pod(key, None)
+            old = None
+        assumed = self.assumed.get(key, "")
+        if pod and pod.unbound:
+            self.arrivals.setdefault(key, next(self._arrival))
+            node = assumed
+        else:
+            self.arrivals.pop(key, None)
+            node = pod.node if pod and pod.holds_room else ""
+            if old and self.assumed.pop(key, None):
+                self._plugins.unreserve(old)
+        if pod:
+            self.pods[key] = pod
+        else:
+            self.pods.pop(key, None)
+        self._seat(key, pod, node)
+
+        left = self.groups.remove_pod(old) if old else None
+        joined = self.groups.add_pod(pod) if pod else None
+        same = bool(old and pod and _same_member(old, pod) and pod.node in (old.node, assumed))
+        for group in (left, joined):
+            if group is not None:
+                self._group_changed(group, requeue=not same)
+        if assumed and not same:
+            self.epoch += 1
+
+    def _seat(self, key: str, pod: Pod | None, node: str) -> None:
+        cluster = self.cluster
+        if placed := cluster.placed.get(key):
+            old, row = placed
+            if pod and cluster.nodes.names[row] == node and pod.needs_the_same_as(old):
+                cluster.refresh(pod, row)
+                return
+            cluster.remove([old], [row])
+            cluster.release_if_unused(row)
+            self._room_changed()
+        if pod and node:
+            cluster.add([pod], [cluster.row_for(node)])
+            self.epoch += 1
+            self._pods_arrived()
+
+    def _set_group(self, key: GroupKey, group: Group | None) -> None:
+        old = self.groups.get(key)
+        same = bool(old and group and _spec(old) == _spec(group))
+        # Before the change as well, because the group may be leaving a tree.
+        self._group_changed(key, requeue=not same)
+        for affected in sorted({key, *self.groups.set_group(key, group)}):
+            self._group_changed(affected, requeue=not same)
+        if not same:
+            self.to_requeue[key] = None
+            self.epoch += old is not None
+
+    def _set_priority_class(self, name: str, priority_class: PriorityClass | None) -> None:
+        if priority_class is None:
+            self.priority_classes.pop(name, None)
+        else:
+            self.priority_classes[name] = priority_class
+        for group in self.groups.all():
+            if group.priority_class == name:
+                self._group_changed(group.key, requeue=True)
+
+    def _group_changed(self, key: GroupKey, requeue: bool) -> None:
+        root = self.groups.lineage(key).root
+        self.to_report[root] = None
+        if requeue:
+            self.to_requeue[root] = None
+
+
+def _same_member(old: Pod, new: Pod) -> bool:
+    return (
+        old.phase == new.phase
+        and old.gated == new.gated
+        and old.groups == new.groups
+        and old.needs_the_same_as(new)
+        # A plugin may read the annotations of a pod that waits.
+        and (bool(new.node) or old.annotations == new.annotations)
+    )
+
+
+def _spec(group: Group) -> Group:
+    return replace(group, version="", status=GroupStatus())

@@ -1,0 +1,34 @@
+"""Connects each kind of API object to whoever follows it: the engine, or a plugin."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from gangline.dialects.catalogue import READERS
+from gangline.dialects.wire import Reader
+from gangline.engine.calls import PluginError
+from gangline.engine.scheduler import Scheduler
+from gangline.errors import InputError
+from gangline.plugin import Watch
+
+
+class Feed(NamedTuple):
+    reader: Reader[Any]
+    deliver: Callable[[str, object], None]
+    """Takes a key and the object's new value, which is None if it is gone."""
+    plugin: str = ""
+
+
+def feeds(scheduler: Scheduler) -> list[Feed]:
+    result = [Feed(reader, partial(scheduler.store.observe, reader.kind)) for reader in READERS]
+    receivers = {call.plugin: call for call in scheduler.plugins.object_changed}
+    for call in scheduler.plugins.watches:
+        if call.plugin not in receivers:
+            raise InputError(f"plugin {call.plugin} has the hook watches, but not object_changed")
+        try:
+            for watch in call.many((Watch,)):
+                deliver = partial(scheduler.tell_plugin, receivers[call.plugin], watch.kind)
+                result.append(Feed(Reader(watch.kind, watch.type), deliver, call.plugin))
+        except (PluginError, TypeError) as error:
+            raise InputError(f"plugin {call.plugin} cannot be started: {error}") from error
+    return result

@@ -1,0 +1,1 @@
+"""The async shells that connect the engine to an API server."""

@@ -1,0 +1,146 @@
+"""The scheduling loop: watches feed the engine, and its decisions go to the applier."""
+
+import gc
+import time
+from collections.abc import Sequence
+from typing import NoReturn
+
+import anyio
+import anyio.lowlevel
+import anyio.to_thread
+from anyio.abc import TaskGroup
+
+from gangline.engine.outcomes import Plan, Waiting
+from gangline.engine.scheduler import Decision, Scheduler
+from gangline.engine.search.problem import Problem
+from gangline.engine.search.solver import Answer, solve
+from gangline.feeds import Feed
+from gangline.kube.client import Client
+from gangline.kube.informer import Informer
+from gangline.kube.tasks import plain_task_group
+from gangline.live.applier import Applier
+from gangline.live.events import Events
+from gangline.live.metrics import Metrics
+from gangline.live.reporter import WORKERS, Reporter
+from gangline.live.signal import Signal
+from gangline.live.sink import FeedSink
+from gangline.pollers import Source, sources
+from gangline.telemetry.logs import get_logger
+from gangline.telemetry.tracing import Tracer
+
+_SOLVER_THREADS = 2
+# Most searches end within this, and so keep their place in the queue's order.
+_SOLVER_PATIENCE_SECONDS = 0.1
+_STALE_CHECK_SECONDS = 0.1
+# Inside the 30 s that a pod is given by default.
+_FINISH_SECONDS = 20
+
+_log = get_logger(__name__)
+
+
+class Loop:
+    def __init__(
+        self,
+        client: Client,
+        scheduler: Scheduler,
+        feeds: Sequence[Feed],
+        tracer: Tracer,
+        metrics: Metrics,
+    ) -> None:
+        self.started = False
+        self._scheduler = scheduler
+        self._tracer = tracer
+        self._metrics = metrics
+        self._changed = Signal()
+        self._sources = sources(scheduler)
+        self._informers = [
+            Informer(client, feed.reader.kind, FeedSink(feed, self._changed.notify))
+            for feed in feeds
+        ]
+        events = Events(client, scheduler.config.scheduler_names[0])
+        self._applier = Applier(client, scheduler, events, self._changed, tracer, metrics)
+        self._reporter = Reporter(client, scheduler, events, lambda: self._applier.unsent > 0)
+        self._solvers = anyio.CapacityLimiter(_SOLVER_THREADS)
+
+    @property
+    def in_sync(self) -> bool:
+        return all(informer.healthy for informer in self._informers)
+
+    async def run(self, stop: anyio.Event) -> None:
+        """Schedule until `stop` is set, and then finish the gangs that are being bound."""
+        self.started = True
+        async with plain_task_group() as tasks:
+            for informer in self._informers:
+                tasks.start_soon(informer.run)
+            async with plain_task_group() as deciding:
+                deciding.start_soon(self._schedule, tasks)
+                await stop.wait()
+                deciding.cancel_scope.cancel()
+            with anyio.move_on_after(_FINISH_SECONDS):
+                await self._applier.finish()
+            tasks.cancel_scope.cancel()
+
+    async def _schedule(self, tasks: TaskGroup) -> NoReturn:
+        scheduler = self._scheduler
+        for source in self._sources:
+            await source.poll(scheduler)
+            tasks.start_soon(self._keep_polling, source)
+        for informer in self._informers:
+            await informer.synced.wait()
+        # What is loaded by now lives long, and the collector need not walk it again and again.
+        gc.freeze()
+        store = scheduler.store
+        _log.info("Scheduling", nodes=store.cluster.nodes.size, pods=len(store.pods))
+        for _ in range(WORKERS):
+            tasks.start_soon(self._reporter.work)
+
+        while True:
+            if not self.in_sync:
+                await anyio.sleep(_STALE_CHECK_SECONDS)
+            elif self._applier.saturated:
+                await self._changed.wait(_STALE_CHECK_SECONDS)
+            elif decision := self._step():
+                await self._act_on(decision, tasks)
+            else:
+                self._reporter.wake()
+                await self._changed.wait(scheduler.queue.next_due() - time.time())
+
+    def _step(self) -> Decision | None:
+        started = time.perf_counter()
+        decision = self._scheduler.step(time.time())
+        self._reporter.collect()
+        if decision:
+            outcome = decision.outcome
+            name = "Scheduled" if isinstance(outcome, Plan) else "Searching"
+            name = outcome.reason.value if isinstance(outcome, Waiting) else name
+            self._metrics.cycle_ended(name, time.perf_counter() - started)
+        return decision
+
+    async def _act_on(self, decision: Decision, tasks: TaskGroup) -> None:
+        if isinstance(decision.outcome, Plan):
+            self._applier.submit(tasks, decision.outcome, decision.trace)
+        elif isinstance(decision.outcome, Problem):
+            answered, queued = Signal(), not self._solvers.available_tokens
+            tasks.start_soon(self._solve, decision, decision.outcome, answered)
+            await answered.wait(0 if queued else _SOLVER_PATIENCE_SECONDS)
+        await anyio.lowlevel.checkpoint()
+
+    async def _solve(self, decision: Decision, problem: Problem, answered: Signal) -> None:
+        budget = self._scheduler.config.search
+        with self._tracer.span("solve", parent=decision.trace):
+            try:
+                answer = await anyio.to_thread.run_sync(
+                    solve, problem, budget, limiter=self._solvers, abandon_on_cancel=True
+                )
+            except Exception as error:
+                _log.exception("A search failed", group=str(decision.key), error=repr(error))
+                answer = Answer(complete=False)
+        self._scheduler.answer(decision.key, answer)
+        answered.notify()
+        self._changed.notify()
+
+    async def _keep_polling(self, source: Source) -> NoReturn:
+        while True:
+            await anyio.sleep(source.poller.every_seconds)
+            await source.poll(self._scheduler)
+            self._changed.notify()

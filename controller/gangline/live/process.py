@@ -1,0 +1,79 @@
+"""The life of `gangline run`: connect, check, lead, schedule, and stop on a signal."""
+
+import signal
+import socket
+from contextlib import AsyncExitStack
+from pathlib import Path
+from uuid import uuid4
+
+import anyio
+
+from gangline.config import Config
+from gangline.engine.scheduler import Scheduler
+from gangline.feeds import feeds
+from gangline.kube.client import Client, connect
+from gangline.kube.discovery import server_version
+from gangline.kube.lease import leading
+from gangline.kube.tasks import plain_task_group
+from gangline.live.listener import listening
+from gangline.live.loop import Loop
+from gangline.live.metrics import Metrics
+from gangline.live.preflight import usable_feeds
+from gangline.telemetry.logs import get_logger
+from gangline.telemetry.tracing import Tracer
+
+_log = get_logger(__name__)
+
+
+async def serve(
+    config: Config,
+    kubeconfig: Path | None,
+    *,
+    leader_elect: bool,
+    listen: tuple[str, int] | None,
+    tracer: Tracer,
+) -> None:
+    scheduler = Scheduler(config, config.scheduler_names, tracer)
+    metrics = Metrics(lambda: len(scheduler.queue.entries))
+    stop = anyio.Event()
+    loop: Loop | None = None
+
+    async def stop_on_signal(scope: anyio.CancelScope) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async for _ in signals:
+                _log.info("Stopping")
+                # There is nothing to finish before scheduling began, or after a second signal.
+                if stop.is_set() or not (loop and loop.started):
+                    scope.cancel()
+                stop.set()
+
+    async with plain_task_group() as tasks:
+        tasks.start_soon(stop_on_signal, tasks.cancel_scope)
+        async with AsyncExitStack() as stack:
+            client = await stack.enter_async_context(connect(kubeconfig))
+            version = await server_version(client)
+            _log.info("Connected", server=client.host, version=version)
+            usable = await usable_feeds(client, feeds(scheduler))
+            loop = running = Loop(client, scheduler, usable, tracer, metrics)
+            if listen:
+                # A standby is ready, or a rolling update would wait for it for ever.
+                await stack.enter_async_context(
+                    listening(*listen, lambda: not running.started or running.in_sync, metrics)
+                )
+            if leader_elect:
+                await _lead(stack, client, config, kubeconfig)
+            await loop.run(stop)
+        tasks.cancel_scope.cancel()
+
+
+async def _lead(
+    stack: AsyncExitStack, client: Client, config: Config, kubeconfig: Path | None
+) -> None:
+    # The Lease has its own connection, so that it never queues behind binds.
+    lease_client = await stack.enter_async_context(connect(kubeconfig))
+    namespace = config.leader_election.namespace or "kube-system"
+    name = config.leader_election.name or config.scheduler_names[0]
+    identity = f"{socket.gethostname()}_{uuid4()}"
+    _log.info("Waiting to lead", lease=f"{namespace}/{name}", identity=identity)
+    lease = await stack.enter_async_context(leading(lease_client, namespace, name, identity))
+    client.guard = lease.check

@@ -1,0 +1,155 @@
+"""Keeps the status of groups and pods in line with the engine's view, behind the binds."""
+
+import heapq
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from gangline.dialects.status import group_status_patch, pod_condition_patch, says_the_same
+from gangline.engine.report import GroupReport, report
+from gangline.engine.scheduler import Scheduler
+from gangline.kube.client import Client
+from gangline.kube.errors import ApiError, KubeError
+from gangline.live.binder import STRATEGIC_MERGE
+from gangline.live.events import Events
+from gangline.live.signal import Signal
+from gangline.model.groups import Condition, GroupKey
+from gangline.model.kinds import POD
+from gangline.model.pods import Pod
+from gangline.telemetry.logs import get_logger
+
+WORKERS = 8
+
+# A gang's pods arrive one by one, and most are bound before anyone needs to hear that they wait.
+_SETTLE_SECONDS = 0.2
+# While the reason stays the same, each new message waits twice as long as the last, up to this.
+_MAX_QUIET_SECONDS = 300.0
+_RETRY_SECONDS = 2.0
+# While binds are queued, one write goes out this often, so that status is never starved.
+_TRICKLE_SECONDS = 0.05
+
+_log = get_logger(__name__)
+
+
+@dataclass(slots=True)
+class _Pace:
+    reason: str
+    message: str
+    pause: float = 0.25
+    quiet_until: float = 0
+
+
+class Reporter:
+    def __init__(
+        self, client: Client, scheduler: Scheduler, events: Events, binding: Callable[[], bool]
+    ) -> None:
+        self._client = client
+        self._scheduler = scheduler
+        self._events = events
+        self._binding = binding
+        self._work = Signal()
+        self._due: dict[GroupKey, float] = {}
+        self._timers: list[tuple[float, GroupKey]] = []
+        self._paces: dict[GroupKey, _Pace] = {}
+        self._writes: deque[tuple[GroupKey, GroupReport | tuple[Pod, Condition]]] = deque()
+        self._trickled_at = 0.0
+
+    def collect(self) -> None:
+        """Note the trees whose status may be out of date."""
+        changed = self._scheduler.store.to_report
+        if changed:
+            due = time.monotonic() + _SETTLE_SECONDS
+            for key in changed:
+                self._schedule(key, due)
+            changed.clear()
+
+    async def work(self) -> NoReturn:
+        while True:
+            now = time.monotonic()
+            if self._binding():
+                if now < self._trickled_at + _TRICKLE_SECONDS:
+                    await self._work.wait(WORKERS * _TRICKLE_SECONDS)
+                    continue
+                self._trickled_at = now
+            if self._writes or self._plan_writes(now):
+                await self._write(*self._writes.popleft())
+            elif self._events:
+                await self._events.write_next()
+            else:
+                await self._work.wait(self._timers[0][0] - now if self._timers else None)
+
+    def wake(self) -> None:
+        if not self._binding():
+            self._work.notify()
+
+    def _schedule(self, key: GroupKey, due: float) -> None:
+        if due < self._due.get(key, float("inf")):
+            self._due[key] = due
+            heapq.heappush(self._timers, (due, key))
+            if self._timers[0][1] is key:
+                self._work.notify()
+
+    def _plan_writes(self, now: float) -> bool:
+        while not self._writes and self._timers and self._timers[0][0] <= now:
+            due, key = heapq.heappop(self._timers)
+            if self._due.get(key) != due:
+                continue
+            del self._due[key]
+            if self._may_speak(key, now):
+                groups, pods = report(self._scheduler, key)
+                self._writes += [(key, each) for each in groups]
+                self._writes += [(key, x) for x in pods if not says_the_same(x[0].scheduled, x[1])]
+        if len(self._writes) > 1:
+            self._work.notify()
+        return bool(self._writes)
+
+    def _may_speak(self, key: GroupKey, now: float) -> bool:
+        entry = self._scheduler.queue.entries.get(key)
+        if entry is None or (waiting := entry.waiting) is None:
+            self._paces.pop(key, None)
+            return True
+        pace = self._paces.get(key)
+        if pace is None or pace.reason != waiting.reason:
+            self._paces[key] = _Pace(waiting.reason, waiting.message)
+        elif pace.message != waiting.message:
+            if now < pace.quiet_until:
+                self._schedule(key, pace.quiet_until)
+                return False
+            pace.message, pace.quiet_until = waiting.message, now + pace.pause
+            pace.pause = min(2 * pace.pause, _MAX_QUIET_SECONDS)
+        return True
+
+    async def _write(self, root: GroupKey, write: GroupReport | tuple[Pod, Condition]) -> None:
+        try:
+            if isinstance(write, GroupReport):
+                await self._write_group(write)
+            else:
+                await self._write_pod(*write)
+        except KubeError as error:
+            # After a conflict the watch brings the newer object, and with it a new report.
+            if not (isinstance(error, ApiError) and error.status in (404, 409)):
+                _log.warning("Cannot write status", group=str(root), error=str(error))
+                self._schedule(root, time.monotonic() + _RETRY_SECONDS)
+
+    async def _write_group(self, write: GroupReport) -> None:
+        group, condition = write.group, write.condition
+        if patch := group_status_patch(*write, time.time()):
+            path = group.kind.path(group.key.namespace, group.key.name, "status")
+            await self._patch(path, patch, "application/merge-patch+json")
+            if not says_the_same(group.status.condition(condition.type), condition):
+                failed = condition.status != "True"
+                self._events.record(group, condition.reason, condition.message, warning=failed)
+
+    async def _write_pod(self, pod: Pod, condition: Condition) -> None:
+        store = self._scheduler.store
+        if store.pods.get(pod.key) is pod and (
+            pod.key not in store.assumed or condition.reason == "Preparing"
+        ):
+            patch = pod_condition_patch(pod, condition, time.time())
+            await self._patch(POD.path(pod.namespace, pod.name, "status"), patch, STRATEGIC_MERGE)
+            self._events.record(pod, "FailedScheduling", condition.message, warning=True)
+
+    async def _patch(self, path: str, patch: dict[str, Any], content_type: str) -> None:
+        await self._client.request("PATCH", path, patch, content_type=content_type)

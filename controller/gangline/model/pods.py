@@ -1,0 +1,152 @@
+"""Pods, and the shapes that let equal pods share the work of scheduling."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from gangline.model.groups import Condition, GroupKey
+from gangline.model.nodes import Toleration
+from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+    """Empty for every address of the node."""
+
+
+class NodePreference(Struct, frozen=True):
+    weight: int
+    preference: NodeTerm = NodeTerm()
+
+
+class Shape(Struct, frozen=True, cache_hash=True):
+    """What a pod asks of a node, whatever other pods are near it. Equal shapes share caches."""
+
+    requests: tuple[tuple[str, int], ...]
+    """Sorted by resource, `pods` included. CPU in millicores, everything else in whole units."""
+    node_labels: Selector = ()
+    node_affinity: NodeSelector | None = None
+    node_preferences: tuple[NodePreference, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
+
+    def request(self, resource: str) -> int:
+        return next((amount for name, amount in self.requests if name == resource), 0)
+
+
+class AffinityTerm(Struct, frozen=True, cache_hash=True):
+    pods: PodSelector
+    topology_key: str
+    weight: int = 0
+    """For a preference: positive attracts, negative repels."""
+
+
+class SpreadRule(Struct, frozen=True):
+    pods: PodSelector
+    topology_key: str
+    max_skew: int
+    required: bool
+    min_domains: int = 1
+    honours_node_affinity: bool = True
+    honours_taints: bool = False
+
+
+class PeerRules(Struct, frozen=True, cache_hash=True):
+    """What a pod asks of the pods around it."""
+
+    affinity: tuple[AffinityTerm, ...] = ()
+    anti_affinity: tuple[AffinityTerm, ...] = ()
+    preferences: tuple[AffinityTerm, ...] = ()
+    spread: tuple[SpreadRule, ...] = ()
+
+
+NO_PEER_RULES = PeerRules()
+
+
+class Volume(Struct, frozen=True):
+    """A volume that matters to scheduling."""
+
+    source: str
+    """The field of the pod's volume: `persistentVolumeClaim`, `ephemeral`, `iscsi` and so on."""
+    claim: str = ""
+
+
+class DeviceClaim(Struct, frozen=True):
+    """An entry of `spec.resourceClaims`."""
+
+    name: str
+    claim: str | None
+    """The ResourceClaim: empty until it is made from the template, None if none is needed."""
+    template: str = ""
+
+
+class Owner(Struct, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Pod(Struct, frozen=True, kw_only=True, gc=False):
+    key: str
+    """NAMESPACE/NAME."""
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    created: float
+    """Seconds since the epoch, like every time in the model. Infinite if it is not known."""
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    shape: Shape
+    owner: Owner | None = None
+    """Its controller."""
+    scheduler: str = ""
+    node: str = ""
+    nominated_node: str = ""
+    phase: Literal["Active", "Succeeded", "Failed"] = "Active"
+    terminating: bool = False
+    gated: bool = False
+    priority: int = 0
+    may_preempt: bool = True
+    groups: tuple[GroupKey, ...] = ()
+    """The groups that its link could mean, best match first. Empty for a lone pod."""
+    peers: PeerRules = NO_PEER_RULES
+    volumes: tuple[Volume, ...] = ()
+    claims: tuple[DeviceClaim, ...] = ()
+    rules: frozenset[str] = frozenset()
+    """The kinds of hard rule it has. It stays pending unless a plugin evaluates each."""
+    scheduled: Condition | None = None
+    """Its PodScheduled condition, while it has no node."""
+    problem: str = ""
+    """Why it could not be read in full."""
+
+    @property
+    def holds_room(self) -> bool:
+        return bool(self.node) and self.phase == "Active"
+
+    @property
+    def unbound(self) -> bool:
+        return not self.node and self.phase == "Active" and not self.terminating
+
+    @property
+    def rank(self) -> int:
+        """Its Job completion index, else the number that ends its name, else -1."""
+        text = self.annotations.get(COMPLETION_INDEX) or self.labels.get(COMPLETION_INDEX)
+        text = text or self.name.rpartition("-")[2]
+        return int(text) if text.isdecimal() and len(text) < 10 else -1
+
+    def needs_the_same_as(self, other: "Pod") -> bool:
+        """Whether this is the same pod with the same effect on a node and on its neighbours."""
+        return (
+            self.uid == other.uid
+            and self.shape == other.shape
+            and self.terminating == other.terminating
+            and self.labels == other.labels
+            and self.peers == other.peers
+            and self.claims == other.claims
+        )
+
+
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"

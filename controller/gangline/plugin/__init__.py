@@ -1,0 +1,101 @@
+"""The plugin API: everything that a plugin may import. `hooks.py` is the reference."""
+
+from gangline.model import rules
+from gangline.model.groups import Group, TopologyLevel
+from gangline.model.kinds import Kind
+from gangline.model.nodes import Node, Taint, Toleration
+from gangline.model.pods import (
+    AffinityTerm,
+    DeviceClaim,
+    HostPort,
+    PeerRules,
+    Pod,
+    Shape,
+    SpreadRule,
+    Volume,
+)
+from gangline.model.quantity import Quantity, parse_quantity
+from gangline.model.selectors import (
+    LabelSelector,
+    NodeSelector,
+    NodeTerm,
+    PodSelector,
+    Requirement,
+    Selector,
+    selects,
+)
+from gangline.plugin.hooks import Plugin, hook
+from gangline.plugin.indexes import SelectorIndex, Tally
+from gangline.plugin.values import (
+    Apart,
+    Bools,
+    Candidates,
+    Demand,
+    Domains,
+    Finding,
+    Floats,
+    Ints,
+    Mask,
+    Near,
+    Poller,
+    Queued,
+    Refusal,
+    Relation,
+    Slope,
+    Spread,
+    Watch,
+    Write,
+)
+from gangline.plugin.views import Cluster, Label, Nodes
+
+__all__ = [
+    "AffinityTerm",
+    "Apart",
+    "Bools",
+    "Candidates",
+    "Cluster",
+    "Demand",
+    "DeviceClaim",
+    "Domains",
+    "Finding",
+    "Floats",
+    "Group",
+    "HostPort",
+    "Ints",
+    "Kind",
+    "Label",
+    "LabelSelector",
+    "Mask",
+    "Near",
+    "Node",
+    "NodeSelector",
+    "NodeTerm",
+    "Nodes",
+    "PeerRules",
+    "Plugin",
+    "Pod",
+    "PodSelector",
+    "Poller",
+    "Quantity",
+    "Queued",
+    "Refusal",
+    "Relation",
+    "Requirement",
+    "Selector",
+    "SelectorIndex",
+    "Shape",
+    "Slope",
+    "Spread",
+    "SpreadRule",
+    "Taint",
+    "Tally",
+    "Toleration",
+    "TopologyLevel",
+    "Volume",
+    "Watch",
+    "Write",
+    "hook",
+    "parse_quantity",
+    "rules",
+    "selects",
+]

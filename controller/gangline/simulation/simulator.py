@@ -1,0 +1,100 @@
+"""Drives the real engine over manifests, and applies its plans in memory."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from gangline.config import Config
+from gangline.documents import Document
+from gangline.engine.outcomes import Plan
+from gangline.engine.scheduler import Scheduler
+from gangline.engine.search.problem import Problem
+from gangline.engine.search.solver import solve
+from gangline.errors import InputError
+from gangline.feeds import Feed, feeds
+from gangline.model.pods import Pod
+from gangline.plugin import Plugin
+from gangline.simulation.admission import admit, newest_timestamp
+from gangline.telemetry.tracing import NO_TRACING, Tracer
+
+
+@dataclass
+class Outcome:
+    """Pods are named NAMESPACE/NAME."""
+
+    bindings: dict[str, str] = field(default_factory=dict)
+    evictions: list[str] = field(default_factory=list)
+    pending: dict[str, str] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """For each pending pod, the reason that its group's condition would give."""
+
+
+class Simulator:
+    def __init__(
+        self,
+        config: Config,
+        names: Collection[str] | None = None,
+        tracer: Tracer = NO_TRACING,
+        extra_plugins: Mapping[str, type[Plugin]] | None = None,
+    ) -> None:
+        self.scheduler = Scheduler(config, names, tracer, extra_plugins)
+        self._feeds: dict[tuple[str, str], list[Feed]] = {}
+        for feed in feeds(self.scheduler):
+            kind = feed.reader.kind
+            self._feeds.setdefault((kind.group, kind.name), []).append(feed)
+
+    def load(self, documents: Iterable[Document]) -> None:
+        """Take in objects that have been admitted. Kinds that nothing reads are passed over."""
+        for document in documents:
+            version, kind = document.body["apiVersion"], document.body["kind"]
+            known = self._feeds.get((version.rpartition("/")[0], kind), ())
+            matching = [feed for feed in known if feed.reader.kind.api_version == version]
+            if known and not matching:
+                versions = " or ".join(sorted({feed.reader.kind.api_version for feed in known}))
+                raise InputError(f"{document.describe()}: apiVersion: expected {versions}")
+            for feed in matching:
+                record = feed.reader.read(msgspec.json.encode(document.body))
+                if record.problem:
+                    raise InputError(f"{document.describe()}: {record.problem}")
+                feed.deliver(record.key, record.value)
+
+    def run(self, now: float) -> Outcome:
+        """Schedule until nothing changes. Time stands still, so nothing backs off."""
+        outcome = Outcome()
+        while plans := self.drain(now, every_group=True):
+            outcome.bindings.update(
+                {pod.key: node for plan in plans for pod, node in plan.placements}
+            )
+        store = self.scheduler.store
+        for pod in store.pods.values():
+            if pod.unbound and pod.key not in store.assumed and self.scheduler.owns(pod):
+                outcome.reasons[pod.key], outcome.pending[pod.key] = self._why_pending(pod)
+        return outcome
+
+    def drain(self, now: float, *, every_group: bool = False) -> list[Plan]:
+        """Run the cycles that are due, and return the plans that they made."""
+        scheduler, plans = self.scheduler, []
+        if every_group:
+            scheduler.queue.wake_all()
+        while decision := scheduler.step(now):
+            if isinstance(decision.outcome, Problem):
+                scheduler.answer(decision.key, solve(decision.outcome, scheduler.config.search))
+            elif isinstance(decision.outcome, Plan):
+                plans.append(decision.outcome)
+                scheduler.settle(decision.outcome, (), "", now)
+        scheduler.store.to_report.clear()
+        return plans
+
+    def _why_pending(self, pod: Pod) -> tuple[str, str]:
+        groups = self.scheduler.store.groups
+        entry = self.scheduler.queue.entries.get(groups.lineage(groups.key_of(pod)).root)
+        if pod.gated:
+            return "SchedulingGated", "held by spec.schedulingGates"
+        assert entry and entry.waiting
+        return entry.waiting.reason.value, entry.waiting.message
+
+
+def simulate(simulator: Simulator, documents: Sequence[Document], now: float | None) -> Outcome:
+    simulator.load(admit(documents))
+    return simulator.run(now if now is not None else newest_timestamp(documents) or 0)

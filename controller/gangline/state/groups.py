@@ -1,0 +1,105 @@
+"""Which pods belong to which group, and which groups to which tree."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from gangline.model.groups import LONE, Group, GroupKey
+from gangline.model.kinds import POD
+from gangline.model.pods import Pod
+
+MAX_DEPTH = 4
+
+
+class Lineage(NamedTuple):
+    root: GroupKey
+    """The unit that is queued. Its group may not exist."""
+    problem: str = ""
+
+
+class GroupIndex:
+    def __init__(self) -> None:
+        self._groups: dict[GroupKey, Group] = {}
+        self._members: dict[GroupKey, dict[str, Pod]] = {}
+        self._children: dict[GroupKey, set[GroupKey]] = {}
+        # Pods whose link could mean several groups, under each of them.
+        self._undecided: dict[GroupKey, dict[str, Pod]] = {}
+
+    def get(self, key: GroupKey) -> Group | None:
+        if key.dialect != LONE:
+            return self._groups.get(key)
+        pod = next(iter(self.members(key)), None)
+        if pod is None:
+            return None
+        return Group(key=key, kind=POD, uid=pod.uid, created=pod.created, minimum=1)
+
+    def all(self) -> Collection[Group]:
+        return self._groups.values()
+
+    def members(self, key: GroupKey) -> Collection[Pod]:
+        return self._members.get(key, {}).values()
+
+    def children(self, key: GroupKey) -> list[Group]:
+        return [self._groups[child] for child in sorted(self._children.get(key, ()))]
+
+    def key_of(self, pod: Pod) -> GroupKey:
+        if not pod.groups:
+            return GroupKey(LONE, pod.namespace, pod.name)
+        return next((key for key in pod.groups if key in self._groups), pod.groups[0])
+
+    def lineage(self, key: GroupKey) -> Lineage:
+        path = [key]
+        while (group := self._groups.get(path[-1])) and (parent := group.parent):
+            if parent in path:
+                loop = path[path.index(parent) :]
+                names = ", ".join(sorted(each.name for each in loop))
+                return Lineage(min(loop), f"its parents form a cycle: {names}")
+            path.append(parent)
+        return Lineage(path[-1])
+
+    def tree(self, root: GroupKey) -> Iterator[tuple[GroupKey, int]]:
+        """The root and all below it, each with its depth. The root's is 1."""
+        pending = [(root, 1)]
+        while pending:
+            key, depth = pending.pop()
+            yield key, depth
+            if below := self._children.get(key):
+                pending += ((child, depth + 1) for child in sorted(below - {root}, reverse=True))
+
+    def set_group(self, key: GroupKey, group: Group | None) -> set[GroupKey]:
+        """Returns the other groups that gained or lost members by it."""
+        old = self._groups.get(key)
+        relinked = [] if bool(old) == bool(group) else list(self._undecided.get(key, {}).values())
+        affected = {self.remove_pod(pod) for pod in relinked}
+        if old and old.parent:
+            self._children[old.parent].remove(key)
+            if not self._children[old.parent]:
+                del self._children[old.parent]
+        if group is None:
+            self._groups.pop(key, None)
+        else:
+            self._groups[key] = group
+            if group.parent:
+                self._children.setdefault(group.parent, set()).add(key)
+        return affected | {self.add_pod(pod) for pod in relinked}
+
+    def add_pod(self, pod: Pod) -> GroupKey:
+        key = self.key_of(pod)
+        if pod.groups or pod.unbound:
+            self._members.setdefault(key, {})[pod.key] = pod
+        for link in pod.groups if len(pod.groups) > 1 else ():
+            self._undecided.setdefault(link, {})[pod.key] = pod
+        return key
+
+    def remove_pod(self, pod: Pod) -> GroupKey:
+        key = self.key_of(pod)
+        _discard(self._members, key, pod)
+        for link in pod.groups if len(pod.groups) > 1 else ():
+            _discard(self._undecided, link, pod)
+        return key
+
+
+def _discard(index: dict[GroupKey, dict[str, Pod]], key: GroupKey, pod: Pod) -> None:
+    if (pods := index.get(key)) is not None:
+        pods.pop(pod.key, None)
+        if not pods:
+            del index[key]

@@ -1,0 +1,10 @@
+"""Higher priority first, then older."""
+
+from gangline.plugin import Plugin, Queued, hook
+
+
+class QueueOrder(Plugin):
+    @hook
+    def queue_key(self, queued: Queued) -> tuple[float, ...]:
+        # Timestamps have whole seconds, so ties are common.
+        return (-queued.priority, queued.created, queued.group.created, queued.arrival)
