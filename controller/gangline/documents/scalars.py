@@ -1,6 +1,7 @@
 """The types of YAML scalars, by the rules of kubectl's parser (go-yaml v2).
 
-PyYAML's own rules differ: it reads `1e3` and `y` as text, `12:30` as 750, and dates as dates.
+PyYAML's own rules differ: it reads `1e3` as text, `12:30` as 750, and dates as dates. We keep one
+of them: a bare `y` or `n` is text, because PyYAML writes such names and labels without quotes.
 """
 
 import base64
@@ -12,8 +13,8 @@ from gangline.documents.parsing import abbreviated
 Scalar = str | int | float | bool | None
 
 _WORDS: dict[str, Scalar] = {
-    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "on", "On", "ON"), True),
-    **dict.fromkeys(("n", "N", "no", "No", "NO", "off", "Off", "OFF"), False),
+    **dict.fromkeys(("yes", "Yes", "YES", "on", "On", "ON"), True),
+    **dict.fromkeys(("no", "No", "NO", "off", "Off", "OFF"), False),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
     **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),

@@ -5,6 +5,7 @@ import random
 import shutil
 import socket
 import sysconfig
+from collections import deque
 
 LOOPBACK = "127.0.0.1"
 SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -23,6 +24,10 @@ def find_tool(name: str) -> str:
     raise MissingToolError(f"{name} is neither in the folder $GANGLINE_TOOLS nor on the PATH.")
 
 
+# A port looks free until its server has started.
+_handed_out: deque[int] = deque(maxlen=256)
+
+
 def missing_tools() -> list[str]:
     """The server programs that cannot be found."""
     return [name for name in SERVERS if not _which(name)]
@@ -37,11 +42,14 @@ def free_port() -> int:
     while True:
         # Not the global generator: parallel tests may have seeded theirs alike.
         port = random.SystemRandom().choice(_PORTS)
+        if port in _handed_out:
+            continue
         with socket.socket() as probe:
             try:
                 probe.bind((LOOPBACK, port))
             except OSError:
                 continue
+        _handed_out.append(port)
         return port
 
 
