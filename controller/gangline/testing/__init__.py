@@ -5,6 +5,7 @@ from gangline.testing.builders import (
     GPU,
     GROUP_LABEL,
     Manifest,
+    composite,
     gang,
     node,
     pod,
@@ -14,6 +15,7 @@ from gangline.testing.builders import (
 from gangline.testing.control_plane import ControlPlane
 from gangline.testing.kubelet import Kubelet
 from gangline.testing.process import Process
+from gangline.testing.simulating import simulate
 from gangline.testing.tools import MissingToolError, missing_tools
 from gangline.testing.transport import ApiError
 from gangline.testing.waiting import wait_for
@@ -30,11 +32,13 @@ __all__ = [
     "Manifest",
     "MissingToolError",
     "Process",
+    "composite",
     "gang",
     "missing_tools",
     "node",
     "pod",
     "pod_group",
     "priority_class",
+    "simulate",
     "wait_for",
 ]

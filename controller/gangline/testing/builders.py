@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gangline.model.kinds import POD_GROUP
+from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP
 
 Manifest = dict[str, Any]
 
@@ -87,6 +87,15 @@ def pod_group(
         "metadata": {"name": name, "namespace": namespace},
         "spec": {"schedulingPolicy": policy, **spec},
     }
+
+
+def composite(
+    name: str, min_group_count: int | None = None, *, namespace: str = "default", **spec: Any
+) -> Manifest:
+    """A CompositePodGroup. Children name it in `parentCompositePodGroupName`."""
+    policy = {"gang": {"minGroupCount": min_group_count}} if min_group_count else {"basic": {}}
+    group = pod_group(name, namespace=namespace, schedulingPolicy=policy, **spec)
+    return group | {"kind": COMPOSITE_POD_GROUP.name}
 
 
 def gang(
