@@ -15,8 +15,10 @@ from gangline.text import counted, printable
 __all__ = [
     "BindingConfig",
     "Config",
+    "HoldConfig",
     "LeaderElectionConfig",
     "PluginEntry",
+    "PriorityConfig",
     "QueueConfig",
     "SearchConfig",
     "convert_strictly",
@@ -59,6 +61,20 @@ class SearchConfig(Struct, frozen=True, rename="camel"):
     timeout_seconds: Seconds = 30.0
 
 
+class PriorityConfig(Struct, frozen=True, rename="camel"):
+    trusted_namespaces: tuple[NamespaceName, ...] = ()
+    victim_ceiling: Annotated[int, Meta(ge=-(2**31), le=1_000_000_000)] = 1_000_000_000
+    victim_patience_seconds: Seconds = 30.0
+
+
+class HoldConfig(Struct, frozen=True, rename="camel"):
+    enabled: bool = True
+    after_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 300.0
+    max_share: Annotated[float, Meta(ge=0, le=1)] = 0.25
+    oversize_alone: bool = True
+    stall_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 3600.0
+
+
 class BindingConfig(Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 32
     prepare_timeout_seconds: Seconds = 600.0
@@ -74,6 +90,8 @@ class Config(Struct, frozen=True, rename="camel"):
     plugins: tuple[PluginEntry, ...] = ()
     queue: QueueConfig = QueueConfig()
     search: SearchConfig = SearchConfig()
+    priorities: PriorityConfig = PriorityConfig()
+    holds: HoldConfig = HoldConfig()
     binding: BindingConfig = BindingConfig()
     leader_election: LeaderElectionConfig = LeaderElectionConfig()
     # The file's path, for messages.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 from sys import intern
 from typing import Any
@@ -13,12 +14,15 @@ from gangline.dialects.links import group_links
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
 from gangline.dialects.requests import pod_requests
-from gangline.dialects.wire import Identity, Reader
+from gangline.dialects.wire import Identity, Reader, seconds
 from gangline.model import rules
 from gangline.model.kinds import POD
 from gangline.model.pods import DeviceClaim, HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
 from gangline.model.selectors import equal_to
+
+_MIRROR = "kubernetes.io/config.mirror"
+_NODE_OWNERS = ("DaemonSet", "Node")
 
 _CACHED_SHAPES = 4096
 _shapes: dict[bytes, Shape] = {}
@@ -62,8 +66,21 @@ def _read(wire: PodWire) -> Pod:
         volumes=volumes,
         claims=claims,
         rules=_rules(shape, peers, frozenset(each.source for each in volumes), bool(claims)),
+        started=seconds(status.start_time) if status.start_time else metadata.created,
+        time_limit=(spec.active_deadline_seconds or math.inf) + spec.termination_grace_period_seconds,
+        leaves_at=seconds(metadata.deletion_timestamp),
+        preempted_at=_preempted_at(status),
+        part_of_node=_MIRROR in metadata.annotations or bool(owner and owner.kind in _NODE_OWNERS),
         scheduled=None if spec.node_name else status.condition("PodScheduled"),
     )
+
+
+def _preempted_at(status: PodStatus) -> float:
+    mark = status.condition("DisruptionTarget")
+    if mark is None or (mark.status, mark.reason) != ("True", "PreemptionByScheduler"):
+        return math.inf
+    since = mark.last_transition_time
+    return seconds(datetime.fromisoformat(since)) if since else math.inf
 
 
 def _phase(phase: str) -> Any:
@@ -171,6 +188,7 @@ def _stand_in(identity: Identity, body: dict[str, Any], problem: str) -> Pod:
         scheduler=str(spec.get("schedulerName", "")),
         node=str(spec.get("nodeName", "")),
         phase=_phase(str(status.get("phase")) if isinstance(status, dict) else ""),
+        part_of_node=True,
         problem=problem,
     )
 

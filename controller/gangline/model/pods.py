@@ -1,5 +1,6 @@
 """Pods, and the shapes that let equal pods share the work of scheduling."""
 
+import math
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -119,6 +120,15 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """The kinds of hard rule it has. It stays pending unless a plugin evaluates each."""
     scheduled: Condition | None = None
     """Its PodScheduled condition, while it has no node."""
+    started: float = math.inf
+    time_limit: float = math.inf
+    """The seconds within which it is gone once it has started: its deadline and grace period."""
+    leaves_at: float = math.inf
+    """When its grace period ends, if it is terminating."""
+    preempted_at: float = math.inf
+    """When a scheduler marked it as a victim."""
+    part_of_node: bool = False
+    """A DaemonSet's pod or a mirror pod, which would come straight back if it were evicted."""
     problem: str = ""
     """Why it could not be read in full."""
 
