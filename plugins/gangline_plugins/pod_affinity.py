@@ -24,6 +24,7 @@ from gangline.plugin import (
     hook,
     rules,
 )
+from gangline_plugins._contenders import contenders
 
 
 class _Role(Enum):
@@ -113,8 +114,11 @@ class PodAffinity(Plugin):
         total = np.zeros(size)
         for term, per_node, weight in pulls:
             total += weight * cluster.nodes.label(term.topology_key).totals(per_node)
-        lowest, highest = total.min(), total.max()
-        return (total - lowest) * (100 / (highest - lowest)) if highest > lowest else None
+        compared = total[contenders(pod.shape, cluster)]
+        if not len(compared) or not (span := np.ptp(compared)):
+            return None
+        scores: Floats = np.clip((total - compared.min()) * (100 / span), 0, 100)
+        return scores
 
     @hook
     def relate(self, pods: Sequence[Pod], cluster: Cluster) -> Iterator[Relation]:

@@ -36,6 +36,9 @@ class Taints(Plugin):
         ]
         if not disliked:
             return None
-        # The first taint costs the most, so that any clean node beats every tainted one clearly.
-        scores: Floats = 100 / (1 + 2 * np.sum(disliked, axis=0))
+        counts = np.sum(disliked, axis=0)
+        usable = nodes.selected_by(shape) & nodes.tolerated_by(shape)
+        extra = np.maximum(counts - counts[usable].min(initial=len(disliked)), 0)
+        # The first extra taint costs the most, so that the cleanest nodes beat the others clearly.
+        scores: Floats = 100 / (1 + 2 * extra)
         return scores

@@ -15,12 +15,14 @@ from gangline.plugin import (
     Nodes,
     Plugin,
     Pod,
+    SelectorIndex,
     Shape,
     Spread,
     SpreadRule,
     hook,
     rules,
 )
+from gangline_plugins._contenders import contenders
 
 
 class _Domains(NamedTuple):
@@ -36,12 +38,16 @@ class TopologySpread(Plugin):
 
     @hook
     def classify(self, pods: Sequence[Pod]) -> list[Hashable] | None:
-        every_rule = {rule for peers in {pod.peers for pod in pods} for rule in peers.spread}
-        if not every_rule:
+        among: SelectorIndex[SpreadRule] = SelectorIndex()
+        for peers in {pod.peers for pod in pods}:
+            for rule in peers.spread:
+                among.add(rule.pods, rule)
+        if not any(pod.peers.spread for pod in pods):
             return None
         keys: list[Hashable] = []
         for pod in pods:
-            counted_by = frozenset(rule for rule in every_rule if _counts(rule, pod))
+            candidates = among.candidates(pod.labels)
+            counted_by = frozenset(rule for rule in candidates if _counts(rule, pod))
             keys.append((pod.peers.spread, counted_by) if pod.peers.spread or counted_by else None)
         return keys
 
@@ -64,17 +70,20 @@ class TopologySpread(Plugin):
         preferred = [rule for rule in pod.peers.spread if not rule.required]
         if not preferred:
             return None
-        crowding, counted = np.zeros(cluster.nodes.size), cluster.nodes.present
-        for rule in preferred:
-            domains = _domains(rule, pod, cluster.nodes)
-            counts = np.append(_per_domain(rule, domains, cluster), 0)[domains.ids]
-            # As upstream: a pod weighs more among many domains, and a high maxSkew dilutes it.
-            crowding += counts * np.log(domains.eligible.sum() + 2) + rule.max_skew - 1
-            counted = counted & (domains.ids >= 0)
-        if not counted.any():
+        levels = [_domains(rule, pod, cluster.nodes) for rule in preferred]
+        compared = contenders(pod.shape, cluster)
+        for domains in levels:
+            compared &= domains.ids >= 0
+        if not compared.any():
             return None
-        lowest, highest = crowding[counted].min(), crowding[counted].max()
-        return np.where(counted, 100 - 100 * (crowding - lowest) / (highest or 1), 0)
+        crowding = np.zeros(cluster.nodes.size)
+        for rule, domains in zip(preferred, levels, strict=True):
+            counts = np.append(_per_domain(rule, domains, cluster), 0)[domains.ids]
+            choices = np.count_nonzero(np.bincount(domains.ids[compared]))
+            # As upstream: a pod weighs more among many domains, and a high maxSkew dilutes it.
+            crowding += counts * np.log(choices + 2) + rule.max_skew - 1
+        lowest, highest = crowding[compared].min(), crowding[compared].max()
+        return np.where(compared, 100 - 100 * (crowding - lowest) / (highest or 1), 0)
 
     @hook
     def relate(self, pods: Sequence[Pod], cluster: Cluster) -> Iterator[Spread]:

@@ -1,5 +1,7 @@
 """Pod affinity, anti-affinity and topology spread, read into the model."""
 
+from typing import Literal
+
 from gangline.dialects.pod_wire import PodAffinity, PodSpec, PodTerm, SpreadConstraint
 from gangline.dialects.wire import Metadata
 from gangline.model.pods import NO_PEER_RULES, AffinityTerm, PeerRules, SpreadRule
@@ -28,8 +30,13 @@ def peer_rules(spec: PodSpec, metadata: Metadata) -> PeerRules:
 def _term(term: PodTerm, metadata: Metadata, weight: int = 0) -> AffinityTerm:
     by_label = term.namespace_selector
     listed = term.namespaces if term.namespaces or by_label else (metadata.namespace,)
+    added: Selector = ()
+    # The API server merges label keys in when it stores the pod, and later labels change nothing.
+    if not metadata.resource_version:
+        added += _by_own_labels(term.match_label_keys, "In", metadata)
+        added += _by_own_labels(term.mismatch_label_keys, "NotIn", metadata)
     pods = PodSelector(
-        _selector(term.label_selector, metadata, term.match_label_keys, term.mismatch_label_keys),
+        _selector(term.label_selector, added),
         frozenset(listed),
         by_label.requirements if by_label else None,
     )
@@ -37,9 +44,10 @@ def _term(term: PodTerm, metadata: Metadata, weight: int = 0) -> AffinityTerm:
 
 
 def _spread(constraint: SpreadConstraint, metadata: Metadata) -> SpreadRule:
-    labels = _selector(constraint.label_selector, metadata, constraint.match_label_keys, ())
+    # Servers before 1.34 do not merge these, so kube-scheduler always adds the current values.
+    added = _by_own_labels(constraint.match_label_keys, "In", metadata)
     return SpreadRule(
-        PodSelector(labels, frozenset([metadata.namespace])),
+        PodSelector(_selector(constraint.label_selector, added), frozenset([metadata.namespace])),
         constraint.topology_key,
         constraint.max_skew,
         required=constraint.when_unsatisfiable == "DoNotSchedule",
@@ -49,18 +57,12 @@ def _spread(constraint: SpreadConstraint, metadata: Metadata) -> SpreadRule:
     )
 
 
-def _selector(
-    written: LabelSelector | None,
-    metadata: Metadata,
-    same_keys: tuple[str, ...],
-    different_keys: tuple[str, ...],
-) -> Selector | None:
-    if written is None:
-        return None
-    # Newer API servers merge the label keys in themselves, when the pod is created.
-    merged = {(each.key, each.operator) for each in written.match_expressions}
+def _selector(written: LabelSelector | None, added: Selector) -> Selector | None:
+    return None if written is None else tuple(dict.fromkeys(written.requirements + added))
+
+
+def _by_own_labels(
+    keys: tuple[str, ...], operator: Literal["In", "NotIn"], metadata: Metadata
+) -> Selector:
     own = metadata.labels
-    same = [Requirement(key, "In", (own[key],)) for key in same_keys if key in own]
-    different = [Requirement(key, "NotIn", (own[key],)) for key in different_keys if key in own]
-    added = (each for each in same + different if (each.key, each.operator) not in merged)
-    return (*written.requirements, *added)
+    return tuple(Requirement(key, operator, (own[key],)) for key in keys if key in own)
