@@ -17,6 +17,7 @@ class Feed(NamedTuple):
     deliver: Callable[[str, object], None]
     """Takes a key and the object's new value, which is None if it is gone."""
     plugin: str = ""
+    writes: tuple[str, ...] = ()
 
 
 def feeds(scheduler: Scheduler) -> list[Feed]:
@@ -28,7 +29,8 @@ def feeds(scheduler: Scheduler) -> list[Feed]:
         try:
             for watch in call.many((Watch,)):
                 deliver = partial(scheduler.tell_plugin, receivers[call.plugin], watch.kind)
-                result.append(Feed(Reader(watch.kind, watch.type), deliver, call.plugin))
+                reader = Reader(watch.kind, watch.type)
+                result.append(Feed(reader, deliver, call.plugin, watch.writes))
         except (PluginError, TypeError) as error:
             raise InputError(f"plugin {call.plugin} cannot be started: {error}") from error
     return result

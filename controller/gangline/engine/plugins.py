@@ -25,6 +25,7 @@ DEFAULT_PLUGINS = (
     "host-ports",
     "pod-affinity",
     "topology-spread",
+    "volumes",
     "packing",
     "spare-accelerators",
     "topology",

@@ -38,6 +38,10 @@ def _needs(feeds: Sequence[Feed]) -> Iterator[Permission]:
     for feed in feeds:
         yield Permission("list", feed.reader.kind)
         yield Permission("watch", feed.reader.kind)
+        for subresource in feed.writes:
+            # An object is read before a write to it is taken back.
+            yield Permission("get", feed.reader.kind)
+            yield Permission("patch", feed.reader.kind, subresource)
     yield Permission("get", POD)
     yield Permission("create", POD, "binding")
     yield Permission("create", EVENT)

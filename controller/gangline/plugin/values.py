@@ -150,6 +150,8 @@ class Watch:
     kind: Kind
     type: type[Any]
     """A `msgspec.Struct` with the fields that the plugin reads."""
+    writes: tuple[str, ...] = ()
+    """The subresources that `prepare` patches, with "" for the object. Start-up checks access."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,3 +177,5 @@ class Write:
     subresource: str = ""
     strategic: bool = False
     """Whether the patches are strategic merge patches, and not JSON merge patches."""
+    undo_if: dict[str, Any] | None = None
+    """Fields that the object must have at that moment for `undo` to be safe. None means unset."""
