@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gangline.testing import ControlPlane, Process
+from gangline.testing import GPU, ControlPlane, Process
 
 
 class Contender(NamedTuple):
@@ -11,10 +11,20 @@ class Contender(NamedTuple):
     start: Callable[[ControlPlane], Process]
 
 
+def start_most_allocated(control_plane):
+    resources = [{"name": name, "weight": 1} for name in ("cpu", "memory", GPU)]
+    strategy = {"type": "MostAllocated", "resources": resources}
+    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}
+    return control_plane.start_kube_scheduler(profiles=[{"pluginConfig": [fit]}])
+
+
 CONTENDERS = {
     "gangline": Contender("gangline", ControlPlane.start_gangline),
     "kube-scheduler": Contender("default-scheduler", ControlPlane.start_kube_scheduler),
 }
+
+# Where the question is what fits, kube-scheduler also gets to pack.
+PACKERS = CONTENDERS | {"most-allocated": Contender("default-scheduler", start_most_allocated)}
 
 # The one that the others are divided by.
 REFERENCE = "kube-scheduler"

@@ -27,9 +27,24 @@ def racked_nodes(count):
         yield node(f"node-{number:05}", labels={RACK_LABEL: f"rack-{number // RACK_SIZE:04}"})
 
 
+def backlog_of_gangs(scale, scheduler, **group_spec):
+    yield from racked_nodes(scaled(5000, scale))
+    for number in range(scaled(10_000 // 8, scale)):
+        yield from gang(f"gang-{number:04}", 8, group_spec=group_spec, gpus=1, scheduler=scheduler)
+
+
 @workload
 def gangs_of_8(scale, scheduler):
     """10,000 one-GPU pods in gangs of 8, on 5,000 nodes"""
-    yield from racked_nodes(scaled(5000, scale))
-    for number in range(scaled(10_000 // 8, scale)):
-        yield from gang(f"gang-{number:04}", 8, gpus=1, scheduler=scheduler)
+    return backlog_of_gangs(scale, scheduler)
+
+
+@workload
+def rack_bound(scale, scheduler):
+    """gangs-of-8 with each gang bound to a rack of 16 nodes, against the same unconstrained"""
+    constraints = {"topology": [{"key": RACK_LABEL}]}
+    return backlog_of_gangs(scale, scheduler, schedulingConstraints=constraints)
+
+
+# These are compared with Gangline on another workload, and not with kube-scheduler.
+BASELINES = {rack_bound: gangs_of_8}
