@@ -1,0 +1,158 @@
+"""`gangline replay`."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.tables import print_table
+from gangline.errors import InputError
+from gangline.text import counted, printable
+
+if TYPE_CHECKING:
+    from gangline.config import Config
+    from gangline.simulation.replay.summary import Summary
+
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_DURATION = re.compile(rf"(?:{_NUMBER}d)?(?:{_NUMBER}h)?(?:{_NUMBER}m)?(?:{_NUMBER}s)?", re.ASCII)
+_UNIT_SECONDS = (86_400, 3600, 60, 1)
+_MAX_HOLD_AFTER_SECONDS = 10**9
+_NAMES_SHOWN = 5
+
+
+def replay(
+    context: typer.Context,
+    history: Annotated[
+        str, typer.Argument(metavar="JOBS.csv", help="The job history, or - for stdin.")
+    ],
+    nodes: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=100_000, help="How many equal nodes.")
+    ] = None,
+    gpus_per_node: Annotated[
+        int | None, typer.Option(metavar="G", min=1, max=100_000, help="The GPUs of each.")
+    ] = None,
+    cluster: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE...", help="Manifests of a cluster. --nodes adds to it."),
+    ] = None,
+    hold_after: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="The wait after which a gang holds nodes: 60s, 5m, 1h30m or never. "
+            "Default: as configured.",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    output: OutputOption = Output.TABLE,
+) -> None:
+    """Run a job history through the scheduler, in virtual time.
+
+    The columns are name, submit_seconds, duration_seconds, pods and gpus_per_pod, and optionally
+    priority and time_limit_seconds.
+
+    \b
+    Example:
+      gangline replay jobs.csv --nodes 128 --gpus-per-node 8 --hold-after 60s
+    """
+    import msgspec
+
+    from gangline.config import load_config
+    from gangline.documents import read_documents
+    from gangline.simulation.replay import driver
+    from gangline.simulation.replay.cluster import build_cluster
+    from gangline.simulation.replay.history import read_history
+    from gangline.simulation.replay.objects import uniform_nodes
+    from gangline.simulation.replay.summary import summarise
+    from gangline.telemetry.logs import configure_logging
+
+    configure_logging("warning", "text")
+    # An option takes one value, so the rest of `--cluster *.yaml` is left over.
+    more_manifests = context.args
+    if more_manifests and not cluster:
+        raise InputError(f"Unexpected argument {more_manifests[0]!r}. Give one job history.")
+    if (nodes is None) != (gpus_per_node is None) or not (nodes or cluster):
+        raise InputError("Describe the cluster with --nodes and --gpus-per-node, or --cluster.")
+    settings = load_config(config)
+    if hold_after is not None:
+        settings = _with_holds(settings, hold_after)
+    jobs = read_history(history)
+    manifests = read_documents([*(cluster or ()), *more_manifests])
+    simulator = build_cluster(settings, uniform_nodes(nodes or 0, gpus_per_node or 0), manifests)
+    with _progress_bar(len(jobs)) as advance:
+        summary = summarise(driver.replay(simulator, jobs, advance))
+    if output is Output.JSON:
+        print(json.dumps(msgspec.to_builtins(summary), indent=2))
+    else:
+        _print_summary(summary)
+
+
+def _with_holds(config: "Config", hold_after: str) -> "Config":
+    from msgspec.structs import replace
+
+    if hold_after.strip().lower() == "never":
+        return replace(config, holds=replace(config.holds, enabled=False))
+    holds = replace(config.holds, enabled=True, after_seconds=_seconds(hold_after))
+    return replace(config, holds=holds)
+
+
+def _seconds(text: str) -> float:
+    compact = re.sub(r"(?<=[a-z]) +| +(?=[a-z])", "", text.strip().lower())
+    match = _DURATION.fullmatch(f"{compact}s" if re.fullmatch(_NUMBER, compact) else compact)
+    if not (compact and match):
+        raise InputError(f"--hold-after: {text!r} is not a time, such as 60s, 5m, 1h30m or never")
+    amounts = map(float, match.groups("0"))
+    seconds = sum(amount * unit for amount, unit in zip(amounts, _UNIT_SECONDS, strict=True))
+    if seconds > _MAX_HOLD_AFTER_SECONDS:
+        raise InputError(f"--hold-after: {text!r} is over {_MAX_HOLD_AFTER_SECONDS}s. Use never.")
+    return seconds
+
+
+@contextmanager
+def _progress_bar(jobs: int) -> Iterator[Callable[[], None]]:
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Jobs done", total=jobs)
+        yield lambda: progress.advance(task)
+
+
+def _print_summary(summary: "Summary") -> None:
+    utilisation = summary.utilisation
+    print(
+        f"{counted(len(summary.jobs), 'job')} on {counted(summary.gpus, 'GPU')}, "
+        f"{counted(summary.preemptions, 'preemption')}, {summary.cut_off} cut off at a time limit"
+    )
+    print(
+        f"GPU utilisation: {_share(utilisation.to_last_submission)} up to the last submission, "
+        f"{_share(utilisation.overall)} overall\n"
+    )
+    rows = []
+    for each in summary.waits:
+        waits = (each.median_seconds, each.mean_seconds, each.p99_seconds, each.worst_seconds)
+        rows.append((each.gpus, str(each.jobs), *map(_wait, waits)))
+    print_table(("GPUS", "JOBS", "MEDIAN WAIT", "MEAN", "P99", "WORST"), rows)
+    if names := [job.name for job in summary.jobs if job.start_seconds is None]:
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        print(
+            f"\n{counted(len(names), 'job')} never started, for lack of room. "
+            f"Left out of the waits: {printable(', '.join(names[:_NAMES_SHOWN]))}{more}"
+        )
+
+
+def _share(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"
+
+
+def _wait(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds:.0f}s"

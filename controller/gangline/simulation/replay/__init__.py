@@ -1,0 +1,1 @@
+"""Runs a job history through the real engine, in virtual time."""

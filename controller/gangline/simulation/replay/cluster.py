@@ -1,0 +1,46 @@
+"""Sets up the engine and the cluster that a replay starts from."""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from gangline.config import Config, QueueConfig
+from gangline.documents import Document
+from gangline.engine.store import Store
+from gangline.errors import InputError
+from gangline.model.kinds import NODE, POD
+from gangline.model.nodes import Node
+from gangline.simulation.admission import admit
+from gangline.simulation.replay.objects import GPU
+from gangline.simulation.simulator import Simulator
+
+# Backoff and sweeps guard against real costs and lost events, and virtual time has neither.
+# A backoff this small vanishes when it is added to the time.
+_QUEUE = QueueConfig(sys.float_info.min, sys.float_info.min, sweep_seconds=86_400)
+
+
+def build_cluster(
+    config: Config, nodes: Iterable[Node], manifests: Sequence[Document]
+) -> Simulator:
+    simulator = Simulator(replace(config, queue=_QUEUE), config.scheduler_names)
+    # Nobody reads the messages of waiting groups.
+    simulator.scheduler.queue.refresh_limit = 0
+    store = simulator.scheduler.store
+    simulator.load(admit(manifests))
+    _keep_running_pods(store)
+    for node in nodes:
+        store.observe(NODE, node.name, node)
+    if not store.cluster.nodes.allocatable(GPU).any():
+        raise InputError(f"--cluster: no Node has {GPU} in status.allocatable")
+    return simulator
+
+
+def _keep_running_pods(store: Store) -> None:
+    """The manifests' clock is not the history's, so their pods are there for good or not at all."""
+    for key, pod in list(store.pods.items()):
+        if pod.holds_room and not pod.terminating:
+            store.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))
+        else:
+            store.observe(POD, key, None)

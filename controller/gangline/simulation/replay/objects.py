@@ -1,0 +1,65 @@
+"""The nodes, groups and pods of a replay. They skip the wire formats, which would cost the most."""
+
+from functools import cache
+
+from gangline.model.groups import Group, GroupKey
+from gangline.model.kinds import POD_GROUP
+from gangline.model.nodes import Node, Toleration
+from gangline.model.pods import Owner, Pod, Shape
+from gangline.simulation.replay.history import Job
+
+GPU = "nvidia.com/gpu"
+
+_NAMESPACE = "gangline-replay"
+_KUBELET_MAX_PODS = 110
+
+
+def uniform_nodes(count: int, gpus: int) -> list[Node]:
+    names = (f"replay-node-{number:0{len(str(count))}}" for number in range(count))
+    allocatable = {GPU: gpus, "pods": max(gpus, _KUBELET_MAX_PODS)}
+    return [Node(name, {"kubernetes.io/hostname": name}, {}, allocatable) for name in names]
+
+
+def group_of(job: Job, number: int) -> Group:
+    """It is named by its number, because the history's names may repeat and may be any text."""
+    name = f"job-{number}"
+    return Group(
+        key=GroupKey(POD_GROUP.resource, _NAMESPACE, name),
+        kind=POD_GROUP,
+        uid=name,
+        created=job.submit_seconds,
+        minimum=job.pods,
+        evicted_whole=True,
+    )
+
+
+def pods_of(job: Job, group: Group, attempt: int, scheduler: str) -> list[Pod]:
+    names = (f"{group.key.name}-{attempt}-{rank}" for rank in range(job.pods))
+    owner = Owner("Job", group.key.name, group.uid)
+    return [
+        Pod(
+            key=f"{_NAMESPACE}/{name}",
+            namespace=_NAMESPACE,
+            name=name,
+            uid=name,
+            version="",
+            created=job.submit_seconds,
+            labels={},
+            annotations={},
+            shape=_shape(job.gpus_per_pod),
+            owner=owner,
+            scheduler=scheduler,
+            priority=job.priority,
+            groups=(group.key,),
+            time_limit=job.time_limit_seconds,
+        )
+        for name in names
+    ]
+
+
+@cache
+def _shape(gpus: int) -> Shape:
+    if not gpus:
+        return Shape((("pods", 1),))
+    # Clusters that taint their GPU nodes add this toleration on admission.
+    return Shape(((GPU, gpus), ("pods", 1)), tolerations=(Toleration(GPU, "Exists"),))
