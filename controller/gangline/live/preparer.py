@@ -1,11 +1,10 @@
 """Makes a plan's pre-bind writes, waits for their effect, and takes them back if need be."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
 import anyio
-import msgspec
 
 from gangline.dialects.wire import Identified
 from gangline.engine.calls import PluginError
@@ -15,12 +14,18 @@ from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.replies import decode_reply
+from gangline.kube.tasks import plain_task_group
 from gangline.live.binder import STRATEGIC_MERGE
 from gangline.live.signal import Signal
 from gangline.plugin import Refusal, Write
 from gangline.telemetry.logs import get_logger
 
+# The slots are shared with binds, which must not queue behind all the writes of a large gang.
+_WRITERS = 8
 _UNDO_TRIES = 5
+# An expired token, a newer version and a busy server are all worth another try.
+_PASSING = (401, 408, 409, 429)
 # Each look checks the whole plan again, so looks get rarer as the wait goes on.
 _LOOK_SECONDS = (0.002, 0.5)
 
@@ -36,7 +41,7 @@ class Preparation:
         self._client = client
         self._slots = slots
         self._writes: dict[str, list[Write]] = {}
-        self._made: list[Write] = []
+        self._made: dict[str, list[Write]] = {}
         self._failure = ""
 
     async def run(self, changed: Signal) -> str:
@@ -45,49 +50,37 @@ class Preparation:
             self._failure = self._scheduler.recheck(self._plan)
             if not self._failure:
                 self._writes = writes_for(self._plan, self._scheduler.plugins)
-                await self._write_all()
+                await _for_each(_by_object(self._writes.values()).values(), self._write_chain)
             return self._failure or await self._wait(changed)
         except PluginError as error:
             return str(error)
 
     async def undo(self, unbound: Collection[str]) -> None:
         """Take back the writes that no bound member depends on."""
-        kept = [w for key, writes in self._writes.items() if key not in unbound for w in writes]
-        for write in reversed(self._made):
-            if write.undo is not None and write not in kept:
-                await self._undo(write, write.undo)
-
-    async def _write_all(self) -> None:
-        # Members can share an object. Its writes are made once each, and in order.
-        by_object: dict[str, list[Write]] = {}
-        for write in (write for writes in self._writes.values() for write in writes):
-            chain = by_object.setdefault(write.kind.path(write.namespace, write.name), [])
-            if write not in chain:
-                chain.append(write)
-        async with anyio.create_task_group() as tasks:
-            for chain in by_object.values():
-                tasks.start_soon(self._write_chain, chain)
+        kept = _by_object(writes for key, writes in self._writes.items() if key not in unbound)
+        chains = (
+            [write for write in reversed(chain) if write not in kept.get(path, ())]
+            for path, chain in self._made.items()
+        )
+        await _for_each(chains, self._undo_chain)
 
     async def _write_chain(self, chain: list[Write]) -> None:
-        version = ""
+        made, version = self._made.setdefault(_path(chain[0]), []), ""
         for write in chain:
-            patch = write.patch
-            if write.version:
-                metadata = patch.get("metadata", {}) | {"resourceVersion": version or write.version}
-                patch = patch | {"metadata": metadata}
+            patch = _at(version or write.version, write.patch) if write.version else write.patch
             async with self._slots:
                 if self._failure:
                     return
                 # Noted first, because a write whose reply is lost may have landed.
-                self._made.append(write)
+                made.append(write)
                 try:
                     reply = await self._send(write, patch)
+                    version = decode_reply(reply, Identified).metadata.resource_version
                 except KubeError as error:
                     if isinstance(error, ApiError) and error.status < 500:
-                        self._made.remove(write)
+                        made.pop()
                     self._failure = f"cannot update {write.kind.name} {write.name}: {error}"
                     return
-            version = msgspec.json.decode(reply, type=Identified).metadata.resource_version
 
     async def _wait(self, changed: Signal) -> str:
         scheduler, plan = self._scheduler, self._plan
@@ -110,22 +103,34 @@ class Preparation:
         scheduler.announce(plan, None)
         return ""
 
+    async def _undo_chain(self, chain: list[Write]) -> None:
+        for write in chain:
+            if write.undo is not None:
+                await self._undo(write, write.undo)
+
     async def _undo(self, write: Write, patch: dict[str, Any]) -> None:
         backoff = Backoff(0.1, 2)
         for tries_left in reversed(range(_UNDO_TRIES)):
             try:
                 async with self._slots:
-                    await self._send(write, patch)
+                    await self._undo_if_safe(write, patch)
                 return
             except KubeError as error:
                 status = error.status if isinstance(error, ApiError) else 500
                 if status == 404:
                     return
-                if not tries_left or (status < 500 and status != 429):
-                    about = f"{write.kind.name} {write.namespace}/{write.name}"
-                    _log.warning("Cannot take back a write", object=about, error=str(error))
+                if not tries_left or (status < 500 and status not in _PASSING):
+                    _log.warning("Cannot take back a write", object=_path(write), error=str(error))
                     return
             await backoff.wait()
+
+    async def _undo_if_safe(self, write: Write, patch: dict[str, Any]) -> None:
+        if write.undo_if is not None:
+            reply = await self._client.request("GET", _path(write))
+            if not _has(decode_reply(reply, dict), write.undo_if):
+                return
+            patch = _at(decode_reply(reply, Identified).metadata.resource_version, patch)
+        await self._send(write, patch)
 
     async def _send(self, write: Write, patch: dict[str, Any]) -> bytes:
         return await self._client.request(
@@ -134,3 +139,42 @@ class Preparation:
             patch,
             content_type=STRATEGIC_MERGE if write.strategic else "application/merge-patch+json",
         )
+
+
+def _path(write: Write) -> str:
+    return write.kind.path(write.namespace, write.name)
+
+
+def _by_object(by_member: Iterable[list[Write]]) -> dict[str, list[Write]]:
+    """Members can share an object. Its writes are made once each, and in order."""
+    chains: dict[str, list[Write]] = {}
+    for writes in by_member:
+        for write in writes:
+            if write not in (chain := chains.setdefault(_path(write), [])):
+                chain.append(write)
+    return chains
+
+
+async def _for_each(
+    chains: Iterable[list[Write]], handle: Callable[[list[Write]], Awaitable[None]]
+) -> None:
+    remaining = iter(chains)
+
+    async def work() -> None:
+        for chain in remaining:
+            await handle(chain)
+
+    async with plain_task_group() as tasks:
+        for _ in range(_WRITERS):
+            tasks.start_soon(work)
+
+
+def _at(version: str, patch: dict[str, Any]) -> dict[str, Any]:
+    return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
+
+
+def _has(actual: object, expected: object) -> bool:
+    if not isinstance(expected, dict):
+        return actual == expected
+    fields = actual if isinstance(actual, dict) else {}
+    return all(_has(fields.get(name), value) for name, value in expected.items())
