@@ -67,7 +67,8 @@ def _read(wire: PodWire) -> Pod:
         claims=claims,
         rules=_rules(shape, peers, frozenset(each.source for each in volumes), bool(claims)),
         started=seconds(status.start_time) if status.start_time else metadata.created,
-        time_limit=(spec.active_deadline_seconds or math.inf) + spec.termination_grace_period_seconds,
+        time_limit=(spec.active_deadline_seconds or math.inf)
+        + spec.termination_grace_period_seconds,
         leaves_at=seconds(metadata.deletion_timestamp),
         preempted_at=_preempted_at(status),
         part_of_node=_MIRROR in metadata.annotations or bool(owner and owner.kind in _NODE_OWNERS),
@@ -96,7 +97,7 @@ def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
             spec.affinity and spec.affinity.node_affinity,
             (status.container_statuses, status.init_container_statuses),
             (status.resources, status.allocated_resources),
-            bool(status.container_statuses) and status.resize_refused,
+            status.resize_refused,
         )
     )
     if (shape := _shapes.get(key)) is None:

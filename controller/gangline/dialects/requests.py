@@ -63,12 +63,18 @@ def _asked(resources: Resources, field: str) -> Amounts:
 
 
 def _during_resize(
-    asked: Amounts, status: ContainerStatus | PodStatus | None, refused: bool
+    asked: Amounts,
+    status: ContainerStatus | PodStatus | None,
+    refused: bool,
+    overhead: Mapping[str, Quantity] | None = None,
 ) -> Amounts:
-    if status is None or status.resources is None:
+    """A pod-level status includes the `overhead`, which the result must not."""
+    if status is None or (status.resources is None and status.allocated_resources is None):
         return asked
-    held = amounts(status.resources.requests, "status: resources.requests")
+    actual = status.resources.requests if status.resources else None
+    held = amounts(actual, "status: resources.requests")
     held |= amounts(status.allocated_resources, "status: allocatedResources")
+    held -= amounts(overhead, "spec.overhead")
     return held if refused else held | asked
 
 
@@ -79,7 +85,7 @@ def _apply_pod_level(total: Amounts, spec: PodSpec, pod: Resources, status: PodS
         for resource in (*container.resources.requests, *container.resources.limits)
     }
     asked = _asked(pod, "spec.resources")
-    held = _during_resize(asked, status, status.resize_refused)
+    held = _during_resize(asked, status, status.resize_refused, spec.overhead)
     for resource in asked:
         if resource.startswith("hugepages-") or (
             # A pod-level limit stands in for a request only where no container has one.

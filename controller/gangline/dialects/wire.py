@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from gangline.model.kinds import Kind
+from gangline.text import printable
 
 W = TypeVar("W")
 
@@ -88,7 +89,7 @@ class Reader(Generic[W]):
             wire = self._decode(raw)
             return Record(self._identity(wire, raw).key, self._to_model(wire))
         except ValueError as error:
-            problem = _field_first(str(error))
+            problem = printable(_field_first(str(error)))
         body = _without_nulls(msgspec.json.decode(raw))
         metadata = body.get("metadata", {})
         fields = ("name", "namespace", "uid", "resourceVersion")
