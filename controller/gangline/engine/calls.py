@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pluggy import HookImpl
 
+from gangline.telemetry.spans import current_span
 from gangline.telemetry.tracing import Tracer
 
 T = TypeVar("T")
@@ -33,7 +34,8 @@ class Call:
         if not self._takes_all:
             args = tuple([args[index] for index in self._wanted])
         try:
-            if self._tracer is None:
+            # Between cycles there is no span, and each call would be a trace of its own.
+            if self._tracer is None or current_span.get() is None:
                 return self._run(args)
             with self._tracer.span(f"{self.plugin}.{self.hook}", plugin=self.plugin):
                 return self._run(args)
@@ -55,7 +57,7 @@ class Call:
         result = self(*args)
         if result is None:
             return []
-        several = isinstance(result, Iterable) and not isinstance(result, np.ndarray)
+        several = isinstance(result, Iterable) and not isinstance(result, np.ndarray | str)
         items = list(result) if several else [result]
         for item in items:
             if not isinstance(item, expected):

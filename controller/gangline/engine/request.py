@@ -89,8 +89,10 @@ class _Builder:
                 continue
             if not isinstance(keys, Sequence) or len(keys) != len(pods):
                 raise call.error("did not return one key per pod")
-            if not all(isinstance(key, Hashable) for key in keys):
-                raise call.error("returned a key that is not hashable")
+            try:
+                hash(tuple(keys))
+            except TypeError:
+                raise call.error("returned a key that is not hashable") from None
             self._keys[call.plugin] = {pod.key: key for pod, key in zip(pods, keys, strict=True)}
 
     def branch(self, roster: Roster, depth: int, above: list[Domains]) -> Branch:
