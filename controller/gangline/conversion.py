@@ -27,7 +27,7 @@ def convert_strictly(value: object, type_: type[T], where: str) -> T:
     """
     try:
         return msgspec.convert(_checked(value, inspect.type_info(type_), ""), type_)
-    except _UnknownKeyError as error:
+    except _UnknownNameError as error:
         raise InputError(printable(f"{where}: {error}")) from None
     except msgspec.ValidationError as error:
         message = str(error)
@@ -36,7 +36,7 @@ def convert_strictly(value: object, type_: type[T], where: str) -> T:
         raise InputError(printable(f"{where}: {message}")) from None
 
 
-class _UnknownKeyError(Exception):
+class _UnknownNameError(Exception):
     pass
 
 
@@ -48,6 +48,10 @@ def _checked(value: Any, expected: inspect.Type, path: str) -> Any:
         for option in expected.types:
             if _is_meant(option, value, alone=_count_records(expected) == 1):
                 return _checked(value, option, path)
+    elif isinstance(expected, inspect.LiteralType):
+        if isinstance(value, str) and value not in expected.values:
+            advice = suggestion(value, map(str, expected.values))
+            raise _UnknownNameError(f"{path}: unknown value {value!r}. {advice}")
     elif isinstance(value, dict):
         if isinstance(expected, _RECORDS):
             return _checked_record(value, expected, path)
@@ -75,7 +79,7 @@ def _checked_record(
             checked[key] = item
         elif (field := fields.get(key)) is None:
             advice = suggestion(str(key), fields)
-            raise _UnknownKeyError(f"{_joined(path, key)}: unknown key. {advice}")
+            raise _UnknownNameError(f"{_joined(path, key)}: unknown key. {advice}")
         elif item is not None or field.required or _can_be_none(field.type):
             checked[key] = _checked(item, field.type, _joined(path, key))
     return checked

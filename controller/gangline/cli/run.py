@@ -51,7 +51,7 @@ def run(
     """
     from msgspec.structs import replace
 
-    from gangline.config import load_config
+    from gangline.config import ObjectName, convert_strictly, load_config
     from gangline.telemetry.logs import configure_logging
     from gangline.telemetry.tracing import tracing_from_environment
 
@@ -60,7 +60,8 @@ def run(
     address = _address(listen) if listen else None
     settings = load_config(config)
     if scheduler_name:
-        settings = replace(settings, scheduler_names=tuple(scheduler_name))
+        names = [convert_strictly(n, ObjectName, f"--scheduler-name {n!r}") for n in scheduler_name]
+        settings = replace(settings, scheduler_names=tuple(names))
 
     import anyio
 

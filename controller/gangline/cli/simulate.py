@@ -45,7 +45,7 @@ def simulate(
     from gangline.telemetry.tracing import tracing_from_environment
 
     configure_logging("warning", "text")
-    time = _seconds(now) if now else None
+    time = None if now is None else _seconds(now)
     with tracing_from_environment() as tracer:
         engine = simulator.Simulator(load_config(config), scheduler_name or None, tracer)
         outcome = simulator.simulate(engine, read_documents(files), time)

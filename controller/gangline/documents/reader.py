@@ -33,8 +33,11 @@ def read_documents(paths: Sequence[str]) -> list[Document]:
             if _is_folder(path):
                 for file in _manifests_in(path):
                     documents += _read_file(file, named=False)
+            elif found := list(_read_file(path, named=True)):
+                documents += found
             else:
-                documents += _read_file(path, named=True)
+                # An export that failed leaves an empty file, which would pass for an empty cluster.
+                logger.warning("%s holds no objects", "stdin" if path == _STANDARD_INPUT else path)
     return documents
 
 
