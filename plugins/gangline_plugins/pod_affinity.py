@@ -39,6 +39,40 @@ _REPELLED = "break the pod's anti-affinity"
 _UNLIMITED = 2**31
 
 
+class _Terms:
+    """Filed by namespace first, because many tenants use the same labels."""
+
+    def __init__(self) -> None:
+        self._filed: dict[str | None, SelectorIndex[_Held]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._filed)
+
+    def add(self, held: _Held) -> None:
+        for scope in self._scopes(held[1]):
+            self._filed.setdefault(scope, SelectorIndex()).add(held[1].pods, held)
+
+    def remove(self, held: _Held) -> None:
+        for scope in self._scopes(held[1]):
+            self._filed[scope].remove(held[1].pods, held)
+            if not self._filed[scope]:
+                del self._filed[scope]
+
+    def matching(self, pod: Pod, cluster: Cluster) -> list[_Held]:
+        return [
+            held
+            for scope in (pod.namespace, None)
+            if scope in self._filed
+            for held in self._filed[scope].candidates(pod.labels)
+            if _matches(held[1], pod, cluster)
+        ]
+
+    @staticmethod
+    def _scopes(term: AffinityTerm) -> Iterable[str | None]:
+        """None stands for any namespace."""
+        return term.pods.namespaces if term.pods.namespace_labels is None else (None,)
+
+
 class PodAffinity(Plugin):
     evaluates = (rules.POD_AFFINITY,)
     weight = 4
@@ -47,7 +81,7 @@ class PodAffinity(Plugin):
         super().__init__(args)
         # Where the pods are that hold each term.
         self._holders: dict[_Held, Tally] = {}
-        self._index: SelectorIndex[_Held] = SelectorIndex()
+        self._index = _Terms()
 
     @hook
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
@@ -55,25 +89,27 @@ class PodAffinity(Plugin):
             for held in _terms(pod):
                 if held not in self._holders:
                     self._holders[held] = Tally()
-                    self._index.add(held[1].pods, held)
+                    self._index.add(held)
                 self._holders[held].add(row, sign)
                 if not self._holders[held]:
                     del self._holders[held]
-                    self._index.remove(held[1].pods, held)
+                    self._index.remove(held)
 
     @hook
     def classify(self, pods: Sequence[Pod], cluster: Cluster) -> list[Hashable] | None:
         """Labels matter only through the terms that match them, so rank labels split no class."""
-        among: SelectorIndex[_Held] = SelectorIndex()
+        among = _Terms()
         for pod in {pod.peers: pod for pod in pods}.values():
             for held in _terms(pod):
-                among.add(held[1].pods, held)
+                among.add(held)
         if not (among or self._index):
             return None
         keys: list[Hashable] = []
         for pod in pods:
             own = _terms(pod)
-            seen_by = frozenset([*_about(pod, among, cluster), *_about(pod, self._index, cluster)])
+            seen_by = frozenset(
+                [*among.matching(pod, cluster), *self._index.matching(pod, cluster)]
+            )
             keys.append((own, seen_by) if own or seen_by else None)
         return keys
 
@@ -86,7 +122,7 @@ class PodAffinity(Plugin):
             if _matches(term, pod, cluster):
                 one_each = np.where(nodes.label(term.topology_key).present, 1, _UNLIMITED)
                 yield Demand(term, 1, one_each, _REPELLED)
-        for role, term in _about(pod, self._index, cluster):
+        for role, term in self._index.matching(pod, cluster):
             if role is _Role.REPELS:
                 guarded = _in_domain(self._holders[role, term].array(nodes.size), term, cluster)
                 reason = "break the anti-affinity of other pods"
@@ -106,7 +142,7 @@ class PodAffinity(Plugin):
         pulls += [
             # A running pod that requires this one's company pulls at it a little, as upstream.
             (term, self._holders[role, term].array(size), term.weight or 1)
-            for role, term in _about(pod, self._index, cluster)
+            for role, term in self._index.matching(pod, cluster)
             if role is not _Role.REPELS
         ]
         if not pulls:
@@ -160,11 +196,6 @@ def _matches(term: AffinityTerm, pod: Pod, cluster: Cluster) -> bool:
 
 def _matches_all(terms: Iterable[AffinityTerm], pod: Pod, cluster: Cluster) -> bool:
     return all(_matches(term, pod, cluster) for term in terms)
-
-
-def _about(pod: Pod, index: SelectorIndex[_Held], cluster: Cluster) -> list[_Held]:
-    """The indexed terms that match the pod."""
-    return [held for held in index.candidates(pod.labels) if _matches(held[1], pod, cluster)]
 
 
 def _in_domain(per_node: Ints, term: AffinityTerm, cluster: Cluster) -> Bools:

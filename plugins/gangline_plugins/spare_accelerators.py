@@ -27,12 +27,15 @@ class SpareAccelerators(Plugin):
 
     @hook
     def score_static(self, shape: Shape, nodes: Nodes) -> Floats | None:
-        accelerators = [
-            name
-            for name in nodes.resources
-            if any(fnmatchcase(name, pattern) for pattern in self.args.resources)
-        ]
+        accelerators = nodes.cached(self, lambda: self._accelerators(nodes))
         if not accelerators or any(shape.request(name) for name in accelerators):
             return None
         equipped = np.any([nodes.allocatable(name) > 0 for name in accelerators], axis=0)
         return np.where(equipped, 0.0, 100.0)
+
+    def _accelerators(self, nodes: Nodes) -> list[str]:
+        return [
+            name
+            for name in nodes.resources
+            if any(fnmatchcase(name, pattern) for pattern in self.args.resources)
+        ]
