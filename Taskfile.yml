@@ -39,6 +39,10 @@ tasks:
     desc: Run the tests against a real API server; arguments go to pytest
     cmd: pytest -o testpaths=e2e {{.CLI_ARGS}}
 
+  check:install:
+    desc: Install a wheel and a git URL outside the checkout, and run both
+    cmd: pytest e2e/check_install.py {{.CLI_ARGS}}
+
   bench:
     desc: Compare Gangline with kube-scheduler; see ./task bench --help
     silent: true

@@ -7,6 +7,9 @@ import pytest
 
 from gangline.testing import Baseline, ControlPlane, Kubelet, missing_tools
 
+# It is both a pytest plugin and a module that tests import.
+pytest.register_assert_rewrite("e2e.proxy")
+
 
 @pytest.fixture(scope="session")
 def server_binaries():
@@ -73,6 +76,21 @@ def scheduler(start_scheduler):
     process = start_scheduler()
     yield process
     process.check_running()
+
+
+@pytest.fixture(scope="module")
+def start_shared_scheduler(shared_control_plane, baseline):
+    """Like `start_scheduler`, but it serves a whole module, since a start takes seconds."""
+    with ExitStack() as stack:
+        stack.callback(baseline.restore)
+
+        def start(*flags, **options):
+            process = shared_control_plane.start_gangline(*flags, **options)
+            stack.callback(process.kill)
+            process.wait_for_log('"Scheduling"')
+            return process
+
+        yield start
 
 
 @pytest.fixture

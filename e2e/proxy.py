@@ -19,6 +19,7 @@ from anyio.from_thread import start_blocking_portal
 from yarl import URL
 
 _FORWARDED_HEADERS = ("Accept", "Authorization", "Content-Type", "Retry-After", "User-Agent")
+_HOLD_POLL_SECONDS = 0.01
 
 
 @dataclass
@@ -32,10 +33,12 @@ class Fault:
     status: int | None = None
     retry_after: int | None = None
     drop_reply: bool = False
+    held: bool = False
     hits: int = 0
 
     def stop(self):
         self.times = 0
+        self.held = False
 
 
 class FaultProxy:
@@ -69,6 +72,10 @@ class FaultProxy:
     def delay(self, pattern, seconds, *, times=math.inf):
         """Hold the request back. It lands afterwards even if its client has given up."""
         return self._add(Fault(pattern, times, delay=seconds))
+
+    def hold(self, pattern, *, times=math.inf):
+        """Hold the request back until the fault is stopped."""
+        return self._add(Fault(pattern, times, held=True))
 
     def drop_reply(self, pattern, *, times=math.inf):
         """Let the server act, then break the connection."""
@@ -124,6 +131,8 @@ class FaultProxy:
         with suppress(aiohttp.ClientError, ConnectionError):
             body = await request.read()
             await asyncio.sleep(fault.delay)
+            while fault.held:
+                await asyncio.sleep(_HOLD_POLL_SECONDS)
             if fault.status:
                 return _refusal(fault)
             url = URL(self._control_plane.url + request.raw_path, encoded=True)

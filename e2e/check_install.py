@@ -1,0 +1,45 @@
+"""Installs Gangline as a user would, and runs it. Slow, so it is `./task check:install`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gangline.install import crds
+from gangline.testing import gang, node
+
+ROOT = Path(__file__).parent.parent
+
+
+def wheel(run, folder):
+    run("pip", "wheel", "--no-deps", f"--wheel-dir={folder}", ROOT)
+    return next(folder.glob("gangline-*.whl"))
+
+
+def git_url(*_):
+    """What is committed, and not the working tree."""
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_schedules(source, api, control_plane, supervise, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.chdir(tmp_path)
+    programs = tmp_path / "venv" / "bin"
+
+    def run(program, *arguments):
+        return subprocess.check_output([programs / program, *arguments], text=True)
+
+    subprocess.check_call([sys.executable, "-m", "venv", programs.parent])
+    pins = f"--constraint={ROOT / 'requirements.lock'}"
+    run("pip", "install", "--no-compile", pins, source(run, tmp_path))
+
+    assert run("gangline", "manifests", "--crds-only").count("\nkind:") == crds().count("\nkind:")
+    cluster = [node("n"), *gang("g", 2)]
+    file = control_plane.write_yaml("list", {"apiVersion": "v1", "kind": "List", "items": cluster})
+    assert len(json.loads(run("gangline", "simulate", file, "-o", "json"))["bindings"]) == 2
+    api.create_all(cluster)
+    command = [str(programs / "gangline"), "run", f"--kubeconfig={control_plane.kubeconfig}"]
+    supervise(control_plane.spawn(command)).wait_for(lambda: len(api.bindings()) == 2)
