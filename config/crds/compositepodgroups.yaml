@@ -274,6 +274,22 @@ spec:
                       type: integer
                       format: int64
                       minimum: 0
+              held:
+                description: The room that is kept for the group while it waits.
+                type: object
+                properties:
+                  reason:
+                    description: Preemption, LongWait, or Replacement for a member that it lost.
+                    type: string
+                  nodes:
+                    description: On how many nodes room is kept.
+                    type: integer
+                    format: int32
+                  nodeNames:
+                    description: The first 32 of them.
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    items: {type: string}
               members:
                 description: How many members the scheduler knows of, bound or not.
                 type: integer

@@ -11,9 +11,7 @@ from e2e.bench.planting import gang_of, gang_sizes
 from e2e.bench.run import POLL_SECONDS, STALL_SECONDS
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.outcomes import Plan
-from gangline.engine.search.problem import Problem
-from gangline.engine.search.solver import solve
+from gangline.engine.outcomes import Plan, Question
 from gangline.model.kinds import POD
 from gangline.simulation.admission import admit
 from gangline.simulation.simulator import Simulator
@@ -95,9 +93,9 @@ def place_offline(seed, manifests):
     placed, searched, why_not = 0, False, ""
     started = time.perf_counter()
     while decision := scheduler.step(0):
-        if isinstance(decision.outcome, Problem):
+        if isinstance(decision.outcome, Question):
             searched = True
-            scheduler.answer(decision.key, solve(decision.outcome, scheduler.config.search))
+            scheduler.answer(decision.key, decision.outcome.solve())
         elif isinstance(decision.outcome, Plan):
             placed = len(decision.outcome.placements)
         elif decision.outcome:

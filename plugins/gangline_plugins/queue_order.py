@@ -1,4 +1,4 @@
-"""Higher priority first, then older."""
+"""Higher priority first, then the replacements of started gangs, then older."""
 
 from gangline.plugin import Plugin, Queued, hook
 
@@ -7,4 +7,10 @@ class QueueOrder(Plugin):
     @hook
     def queue_key(self, queued: Queued) -> tuple[float, ...]:
         # Timestamps have whole seconds, so ties are common.
-        return (-queued.priority, queued.created, queued.group.created, queued.arrival)
+        return (
+            -queued.priority,
+            not queued.broken,
+            queued.created,
+            queued.group.created,
+            queued.arrival,
+        )

@@ -84,6 +84,10 @@ def quality(root, where):
     return (-len(where), *(count for _, count in sorted(spans.items())))
 
 
+def head_counts(root, where):
+    return [sum(oracle.name(each) in where for each in tree.pods) for tree in root.walk()]
+
+
 def test_trees_start_when_they_can_and_in_the_fewest_domains():
     verdicts = set()
     for seed in SEEDS:
@@ -112,7 +116,10 @@ def test_trees_start_when_they_can_and_in_the_fewest_domains():
         assert set(outcome.reasons.values()) <= {"Unschedulable"}, f"seed {seed}"
         if valid:
             assert started(root, where(state)), f"seed {seed} did not start"
-            best = min(quality(root, each) for each in valid)
+            assert oracle.size(state) == max(map(len, valid)), f"seed {seed} fell short"
+            # Which of its optional children a composite starts is not decided by their spans.
+            rivals = (x for x in valid if head_counts(root, x) == head_counts(root, where(state)))
+            best = min(quality(root, each) for each in rivals)
             assert quality(root, where(state)) == best, f"seed {seed}"
         else:
             assert not outcome.bindings, f"seed {seed} is partial"

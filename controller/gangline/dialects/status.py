@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.dialects.wire import timestamp
-from gangline.model.groups import Condition, Group
+from gangline.model.groups import Condition, Group, Held
 from gangline.model.pods import Pod
 
 
@@ -17,6 +17,12 @@ def says_the_same(old: Condition | None, new: Condition) -> bool:
     )
 
 
+def disruption_patch(victim: Pod, message: str, now: float) -> dict[str, Any]:
+    """A strategic merge patch."""
+    mark = Condition("DisruptionTarget", "True", "PreemptionByScheduler", message)
+    return {"metadata": {"uid": victim.uid}, "status": {"conditions": [_written(mark, None, now)]}}
+
+
 def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str, Any]:
     """A strategic merge patch. It names a version, so it cannot land on a pod that got bound."""
     return {
@@ -26,7 +32,7 @@ def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str,
 
 
 def group_status_patch(
-    group: Group, condition: Condition, bound: int, members: int, now: float
+    group: Group, condition: Condition, bound: int, members: int, held: Held | None, now: float
 ) -> dict[str, Any] | None:
     """A JSON merge patch, or None if the group says all this already."""
     status, old = group.status, group.status.condition(condition.type)
@@ -34,7 +40,7 @@ def group_status_patch(
     if (
         current
         and says_the_same(old, condition)
-        and (status.bound, status.members) == (bound, members)
+        and (status.bound, status.members, status.held) == (bound, members, held)
     ):
         return None
     conditions = [_written(each, each, now) for each in status.conditions if each is not old]
@@ -42,7 +48,7 @@ def group_status_patch(
     return {
         # The whole list is replaced, which must not undo what another controller wrote since.
         "metadata": {"resourceVersion": group.version},
-        "status": {"conditions": conditions, "bound": bound, "members": members},
+        "status": {"conditions": conditions, "bound": bound, "members": members, "held": held},
     }
 
 

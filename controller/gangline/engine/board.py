@@ -28,7 +28,7 @@ class Board:
         self.nodes = evaluator.cluster.nodes
         self.moves: list[Move] = []
         self.placed = 0
-        self._trial = trial
+        self.trial = trial
         self._checkpoints: list[int] = []
         self._rows: list[list[int]] = [[] for _ in root.cohorts]
 
@@ -50,15 +50,15 @@ class Board:
         if pods is None:
             pods = cohort.pods[len(taken) : len(taken) + len(rows)]
         self.moves.append(Move(cohort, pods, rows))
-        self._checkpoints.append(self._trial.checkpoint())
+        self._checkpoints.append(self.trial.checkpoint())
         taken += rows
         self.placed += len(rows)
         reserving = [call for call in self._reserve if call.plugin in cohort.stakes]
         for pod, row in zip(pods, rows, strict=True) if reserving else ():
-            self._trial.reserving(pod)
+            self.trial.reserving(pod)
             for call in reserving:
                 call(pod, row, self.evaluator.cluster)
-        self._trial.add(pods, rows)
+        self.trial.add(pods, rows)
 
     def try_place(self, cohort: Cohort, rows: Sequence[int], pods: Sequence[Pod]) -> bool:
         """Place pods on nodes that were chosen elsewhere, for as long as the filters agree."""
@@ -80,7 +80,7 @@ class Board:
         """Take back the moves since the mark, and return them."""
         undone = self.moves[mark:]
         if undone:
-            self._trial.rollback(self._checkpoints[mark])
+            self.trial.rollback(self._checkpoints[mark])
             del self.moves[mark:], self._checkpoints[mark:]
             for move in undone:
                 del self._rows[move.cohort.index][-len(move.rows) :]
@@ -91,6 +91,9 @@ class Board:
         """Repeat moves from the very state in which they were first made."""
         for move in moves:
             self.place(move.cohort, move.rows, move.pods)
+
+    def try_redo(self, moves: Iterable[Move]) -> bool:
+        return all(self.try_place(move.cohort, move.rows, move.pods) for move in moves)
 
     def placed_in(self, branch: Branch) -> int:
         return sum([len(self._rows[cohort.index]) for cohort in branch.cohorts])

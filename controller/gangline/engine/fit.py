@@ -1,7 +1,8 @@
 """Runs filters and scores for a cohort, and reuses their answers for as long as they hold."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ _MAX_SLOTS = 2**24
 _CACHED_SHAPES = 128
 # Scores that differ by less than this count as equal, and the node's name decides.
 _TIE = 1e-6
+# Being free sooner outweighs every preference.
+_READY = 1e5
 
 
 @dataclass(slots=True)
@@ -42,6 +45,16 @@ class Fit:
 
 
 @dataclass(slots=True)
+class Outlook:
+    """A cluster in which some pods have left, without the cost of taking each off its node."""
+
+    extra: Mapping[Hashable, Ints]
+    """What they leave free, by supply."""
+    delayed: Mapping[Hashable, Ints] | None = None
+    """Of the free room, what is not free yet. If given, nodes that need the least of it win."""
+
+
+@dataclass(slots=True)
 class _Static:
     fit: Fit
     scores: Floats
@@ -51,6 +64,7 @@ class Evaluator:
     def __init__(self, plugins: Plugins, cluster: ClusterState) -> None:
         self.plugins = plugins
         self.cluster = cluster
+        self.outlook: Outlook | None = None
         self._nodes_version = -1
         self._static: dict[Shape, _Static] = {}
         self._additive: dict[Shape, tuple[int, Fit]] = {}
@@ -58,6 +72,34 @@ class Evaluator:
     def forget(self) -> None:
         self._static.clear()
         self._additive.clear()
+
+    @contextmanager
+    def under(self, outlook: Outlook | None) -> Iterator[None]:
+        before = self.outlook, self._additive
+        if outlook:
+            self.outlook, self._additive = outlook, {}
+        try:
+            yield
+        finally:
+            self.outlook, self._additive = before
+
+    def demands(self, shape: Shape) -> list[Demand]:
+        found = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
+        extra = self.outlook.extra if self.outlook else {}
+        return [
+            replace(each, free=each.free + extra[each.name]) if each.name in extra else each
+            for each in found
+            if isinstance(each, Demand)
+        ]
+
+    def readiness(self, shape: Shape) -> Floats:
+        """How many pods of the shape, and what part of one more, each node has room for now."""
+        delayed = (self.outlook and self.outlook.delayed) or {}
+        demands = self.shape_fit(shape).demands
+        ready: Floats = np.min(
+            [(x.free - delayed.get(x.name, 0)) / x.need for x in demands], axis=0
+        )
+        return ready
 
     def fit(self, cohort: Cohort, pod: Pod) -> Fit:
         if cohort.refusal:
@@ -76,14 +118,15 @@ class Evaluator:
         """By the static and additive filters alone."""
         version, fit = self._additive.get(shape, (None, None))
         if fit is None or version != self.cluster.version:
-            demands = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
-            fit = _narrowed(self._static_for(shape).fit, demands)
+            fit = _narrowed(self._static_for(shape).fit, self.demands(shape))
             _remember(self._additive, shape, (self.cluster.version, fit))
         return fit
 
     def scores(self, cohort: Cohort, pod: Pod) -> Slope:
         size = self.cluster.nodes.size
         first, step = self._static_for(cohort.shape).scores, np.zeros(size)
+        if self.outlook and self.outlook.delayed is not None:
+            return Slope(first + _READY * self.readiness(cohort.shape), step - _READY)
         for call in self.plugins.score_additive:
             if slope := call.one(Slope, cohort.shape, self.cluster):
                 call.check_scores(slope.first, size)
@@ -136,7 +179,7 @@ class Evaluator:
         return findings
 
 
-def _narrowed(fit: Fit, findings: list[Finding]) -> Fit:
+def _narrowed(fit: Fit, findings: Sequence[Finding]) -> Fit:
     slots, unsettled = fit.slots.copy(), None
     for finding in findings:
         if isinstance(finding, Demand):

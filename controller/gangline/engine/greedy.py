@@ -27,6 +27,13 @@ def place_greedily(board: Board) -> bool:
     return board.placed > before
 
 
+def place_minimum(board: Board, within: Bools | None = None) -> bool:
+    """Just enough members to start the root, or all that fit if it has started."""
+    before = board.placed
+    _Greedy(board, frugal=board.least(board.root) > 0).grow(board.root, within)
+    return board.placed > before
+
+
 def fill_partly(board: Board, branch: Branch, within: Bools | None) -> None:
     """Place what fits, with no regard for the branch's minimum. For explanations only."""
     _Greedy(board, frugal=False).fill(branch, within, _NO_CAP)

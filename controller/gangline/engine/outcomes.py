@@ -1,8 +1,10 @@
 """What a cycle can decide."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gangline.model.groups import Group
 from gangline.model.pods import Pod, Shape
@@ -26,6 +28,7 @@ class Wanted(NamedTuple):
 
     shapes: tuple[tuple[Shape, int], ...]
     members: int
+    evicts_below: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,10 @@ class Waiting:
     """Set if changes to the cluster could help. Otherwise only a change to the group can."""
     wants_company: bool = False
     """Whether the arrival of another pod could help."""
+    wants_hold: bool = False
+    """Whether it would hold room, if the share of the cluster for holds were not taken."""
+    retry_at: float = math.inf
+    """When the passing of time alone could change the verdict."""
 
 
 class Placement(NamedTuple):
@@ -56,3 +63,20 @@ class Plan:
     """The stateful plugins that have a stake in a pod, by its key."""
     epoch: int = 0
     """The scheduler's count of outside changes when the plan was last checked."""
+
+
+@dataclass(slots=True, eq=False)
+class Eviction:
+    victims: list[Pod]
+    plan: Plan | None = None
+    """What the victims make room for. None for the rest of an eviction that was interrupted."""
+    waiting: Waiting | None = None
+    absent: list[Pod] = field(default_factory=list)
+    """The victims, and the terminating pods that the plan also counts on to leave."""
+
+
+@dataclass(slots=True, eq=False)
+class Question:
+    """Slow work on copied arrays. Its result goes to `Scheduler.answer`."""
+
+    solve: Callable[[], Any]

@@ -29,6 +29,8 @@ DEFAULT_PLUGINS = (
     "packing",
     "spare-accelerators",
     "topology",
+    "preemption",
+    "running-time",
 )
 
 _HOOKS = [name for name in vars(Hooks) if not name.startswith("_")]
@@ -70,6 +72,8 @@ class Plugins:
         self.relate = self._calls("relate")
         self.placement_generate = self._calls("placement_generate")
         self.placement_score = self._calls("placement_score")
+        self.victim_cost = self._calls("victim_cost")
+        self.preempt = self._calls("preempt")
         self.reserve = self._calls("reserve")
         self.prepare = self._calls("prepare")
         self.awaiting = self._calls("awaiting")

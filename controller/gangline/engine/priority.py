@@ -1,23 +1,76 @@
-"""The priority at which a group competes."""
+"""The priorities at which a group competes, and at which it is evicted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from gangline.model.groups import Group
+from gangline.config import PriorityConfig
+from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
+from gangline.state.groups import MAX_DEPTH, GroupIndex
 
 
-def stated_priority(group: Group, classes: Mapping[str, PriorityClass]) -> int | None:
-    if group.priority is not None:
-        return group.priority
-    named = classes.get(group.priority_class)
-    return named.value if named else None
+@dataclass(frozen=True, slots=True)
+class Standing:
+    priority: int = 0
+    as_victim: int = 0
+    may_preempt: bool = False
 
 
-def claimant_priority(
-    group: Group | None, members: Sequence[Pod], classes: Mapping[str, PriorityClass]
-) -> int:
-    """Pods pass priority admission and our groups do not, so a group cannot outrank its members."""
-    admitted = min([pod.priority for pod in members], default=0)
-    stated = stated_priority(group, classes) if group else None
-    return admitted if stated is None else min(stated, admitted)
+class Priorities:
+    def __init__(self, config: PriorityConfig, groups: GroupIndex) -> None:
+        self.classes: dict[str, PriorityClass] = {}
+        self._config = config
+        self._groups = groups
+
+    def standing(self, root: GroupKey, members: Sequence[Pod]) -> Standing:
+        """`members` are the live pods of the whole tree, which has one priority."""
+        group = self._groups.get(root)
+        admitted = min([pod.priority for pod in members], default=0)
+        willing = all(pod.may_preempt for pod in members)
+        if group is None:
+            return Standing(admitted, admitted, willing)
+        stated = self._stated(group, 1)
+        may_preempt = self._may_preempt(group, willing)
+        if stated is None:
+            return Standing(admitted, admitted, may_preempt)
+        if stated <= admitted or root.namespace in self._config.trusted_namespaces:
+            return Standing(stated, stated, may_preempt)
+        # Pods pass priority admission and our groups do not: anyone can write any number there.
+        protected = max(admitted, min(stated, self._config.victim_ceiling))
+        return Standing(admitted, protected, may_preempt)
+
+    def missing_class(self, groups: Iterable[Group]) -> str:
+        for group in groups:
+            name = group.priority_class
+            if name and group.priority is None and name not in self.classes:
+                return f"{group} is invalid: spec.priorityClassName: there is no class {name}"
+        return ""
+
+    def _stated(self, group: Group, depth: int) -> int | None:
+        if group.priority is not None:
+            return group.priority
+        if named := self.classes.get(group.priority_class):
+            return named.value
+        if not group.composite or depth >= MAX_DEPTH:
+            return None
+        children = self._groups.children(group.key)
+        stated = [self._stated(child, depth + 1) for child in children]
+        if all(each is None for each in stated):
+            return None
+        lowest = [each for each in stated if each is not None]
+        for child, value in zip(children, stated, strict=True):
+            for key, _ in self._groups.tree(child.key) if value is None else ():
+                lowest += [pod.priority for pod in self._groups.members(key)]
+        return min(lowest)
+
+    def _may_preempt(self, root: Group, members_willing: bool) -> bool:
+        policies = []
+        for key, _ in self._groups.tree(root.key):
+            if group := self._groups.get(key):
+                named = self.classes.get(group.priority_class)
+                unset = False if named and not named.may_preempt else None
+                policies.append(unset if group.may_preempt is None else group.may_preempt)
+        if policies[0] is not None:
+            return policies[0]
+        return members_willing and False not in policies

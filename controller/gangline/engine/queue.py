@@ -2,13 +2,14 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
 
 from gangline.config import QueueConfig
+from gangline.engine.claims import Claimant
+from gangline.engine.memory import Memory
 from gangline.engine.outcomes import Reason, Waiting, Wanted
-from gangline.engine.search.progress import Search
 from gangline.model.groups import GroupKey
 
 _REFRESH_SECONDS = 2.0
@@ -25,11 +26,11 @@ class State(Enum):
 @dataclass(slots=True, eq=False)
 class Entry:
     key: GroupKey
-    order: tuple[float, ...]
+    claimant: Claimant
     state: State = State.READY
     waiting: Waiting | None = None
     """The verdict of its last cycle."""
-    search: Search | None = None
+    memory: Memory = field(default_factory=Memory)
     failures: int = 0
     not_before: float = -float("inf")
     judged_at: float = 0
@@ -42,7 +43,9 @@ class Entry:
 
 
 class Queue:
-    def __init__(self, config: QueueConfig, has_room: Callable[[Wanted], bool]) -> None:
+    def __init__(
+        self, config: QueueConfig, has_room: Callable[[Wanted, Claimant | None, float], bool]
+    ) -> None:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
         """Up to this many groups, messages follow the cluster closely. Beyond, by the sweep."""
@@ -53,15 +56,18 @@ class Queue:
         self._timers: list[tuple[float, int, Entry]] = []
         self._want_room: dict[Wanted, dict[Entry, None]] = {}
         self._want_company: dict[Entry, None] = {}
-        self._room_changed = self._pods_arrived = False
+        self._want_hold: dict[Entry, None] = {}
+        self._offered: Entry | None = None
+        self._room_changed = self._pods_arrived = self._offering = False
         self._events = 0
 
-    def touch(self, key: GroupKey, order: tuple[float, ...], now: float) -> None:
+    def touch(self, claimant: Claimant, now: float) -> None:
         """The group itself is new or has changed."""
+        key = claimant.key
         entry = self.entries.get(key)
         if entry is None:
-            entry = self.entries[key] = Entry(key, order)
-        entry.order, entry.changed = order, True
+            entry = self.entries[key] = Entry(key, claimant)
+        entry.claimant, entry.changed = claimant, True
         if entry.state is not State.BUSY:
             # Backoff guards against the cost of a search and against a failing API server.
             costly = entry.waiting and entry.waiting.reason in (
@@ -82,6 +88,16 @@ class Queue:
         self._room_changed = True
         self._events += 1
 
+    def hold_ended(self) -> None:
+        self.room_changed()
+        self._offering = True
+
+    def decided(self, entry: Entry) -> None:
+        """The share for holds is offered down the queue, until a group finds it taken."""
+        if entry is self._offered:
+            self._offered = None
+            self._offering |= not (entry.waiting and entry.waiting.wants_hold)
+
     def pods_arrived(self) -> None:
         self._pods_arrived = True
 
@@ -94,8 +110,10 @@ class Queue:
             if ticket != entry.ticket:
                 continue
             wanted = entry.waiting and entry.waiting.wanted
-            searching = entry.search is not None and entry.search.underway
-            if wanted and not (entry.changed or searching or self._has_room(wanted)):
+            searching = entry.memory.underway
+            if wanted and not (
+                entry.changed or searching or self._has_room(wanted, entry.claimant, now)
+            ):
                 # A group ahead of it has taken the room that woke it.
                 self._park(entry)
                 continue
@@ -113,9 +131,11 @@ class Queue:
     def park(self, entry: Entry, waiting: Waiting, now: float) -> None:
         config = self._config
         entry.waiting = waiting
-        entry.judged_at, entry.sweep_at = now, now + config.sweep_seconds
+        entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
-        if waiting.reason is Reason.ERROR or (waiting.wanted and self._has_room(waiting.wanted)):
+        if waiting.reason is Reason.ERROR or (
+            waiting.wanted and self._has_room(waiting.wanted, entry.claimant, now)
+        ):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             entry.not_before = now + min(backoff, config.max_backoff_seconds)
             entry.failures += 1
@@ -132,13 +152,15 @@ class Queue:
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """At once. `last` puts it behind the groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
-        heapq.heappush(self._ready, ((float("inf"),) if last else entry.order, entry.ticket, entry))
+        heapq.heappush(
+            self._ready, ((float("inf"),) if last else entry.claimant.order, entry.ticket, entry)
+        )
         self._compact()
 
     def wake_all(self) -> None:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
-                entry.changed = True
+                entry.changed, entry.memory.next_round_at = True, -float("inf")
                 self._wake(entry, float("inf"))
 
     def _due(self, now: float) -> Iterator[Entry]:
@@ -149,8 +171,8 @@ class Queue:
         if self._room_changed:
             self._room_changed = False
             for wanted, entries in self._want_room.items():
-                if self._has_room(wanted):
-                    yield from entries
+                if self._has_room(wanted, None, now):
+                    yield from (x for x in entries if self._has_room(wanted, x.claimant, now))
                 elif len(self.entries) <= self.refresh_limit:
                     for entry in entries:
                         entry.sweep_at = min(entry.sweep_at, entry.judged_at + _REFRESH_SECONDS)
@@ -158,6 +180,11 @@ class Queue:
         if self._pods_arrived:
             self._pods_arrived = False
             yield from self._want_company
+        if self._offering and self._want_hold:
+            self._offered = min(self._want_hold, key=lambda entry: entry.claimant.order)
+            self._offered.changed = True
+            yield self._offered
+        self._offering = False
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
@@ -174,11 +201,14 @@ class Queue:
             self._want_room.setdefault(entry.waiting.wanted, {})[entry] = None
         if entry.waiting.wants_company:
             self._want_company[entry] = None
+        if entry.waiting.wants_hold:
+            self._want_hold[entry] = None
         self._set_timer(entry, entry.sweep_at)
 
     def _unpark(self, entry: Entry) -> None:
         entry.ticket = 0
         self._want_company.pop(entry, None)
+        self._want_hold.pop(entry, None)
         wanted = entry.waiting and entry.waiting.wanted
         if wanted and (alike := self._want_room.get(wanted)) is not None:
             alike.pop(entry, None)

@@ -1,5 +1,6 @@
-"""Checks an assumed plan against what has changed since it was made."""
+"""Checks a plan against what has changed since it was made."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from gangline.engine.board import Board
@@ -8,23 +9,28 @@ from gangline.engine.outcomes import Plan, Waiting
 from gangline.engine.request import build_request
 from gangline.engine.roster import assemble
 from gangline.engine.store import Store
+from gangline.model.pods import Pod
 from gangline.state.trial import Trial
 
 
-def objection_to(plan: Plan, store: Store, evaluator: Evaluator) -> str:
-    """Lift the plan's pods, and put them back through every filter. Reservations stay as is."""
-    cluster = store.cluster
-    for pod, _ in plan.placements:
+def objection_to(plan: Plan, absent: Sequence[Pod], store: Store, evaluator: Evaluator) -> str:
+    """Put the plan's pods through every filter again, as if the `absent` pods had left."""
+    cluster, seats = store.cluster, []
+    for pod, node in plan.placements:
         current = store.pods.get(pod.key)
-        if current is None or current.uid != pod.uid or pod.key not in store.assumed:
+        if current is None or current.uid != pod.uid or not current.unbound:
             return f"pod {pod.name} is no longer waiting"
+        if (row := cluster.nodes.row(node)) is None:
+            return f"node {node} is gone"
+        seats.append((current, row))
     group = store.groups.get(plan.group.key)
     if group is None or group.uid != plan.group.uid:
         return f"{plan.group} is gone"
-    seats = [cluster.placed[pod.key] for pod, _ in plan.placements]
 
+    # Reservations stay as they are.
     with Trial(cluster, lambda _: None) as trial:
-        trial.remove([pod for pod, _ in seats])
+        lifted = (*(pod for pod, _ in seats), *absent)
+        trial.remove([pod for pod in lifted if store.is_placed(pod)])
         roster = assemble(plan.group.key, store.groups, cluster)
         if isinstance(roster, Waiting):
             return roster.message

@@ -109,6 +109,8 @@ def _scores(
     room: Room, branch: Branch, partition: Partition, within: Bools | None, members: Ints
 ) -> Floats:
     evaluator = room.board.evaluator
+    if evaluator.outlook and evaluator.outlook.delayed is not None:
+        return _readiness(room, branch, partition, within)
     headroom = room.capacity(branch, partition, within).headroom
     candidates = Candidates(partition.ids.view(), members.copy(), headroom)
     candidates.ids.flags.writeable = False
@@ -117,4 +119,16 @@ def _scores(
         if (scores := call(branch.roster.group, candidates, evaluator.cluster)) is not None:
             call.check_scores(scores, partition.count)
             total += call.weight * scores
+    return total
+
+
+def _readiness(room: Room, branch: Branch, partition: Partition, within: Bools | None) -> Floats:
+    """How near each domain is to having room. Nodes that are almost free count most."""
+    total = np.zeros(partition.count)
+    for cohort in filter(room.fits.__contains__, branch.cohorts):
+        ready = np.clip(room.board.evaluator.readiness(cohort.shape), 0, room.fits[cohort].slots)
+        ready = (ready // 1 + (ready % 1) ** 4) * (True if within is None else within)
+        total += np.minimum(
+            np.bincount(partition.ids, ready, partition.count + 1)[:-1], len(cohort.pods)
+        )
     return total

@@ -1,17 +1,20 @@
 """What the status of a tree's groups and pods should say, given the state as it is now."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from gangline.engine.outcomes import Reason, Waiting
 from gangline.engine.queue import State
 from gangline.engine.roster import Roster, assemble, call_roll
 from gangline.engine.scheduler import Scheduler
-from gangline.model.groups import LONE, Condition, Group, GroupKey
+from gangline.model.groups import LONE, Condition, Group, GroupKey, Held
 from gangline.model.pods import Pod
 from gangline.text import counted
 
 GROUP_SCHEDULED = "PodGroupScheduled"
 POD_SCHEDULED = "PodScheduled"
+
+_NAMED_NODES = 32
 
 
 class GroupReport(NamedTuple):
@@ -19,6 +22,7 @@ class GroupReport(NamedTuple):
     condition: Condition
     bound: int
     members: int
+    held: Held | None = None
 
 
 class Report(NamedTuple):
@@ -36,6 +40,10 @@ def report(scheduler: Scheduler, root: GroupKey) -> Report:
     undecided = entry and (waiting is None or (entry.state is State.READY and entry.changed))
     if undecided or (members and not any(map(scheduler.owns, members))):
         return result
+    held = _held(scheduler, root, members)
+    if waiting and held and held.reason != "Preemption":
+        message = f"{waiting.message}; room is held for it on {counted(held.nodes, 'node')}"
+        waiting = replace(waiting, message=message)
     if waiting:
         condition = _pod_condition(waiting)
         preparing = waiting.reason is Reason.PREPARING
@@ -56,8 +64,19 @@ def report(scheduler: Scheduler, root: GroupKey) -> Report:
         if key.dialect != LONE and (group := groups.get(key)):
             roster = Roster(group) if cyclic else call_roll(group, groups, store.cluster)
             if group_report := _group_report(roster, waiting):
-                result.groups.append(group_report)
+                result.groups.append(group_report._replace(held=held if key == root else None))
     return result
+
+
+def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:
+    claims = scheduler.store.claims
+    reason, nodes = (
+        "Preemption",
+        {claims.nominations[p.key][0] for p in members if p.key in claims.nominations},
+    )
+    if hold := claims.holds.get(root):
+        reason, nodes = "Replacement" if hold.holder.broken else "LongWait", hold.nodes
+    return Held(reason, len(nodes), tuple(sorted(nodes)[:_NAMED_NODES])) if nodes else None
 
 
 def _pod_condition(waiting: Waiting) -> Condition:

@@ -43,6 +43,11 @@ class Branch:
     def composite(self) -> bool:
         return self.roster.group.composite
 
+    @property
+    def members(self) -> Hashable:
+        """The waiting pods by cohort. A search that was begun for others means nothing."""
+        return tuple(tuple([pod.uid or pod.key for pod in each.pods]) for each in self.cohorts)
+
     def walk(self) -> Iterator["Branch"]:
         yield self
         for child in self.children:

@@ -36,6 +36,12 @@ class Roster:
             return sum(child.ready for child in self.children) >= self.minimum
         return len(self.waiting) >= self.need
 
+    @property
+    def started(self) -> bool:
+        if self.group.composite:
+            return sum(child.started for child in self.children) >= self.minimum
+        return self.need == 0
+
     def walk(self) -> Iterator["Roster"]:
         yield self
         for child in self.children:

@@ -1,29 +1,37 @@
 """The engine's front: objects and time go in, and decisions come out."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from gangline.config import Config
 from gangline.engine.calls import Call, PluginError
-from gangline.engine.cycle import run_cycle
+from gangline.engine.claims import Hold
+from gangline.engine.cycle import Context, Result, run_cycle
+from gangline.engine.enqueue import claimant_for
 from gangline.engine.fit import Evaluator
-from gangline.engine.outcomes import Plan, Reason, Waiting, Wanted
+from gangline.engine.hints import RoomHints
+from gangline.engine.memory import Memory
+from gangline.engine.occupants import Occupants
+from gangline.engine.outcomes import Eviction, Plan, Question, Reason, Waiting, Wanted
 from gangline.engine.plugins import Plugins
-from gangline.engine.priority import claimant_priority
+from gangline.engine.preemption.interrupted import survivors
 from gangline.engine.queue import Entry, Queue
 from gangline.engine.recheck import objection_to
 from gangline.engine.roster import assemble
-from gangline.engine.search.problem import Problem
 from gangline.engine.search.solver import Answer
 from gangline.engine.store import Store
-from gangline.model.groups import Group, GroupKey
-from gangline.model.kinds import POD_GROUP
-from gangline.model.pods import Pod, Shape
-from gangline.plugin import Plugin, Queued
+from gangline.model.groups import GroupKey
+from gangline.model.pods import Pod
+from gangline.plugin import Plugin
 from gangline.state.trial import Trial
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
+
+# A victim counts as leaving for this long before the watch shows that it is.
+_EVICTING_SECONDS = 60
+_FINISH_RETRY_SECONDS = 10
 
 _log = get_logger(__name__)
 
@@ -31,8 +39,8 @@ _log = get_logger(__name__)
 @dataclass(slots=True)
 class Decision:
     key: GroupKey
-    outcome: Plan | Waiting | Problem | None
-    """A plan must be followed by `settle`, and a problem by `answer`. None needs nothing."""
+    outcome: Plan | Eviction | Question | Waiting | None
+    """The first three keep the group busy until `settle`, `settle_eviction` or `answer`."""
     trace: SpanRef | None = None
 
 
@@ -47,16 +55,23 @@ class Scheduler:
         """It schedules the pods whose `schedulerName` is in `names`, or all if that is None."""
         self.config = config
         self.plugins = Plugins(config, tracer, extra_plugins)
-        self.queue = Queue(config.queue, self._has_room)
-        self.store = Store(self.plugins, self.queue.room_changed, self.queue.pods_arrived)
+        self.queue = Queue(config.queue, lambda *args: self._hints.has_room(*args))
+        self.store = Store(config, self.plugins, self.queue, self.owns)
         self.evaluator = Evaluator(self.plugins, self.store.cluster)
+        occupants = Occupants(self.store, self.evaluator, self._schedules_as_itself)
+        self._hints = RoomHints(self.store, self.evaluator, occupants)
+        self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self._names = names
-        self._tracer = tracer
-        self._slots: dict[Shape, int] = {}
-        self._slots_version = -1
+        self._finish_at = math.inf
 
     def owns(self, pod: Pod) -> bool:
         return self._names is None or pod.scheduler in self._names
+
+    def _schedules_as_itself(self, pod: Pod) -> bool:
+        return pod.scheduler in (self._names or self.config.scheduler_names)
+
+    def next_due(self) -> float:
+        return min(self.queue.next_due(), self._finish_at)
 
     def tell_plugin(self, call: Call, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
@@ -71,43 +86,37 @@ class Scheduler:
 
     def step(self, now: float) -> Decision | None:
         """Run one cycle, if any group is due for one. A plan is assumed at once."""
-        while self.store.to_requeue:
-            keys, self.store.to_requeue = self.store.to_requeue, {}
-            for key in keys:
-                self._requeue(key, now)
+        if decision := self._finish_evictions(now):
+            return decision
+        keys, self.store.to_requeue = self.store.to_requeue, {}
+        for key in keys:
+            if claimant := claimant_for(key, self.store, self.plugins, self.owns):
+                self.queue.touch(claimant, now)
+            else:
+                self.queue.remove(key)
+                self._set_hold(key, None)
         entry = self.queue.pop(now)
         if entry is None:
             return None
-        with self._tracer.span("cycle", group=str(entry.key)) as span:
-            decision = Decision(entry.key, self._decide(entry), span.ref)
-            outcome, search = decision.outcome, entry.search
-            if isinstance(outcome, Plan):
-                entry.waiting = None
-                span.set(outcome="placed", pods=len(outcome.placements))
-                _log.debug("Placed", group=str(entry.key), pods=len(outcome.placements))
-            elif isinstance(outcome, Waiting):
-                span.set(outcome=outcome.reason.value, message=outcome.message)
-                self._wait(entry, outcome, now)
-            elif search and search.problem:
-                span.set(outcome="searching")
-                decision.outcome = search.problem
-            else:
-                self.queue.requeue(entry, last=True)
-        return decision
+        with self._context.tracer.span("cycle", group=str(entry.key)) as span:
+            outcome = self._record(entry, self._decide(entry, now), now)
+            span.set(outcome=label(outcome))
+            if isinstance(outcome, Waiting):
+                span.set(message=outcome.message)
+            return Decision(entry.key, outcome, span.ref)
 
     def answer(self, key: GroupKey, answer: Answer) -> None:
         entry = self.queue.entries[key]
-        assert entry.search
-        entry.search = replace(entry.search, problem=None, answer=answer)
+        entry.memory.answer = answer
         self._release(entry)
 
-    def recheck(self, plan: Plan) -> str:
+    def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
         if plan.epoch == self.store.epoch:
             return ""
         plan.epoch = self.store.epoch
         try:
-            return objection_to(plan, self.store, self.evaluator)
+            return objection_to(plan, list(absent), self.store, self.evaluator)
         except PluginError as error:
             return str(error)
 
@@ -122,39 +131,124 @@ class Scheduler:
         for pod in unbound:
             self.store.forget(pod)
         if failure:
-            self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
-            self.store.to_requeue[entry.key] = self.store.to_report[entry.key] = None
+            self._fail(entry, failure, now)
         else:
             entry.waiting, entry.failures = None, 0
             self._release(entry)
+
+    def settle_eviction(
+        self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
+    ) -> None:
+        """The victims have been deleted, apart from those in `spared`."""
+        for pod in spared:
+            self.store.set_evicting(pod, None)
+            self._finish_at = min(self._finish_at, now + _FINISH_RETRY_SECONDS)
+        if eviction.plan is None:
+            return
+        entry = self.queue.entries[eviction.plan.group.key]
+        if not failure:
+            entry.failures = 0
+            self._release(entry)
+            return
+        if len(spared) == len(eviction.victims):
+            self._withdraw_nominations(entry.key)
+        self._fail(entry, failure, now)
+
+    def _fail(self, entry: Entry, failure: str, now: float) -> None:
+        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
+        self.store.to_requeue[entry.key] = self.store.to_report[entry.key] = None
 
     def _release(self, entry: Entry) -> None:
         self.queue.requeue(entry)
         self.store.to_requeue[entry.key] = None
 
-    def _decide(self, entry: Entry) -> Plan | Waiting | None:
-        search, entry.search = entry.search, None
-        roster = assemble(entry.key, self.store.groups, self.store.cluster)
+    def _finish_evictions(self, now: float) -> Decision | None:
+        store = self.store
+        if now < self._finish_at and not (store.marks_changed and self._finish_at == math.inf):
+            return None
+        store.marks_changed, self._finish_at = False, math.inf
+        if not (pods := [pod for pod in survivors(store) if self.owns(pod)]):
+            return None
+        for pod in pods:
+            store.set_evicting(pod, now + _EVICTING_SECONDS)
+        return Decision(store.groups.key_of(pods[0]), Eviction(pods))
+
+    def _decide(self, entry: Entry, now: float) -> Result:
+        store = self.store
+        roster = assemble(entry.key, store.groups, store.cluster)
         if isinstance(roster, Waiting):
-            return roster
+            return Result(roster)
+        if problem := store.priorities.missing_class(each.group for each in roster.walk()):
+            return Result(Waiting(Reason.INVALID, problem))
         self.plugins.fault = None
         try:
-            with Trial(self.store.cluster, self.plugins.unreserve) as trial:
-                outcome, search = run_cycle(
-                    roster, search, self.evaluator, trial, self.config.search, self._tracer
-                )
+            with Trial(store.cluster, self.plugins.unreserve) as trial:
+                result = run_cycle(self._context, roster, entry.claimant, entry.memory, trial, now)
                 if self.plugins.fault:
                     raise self.plugins.fault
-                if isinstance(outcome, Plan):
+                if isinstance(result.outcome, Plan):
                     trial.commit()
-                    self.store.assume(outcome)
+                    store.assume(result.outcome)
         except Exception as error:
             # Whatever one group sets off, in a plugin or in the engine, fails that group alone.
             message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
             _log.exception("A cycle failed", group=str(entry.key), error=message)
-            return Waiting(Reason.ERROR, message, Wanted((), 0))
-        entry.search = search
+            entry.memory = Memory()
+            return Result(Waiting(Reason.ERROR, message, Wanted((), 0)))
+        return result
+
+    def _record(
+        self, entry: Entry, result: Result, now: float
+    ) -> Plan | Eviction | Question | Waiting | None:
+        outcome = result.outcome
+        entry.memory.underway = outcome is None or isinstance(outcome, Question)
+        if outcome is None:
+            self.queue.requeue(entry, last=True)
+        if outcome is None or isinstance(outcome, Question):
+            return outcome
+        entry.memory.answer = None
+        if not result.nominated:
+            self._withdraw_nominations(entry.key)
+        granted = self._set_hold(entry.key, result.hold)
+        if isinstance(outcome, Plan):
+            entry.waiting, entry.memory = None, Memory()
+            _log.debug("Placed", group=str(entry.key), pods=len(outcome.placements))
+        elif isinstance(outcome, Eviction):
+            self._nominate(entry, outcome, now)
+        else:
+            outcome = replace(outcome, wants_hold=True) if result.hold and not granted else outcome
+            self._wait(entry, outcome, now)
+        self.queue.decided(entry)
         return outcome
+
+    def _nominate(self, entry: Entry, eviction: Eviction, now: float) -> None:
+        assert eviction.plan
+        for pod, node in eviction.plan.placements:
+            self.store.claims.nominations[pod.key] = (node, entry.claimant.standing.priority)
+        for pod in eviction.victims:
+            self.store.set_evicting(pod, now + _EVICTING_SECONDS)
+        eviction.plan.epoch, eviction.absent = self.store.epoch, entry.memory.awaited
+        entry.waiting = eviction.waiting
+
+    def _withdraw_nominations(self, root: GroupKey) -> None:
+        claims, groups = self.store.claims, self.store.groups
+        pods = (pod for key, _ in groups.tree(root) for pod in groups.members(key))
+        if claims.nominations and claims.withdraw(pods):
+            self.queue.room_changed()
+
+    def _set_hold(self, key: GroupKey, hold: Hold | None) -> bool:
+        """Returns whether the group has a hold now."""
+        claims, old = self.store.claims, self.store.claims.holds.get(key)
+        losers = claims.grant(hold, int(self.store.cluster.nodes.present.sum())) if hold else [key]
+        for loser in losers:
+            if claims.holds.pop(loser, None):
+                self.store.to_report[loser] = None
+                self.queue.hold_ended()
+                if loser != key:
+                    self.store.to_requeue[loser] = None
+        if old and hold and (old.seats, old.until) != (hold.seats, hold.until):
+            self.queue.room_changed()
+        return key in claims.holds
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
@@ -163,49 +257,11 @@ class Scheduler:
         self.store.to_report[entry.key] = None
         self.queue.park(entry, waiting, now)
 
-    def _requeue(self, key: GroupKey, now: float) -> None:
-        store, groups = self.store, self.store.groups
-        members = [
-            pod
-            for each, _ in (groups.tree(key) if groups.lineage(key).root == key else ())
-            for pod in groups.members(each)
-            if pod.phase == "Active" and not pod.terminating
-        ]
-        waiting = [pod for pod in members if not pod.node and pod.key not in store.assumed]
-        group = groups.get(key)
-        # A gated pod alone has nothing to be told. Its group has.
-        if not any(self.owns(pod) and (pod.groups or not pod.gated) for pod in waiting):
-            self.queue.remove(key)
-            return
-        queued = Queued(
-            group or Group(key=key, kind=POD_GROUP, uid="", created=float("inf")),
-            claimant_priority(group, members, store.priority_classes),
-            min([pod.created for pod in waiting]),
-            min([store.arrivals[pod.key] for pod in waiting]),
-        )
-        self.queue.touch(key, self._order(queued), now)
 
-    def _order(self, queued: Queued) -> tuple[float, ...]:
-        for call in self.plugins.queue_key:
-            try:
-                if (order := call.one(tuple, queued)) is not None:
-                    if not all(isinstance(part, int | float) for part in order):
-                        raise call.error("returned a key that is not all numbers")
-                    return order
-            except PluginError as error:
-                _log.exception("A plugin failed", group=str(queued.group.key), error=str(error))
-        return (-queued.priority, queued.arrival)
-
-    def _has_room(self, wanted: Wanted) -> bool:
-        if self._slots_version != self.store.cluster.version:
-            self._slots, self._slots_version = {}, self.store.cluster.version
-        room = 0
-        for shape, count in wanted.shapes:
-            if shape not in self._slots:
-                try:
-                    self._slots[shape] = int(self.evaluator.shape_fit(shape).slots.sum())
-                except PluginError:
-                    # The cycle will meet the same error, and report it.
-                    return True
-            room += min(count, self._slots[shape])
-        return room >= wanted.members
+def label(outcome: Plan | Eviction | Question | Waiting | None) -> str:
+    """One word for an outcome, in traces and metrics."""
+    if isinstance(outcome, Waiting):
+        return outcome.reason.value
+    if isinstance(outcome, Plan):
+        return Reason.SCHEDULED.value
+    return "Preempting" if isinstance(outcome, Eviction) else "Searching"

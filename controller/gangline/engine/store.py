@@ -1,39 +1,60 @@
 """Applies changes of API objects to the state, and says what each one means for the queue."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from gangline.config import Config
+from gangline.engine.claims import Claims
 from gangline.engine.outcomes import Plan
 from gangline.engine.plugins import Plugins
+from gangline.engine.priority import Priorities
 from gangline.model.groups import Group, GroupKey, GroupStatus
 from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, Kind
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
 from gangline.state.groups import GroupIndex
+from gangline.state.trial import Trial
+
+
+class Alarm(Protocol):
+    def room_changed(self) -> None: ...
+
+    def pods_arrived(self) -> None: ...
 
 
 class Store:
     def __init__(
-        self, plugins: Plugins, room_changed: Callable[[], None], pods_arrived: Callable[[], None]
+        self, config: Config, plugins: Plugins, alarm: Alarm, owns: Callable[[Pod], bool]
     ) -> None:
         self.cluster = ClusterState(plugins.pods_moved)
         self.groups = GroupIndex()
         self.pods: dict[str, Pod] = {}
-        self.priority_classes: dict[str, PriorityClass] = {}
+        self.priorities = Priorities(config.priorities, self.groups)
+        self.claims = Claims(config.holds)
         self.assumed: dict[str, str] = {}
         """The node of each pod whose bind the watch has not shown yet."""
+        self.evicting: dict[str, float] = {}
+        """By uid: our victims that the watch does not show as terminating yet, and until when."""
+        self.marked: set[str] = set()
+        """The pods on nodes that are marked as preempted."""
+        self.marks_changed = False
+        self.moved: set[str | GroupKey] | None = None
+        """The pods and groups that changed since `Occupants` last looked. None stands for all."""
+        self.changes = 0
         self.arrivals: dict[str, int] = {}
         self.epoch = 0
         """Counts the changes from outside that could spoil a plan."""
         self.to_requeue: dict[GroupKey, None] = {}
         self.to_report: dict[GroupKey, None] = {}
         self._plugins = plugins
-        self._room_changed = room_changed
-        self._pods_arrived = pods_arrived
+        self._room_changed = alarm.room_changed
+        self._pods_arrived = alarm.pods_arrived
+        self._owns = owns
         self._arrival = count()
 
     def observe(self, kind: Kind, key: str, value: Any) -> None:
@@ -59,6 +80,7 @@ class Store:
         """The plan's pods are on their nodes already, from the trial that was committed."""
         self.assumed.update([(pod.key, node) for pod, node in plan.placements])
         plan.epoch = self.epoch
+        self._note(plan.group.key)
         self._pods_arrived()
 
     def forget(self, pod: Pod) -> None:
@@ -67,6 +89,54 @@ class Store:
         if current and current.uid == pod.uid and self.assumed.pop(pod.key, None):
             self._plugins.unreserve(current)
             self._seat(pod.key, current, "")
+            self._note(pod.key)
+
+    def is_placed(self, pod: Pod) -> bool:
+        placed = self.cluster.placed.get(pod.key)
+        return placed is not None and placed[0].uid == pod.uid
+
+    def set_evicting(self, pod: Pod, until: float | None) -> None:
+        if until is None:
+            self.evicting.pop(pod.uid, None)
+        else:
+            self.evicting[pod.uid] = until
+        self._note(pod.key)
+
+    def seat_promised(self, trial: Trial, seats: Mapping[str, str]) -> int:
+        """Put waiting pods on the nodes that are promised to them. Returns how many nodes."""
+        pods, rows = [], []
+        for key, node in seats.items():
+            pod, row = self.pods.get(key), self.cluster.nodes.row(node)
+            if pod and pod.unbound and row is not None and key not in self.cluster.placed:
+                pods.append(pod)
+                rows.append(row)
+        if pods:
+            trial.add(pods, rows)
+        return len(set(rows))
+
+    def _note(self, key: str | GroupKey) -> None:
+        self.changes += 1
+        if self.moved is not None:
+            self.moved.add(key)
+            if len(self.moved) > 2 * len(self.pods) + 1000:
+                self.moved = None
+
+    def _follow_preemption(self, key: str, old: Pod | None, pod: Pod | None) -> None:
+        nominations = self.claims.nominations
+        # Our own nominations are read from the pod only once, to take over from a predecessor.
+        if not (old and pod and pod.unbound and self._owns(pod)):
+            before = nominations.pop(key, None)
+            if pod and pod.unbound and pod.nominated_node:
+                nominations[key] = (pod.nominated_node, pod.priority)
+            if before and before != nominations.get(key):
+                self._room_changed()
+        if old and not (pod and pod.live):
+            self.evicting.pop(old.uid, None)
+        if pod and pod.holds_room and pod.preempted_at < math.inf:
+            self.marked.add(key)
+            self.marks_changed = True
+        else:
+            self.marked.discard(key)
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
         old = self.pods.get(key)
@@ -87,6 +157,9 @@ class Store:
         else:
             self.pods.pop(key, None)
         self._seat(key, pod, node)
+        self._follow_preemption(key, old, pod)
+        if (old and old.node) or (pod and pod.node):
+            self._note(key)
 
         left = self.groups.remove_pod(old) if old else None
         joined = self.groups.add_pod(pod) if pod else None
@@ -125,9 +198,9 @@ class Store:
 
     def _set_priority_class(self, name: str, priority_class: PriorityClass | None) -> None:
         if priority_class is None:
-            self.priority_classes.pop(name, None)
+            self.priorities.classes.pop(name, None)
         else:
-            self.priority_classes[name] = priority_class
+            self.priorities.classes[name] = priority_class
         for group in self.groups.all():
             if group.priority_class == name:
                 self._group_changed(group.key, requeue=True)
@@ -136,6 +209,7 @@ class Store:
         root = self.groups.lineage(key).root
         self.to_report[root] = None
         if requeue:
+            self._note(root)
             self.to_requeue[root] = None
 
 

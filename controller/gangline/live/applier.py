@@ -9,12 +9,13 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from gangline.dialects.wire import timestamp
-from gangline.engine.outcomes import Plan
+from gangline.engine.outcomes import Eviction, Plan
 from gangline.engine.preparation import needs_preparing
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.client import Client
 from gangline.live.binder import Bind, Binder
 from gangline.live.events import Events
+from gangline.live.evictor import Evictor
 from gangline.live.metrics import Metrics
 from gangline.live.preparer import Preparation
 from gangline.live.signal import Signal
@@ -87,6 +88,10 @@ class Applier:
         self.attempts += 1
         tasks.start_soon(self._run, _Attempt(plan), preparation, trace)
 
+    def evict(self, tasks: TaskGroup, eviction: Eviction, trace: SpanRef | None) -> None:
+        self.attempts += 1
+        tasks.start_soon(self._evict, eviction, trace)
+
     async def finish(self) -> None:
         """Give up the attempts that have bound nothing, and wait for the rest."""
         self._stopping = True
@@ -118,6 +123,25 @@ class Applier:
             else:
                 _log.info("Bound", **fields)
         self._scheduler.settle(plan, unbound, attempt.failure, time.time())
+        self.attempts -= 1
+        self._changed.notify()
+
+    async def _evict(self, eviction: Eviction, trace: SpanRef | None) -> None:
+        evictor = Evictor(eviction, self._scheduler, self._client, self._events, self._slots)
+        with self._tracer.span("evict", parent=trace) as span:
+            failure = await evictor.run()
+            evicted = len(eviction.victims) - len(evictor.spared)
+            span.set(evicted=evicted, failure=failure)
+            fields = {
+                "group": str(eviction.plan.group.key) if eviction.plan else "",
+                "pods": evicted,
+            }
+            if failure:
+                _log.warning("An eviction failed", **fields, error=failure)
+            else:
+                _log.info("Evicted", **fields)
+        self._metrics.evicted(evicted)
+        self._scheduler.settle_eviction(eviction, evictor.spared.values(), failure, time.time())
         self.attempts -= 1
         self._changed.notify()
 

@@ -69,7 +69,7 @@ class Binder:
         """After a failed try. Returns why the pod is not bound to its node, or "" if it is."""
         backoff, tries = Backoff(0.05, 2), 1
         while True:
-            if _final(error) and not bind.in_doubt:
+            if is_final(error) and not bind.in_doubt:
                 return str(error)
             if tries > 1 or bind.in_doubt:
                 await backoff.wait()
@@ -77,7 +77,7 @@ class Binder:
                 try:
                     if (fate := await self._read(bind)) is not None:
                         return fate
-                    if _final(error) or tries >= _TRIES:
+                    if is_final(error) or tries >= _TRIES:
                         if bind.in_doubt:
                             await self._fence(bind, error)
                         return str(error)
@@ -125,5 +125,5 @@ class Binder:
         )
 
 
-def _final(error: KubeError) -> bool:
+def is_final(error: KubeError) -> bool:
     return isinstance(error, ApiError) and error.status < 500 and error.status not in _PASSING

@@ -7,13 +7,10 @@ from typing import NoReturn
 
 import anyio
 import anyio.lowlevel
-import anyio.to_thread
 from anyio.abc import TaskGroup
 
-from gangline.engine.outcomes import Plan, Waiting
-from gangline.engine.scheduler import Decision, Scheduler
-from gangline.engine.search.problem import Problem
-from gangline.engine.search.solver import Answer, solve
+from gangline.engine.outcomes import Eviction, Plan, Question
+from gangline.engine.scheduler import Decision, Scheduler, label
 from gangline.feeds import Feed
 from gangline.kube.client import Client
 from gangline.kube.informer import Informer
@@ -24,13 +21,11 @@ from gangline.live.metrics import Metrics
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
 from gangline.live.sink import FeedSink
+from gangline.live.solvers import Solvers
 from gangline.pollers import Source, sources
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
-_SOLVER_THREADS = 2
-# Most searches end within this, and so keep their place in the queue's order.
-_SOLVER_PATIENCE_SECONDS = 0.1
 _STALE_CHECK_SECONDS = 0.1
 # Inside the 30 s that a pod is given by default.
 _FINISH_SECONDS = 20
@@ -60,7 +55,7 @@ class Loop:
         events = Events(client, scheduler.config.scheduler_names[0])
         self._applier = Applier(client, scheduler, events, self._changed, tracer, metrics)
         self._reporter = Reporter(client, scheduler, events, lambda: self._applier.unsent > 0)
-        self._solvers = anyio.CapacityLimiter(_SOLVER_THREADS)
+        self._solvers = Solvers(scheduler, self._changed, tracer)
 
     @property
     def in_sync(self) -> bool:
@@ -103,41 +98,25 @@ class Loop:
                 await self._act_on(decision, tasks)
             else:
                 self._reporter.wake()
-                await self._changed.wait(scheduler.queue.next_due() - time.time())
+                await self._changed.wait(scheduler.next_due() - time.time())
 
     def _step(self) -> Decision | None:
         started = time.perf_counter()
         decision = self._scheduler.step(time.time())
         self._reporter.collect()
         if decision:
-            outcome = decision.outcome
-            name = "Scheduled" if isinstance(outcome, Plan) else "Searching"
-            name = outcome.reason.value if isinstance(outcome, Waiting) else name
-            self._metrics.cycle_ended(name, time.perf_counter() - started)
+            self._metrics.cycle_ended(label(decision.outcome), time.perf_counter() - started)
         return decision
 
     async def _act_on(self, decision: Decision, tasks: TaskGroup) -> None:
-        if isinstance(decision.outcome, Plan):
-            self._applier.submit(tasks, decision.outcome, decision.trace)
-        elif isinstance(decision.outcome, Problem):
-            answered, queued = Signal(), not self._solvers.available_tokens
-            tasks.start_soon(self._solve, decision, decision.outcome, answered)
-            await answered.wait(0 if queued else _SOLVER_PATIENCE_SECONDS)
+        outcome = decision.outcome
+        if isinstance(outcome, Plan):
+            self._applier.submit(tasks, outcome, decision.trace)
+        elif isinstance(outcome, Eviction):
+            self._applier.evict(tasks, outcome, decision.trace)
+        elif isinstance(outcome, Question):
+            await self._solvers.ask(tasks, decision, outcome)
         await anyio.lowlevel.checkpoint()
-
-    async def _solve(self, decision: Decision, problem: Problem, answered: Signal) -> None:
-        budget = self._scheduler.config.search
-        with self._tracer.span("solve", parent=decision.trace):
-            try:
-                answer = await anyio.to_thread.run_sync(
-                    solve, problem, budget, limiter=self._solvers, abandon_on_cancel=True
-                )
-            except Exception as error:
-                _log.exception("A search failed", group=str(decision.key), error=repr(error))
-                answer = Answer(complete=False)
-        self._scheduler.answer(decision.key, answer)
-        answered.notify()
-        self._changed.notify()
 
     async def _keep_polling(self, source: Source) -> NoReturn:
         while True:

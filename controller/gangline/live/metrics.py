@@ -19,6 +19,7 @@ class Metrics:
         self._cycle_seconds = Histogram(
             "gangline_cycle_seconds", "Length of a cycle.", buckets=_SECONDS, registry=registry
         )
+        self._evictions = Counter("gangline_evicted_pods", "Pods evicted.", registry=registry)
         binds = Histogram(
             "gangline_bind_seconds",
             "Length of a bind with its retries, by result.",
@@ -31,6 +32,9 @@ class Metrics:
     def cycle_ended(self, outcome: str, seconds: float) -> None:
         self._cycles.labels(outcome).inc()
         self._cycle_seconds.observe(seconds)
+
+    def evicted(self, pods: int) -> None:
+        self._evictions.inc(pods)
 
     def bind_ended(self, bound: bool, seconds: float) -> None:
         self._binds[bound].observe(seconds)

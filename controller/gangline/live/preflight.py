@@ -43,6 +43,7 @@ def _needs(feeds: Sequence[Feed]) -> Iterator[Permission]:
             yield Permission("get", feed.reader.kind)
             yield Permission("patch", feed.reader.kind, subresource)
     yield Permission("get", POD)
+    yield Permission("delete", POD)
     yield Permission("create", POD, "binding")
     yield Permission("create", EVENT)
     for kind in (POD, POD_GROUP, COMPOSITE_POD_GROUP):

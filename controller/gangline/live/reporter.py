@@ -100,10 +100,18 @@ class Reporter:
             if self._may_speak(key, now):
                 groups, pods = report(self._scheduler, key)
                 self._writes += [(key, each) for each in groups]
-                self._writes += [(key, x) for x in pods if not says_the_same(x[0].scheduled, x[1])]
+                self._writes += [(key, x) for x in pods if self._outdated(*x)]
         if len(self._writes) > 1:
             self._work.notify()
         return bool(self._writes)
+
+    def _outdated(self, pod: Pod, condition: Condition) -> bool:
+        return not says_the_same(pod.scheduled, condition) or self._lost_nomination(pod)
+
+    def _lost_nomination(self, pod: Pod) -> bool:
+        store = self._scheduler.store
+        promised = pod.key in store.claims.nominations or pod.key in store.assumed
+        return bool(pod.nominated_node) and not promised
 
     def _may_speak(self, key: GroupKey, now: float) -> bool:
         entry = self._scheduler.queue.entries.get(key)
@@ -148,8 +156,11 @@ class Reporter:
             pod.key not in store.assumed or condition.reason == "Preparing"
         ):
             patch = pod_condition_patch(pod, condition, time.time())
+            if self._lost_nomination(pod):
+                patch["status"]["nominatedNodeName"] = None
             await self._patch(POD.path(pod.namespace, pod.name, "status"), patch, STRATEGIC_MERGE)
-            self._events.record(pod, "FailedScheduling", condition.message, warning=True)
+            if not says_the_same(pod.scheduled, condition):
+                self._events.record(pod, "FailedScheduling", condition.message, warning=True)
 
     async def _patch(self, path: str, patch: dict[str, Any], content_type: str) -> None:
         await self._client.request("PATCH", path, patch, content_type=content_type)

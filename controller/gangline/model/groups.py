@@ -33,10 +33,19 @@ class TopologyLevel(Struct, frozen=True):
     required: bool = True
 
 
+class Held(Struct, frozen=True, rename="camel", gc=False):
+    """The room that is kept for a waiting group."""
+
+    reason: str = ""
+    nodes: int = 0
+    node_names: tuple[str, ...] = ()
+
+
 class GroupStatus(Struct, frozen=True, gc=False):
     conditions: tuple[Condition, ...] = ()
     bound: int | None = None
     members: int | None = None
+    held: Held | None = None
 
     def condition(self, type_: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == type_), None)
@@ -66,6 +75,10 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Why it cannot be scheduled as it is written."""
     unsupported: str = ""
     """A hard rule of the group that cannot be evaluated."""
+
+    @property
+    def lone(self) -> bool:
+        return self.key.dialect == LONE
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.key.name}"

@@ -137,8 +137,12 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         return bool(self.node) and self.phase == "Active"
 
     @property
+    def live(self) -> bool:
+        return self.phase == "Active" and not self.terminating
+
+    @property
     def unbound(self) -> bool:
-        return not self.node and self.phase == "Active" and not self.terminating
+        return not self.node and self.live
 
     @property
     def rank(self) -> int:

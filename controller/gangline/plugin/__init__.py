@@ -26,6 +26,7 @@ from gangline.model.selectors import (
 )
 from gangline.plugin.hooks import Plugin, hook
 from gangline.plugin.indexes import SelectorIndex, Tally
+from gangline.plugin.preemption import Aim, EvictionPolicy, Highest, Overruns, Total, Victims
 from gangline.plugin.values import (
     Apart,
     Bools,
@@ -50,6 +51,7 @@ from gangline.plugin.views import Cluster, Label, Nodes
 
 __all__ = [
     "AffinityTerm",
+    "Aim",
     "Apart",
     "Bools",
     "Candidates",
@@ -57,9 +59,11 @@ __all__ = [
     "Demand",
     "DeviceClaim",
     "Domains",
+    "EvictionPolicy",
     "Finding",
     "Floats",
     "Group",
+    "Highest",
     "HostPort",
     "Ints",
     "Kind",
@@ -71,6 +75,7 @@ __all__ = [
     "NodeSelector",
     "NodeTerm",
     "Nodes",
+    "Overruns",
     "PeerRules",
     "Plugin",
     "Pod",
@@ -91,6 +96,8 @@ __all__ = [
     "Tally",
     "Toleration",
     "TopologyLevel",
+    "Total",
+    "Victims",
     "Volume",
     "Watch",
     "Write",

@@ -17,6 +17,7 @@ from msgspec import Struct
 from gangline.model.groups import Group
 from gangline.model.kinds import Kind
 from gangline.model.pods import Pod, Shape
+from gangline.plugin.preemption import EvictionPolicy, Victims
 from gangline.plugin.values import (
     Candidates,
     Demand,
@@ -129,6 +130,22 @@ class Hooks:
         self, group: Group, candidates: Candidates, cluster: Cluster
     ) -> Floats | None:
         """A score per domain. It decides among those that take the most members in fewest parts."""
+
+    # Preemption. With no `preempt` hook, nothing is ever evicted.
+
+    @_spec
+    def victim_cost(self, victims: Victims, cluster: Cluster) -> Floats | None:
+        """What evicting each victim costs. Costs are not negative, and are weighted and added."""
+
+    @_spec
+    def preempt(
+        self, group: Group, victims: Victims, costs: Floats, cluster: Cluster
+    ) -> EvictionPolicy | None:
+        """Which victims this group may have, and what makes one choice better than another.
+
+        The engine searches for the best choice together with a placement, and evicts only once
+        every filter has confirmed it. The first answer is used.
+        """
 
     # Reservations: choices beyond the node, such as which volume a claim gets
 

@@ -141,6 +141,8 @@ class Queued:
     """When its oldest waiting member was created."""
     arrival: int
     """Its place in the order in which the scheduler saw the waiting pods."""
+    broken: bool = False
+    """Some of its members run, but fewer than it needs."""
 
 
 @dataclass(frozen=True, slots=True)

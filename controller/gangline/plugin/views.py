@@ -91,4 +91,7 @@ class Cluster(Protocol):
     def count(self, selectors: tuple[PodSelector, ...], *, terminating: bool = True) -> Ints:
         """How many pods on each node match all the selectors. The result is kept up to date."""
 
+    def pods(self, selector: PodSelector) -> Sequence[Pod]:
+        """The pods on nodes that match, apart from terminating ones."""
+
     def namespace_labels(self, namespace: str) -> Labels: ...

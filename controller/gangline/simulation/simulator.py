@@ -7,12 +7,11 @@ import msgspec
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.outcomes import Plan
+from gangline.engine.outcomes import Eviction, Plan, Question
 from gangline.engine.scheduler import Scheduler
-from gangline.engine.search.problem import Problem
-from gangline.engine.search.solver import solve
 from gangline.errors import InputError
 from gangline.feeds import Feed, feeds
+from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
 from gangline.simulation.admission import admit, newest_timestamp
@@ -62,29 +61,38 @@ class Simulator:
     def run(self, now: float) -> Outcome:
         """Schedule until nothing changes. Time stands still, so nothing backs off."""
         outcome = Outcome()
-        while plans := self.drain(now, every_group=True):
-            outcome.bindings.update(
-                {pod.key: node for plan in plans for pod, node in plan.placements}
-            )
+        while changes := self.drain(now, every_group=True):
+            for change in changes:
+                if isinstance(change, Plan):
+                    outcome.bindings.update({pod.key: node for pod, node in change.placements})
+                else:
+                    outcome.evictions += [pod.key for pod in change.victims]
         store = self.scheduler.store
         for pod in store.pods.values():
             if pod.unbound and pod.key not in store.assumed and self.scheduler.owns(pod):
                 outcome.reasons[pod.key], outcome.pending[pod.key] = self._why_pending(pod)
         return outcome
 
-    def drain(self, now: float, *, every_group: bool = False) -> list[Plan]:
-        """Run the cycles that are due, and return the plans that they made."""
-        scheduler, plans = self.scheduler, []
+    def drain(self, now: float, *, every_group: bool = False) -> list[Plan | Eviction]:
+        """Run the cycles that are due, and return what they changed. Victims leave at once."""
+        scheduler = self.scheduler
+        changes: list[Plan | Eviction] = []
         if every_group:
             scheduler.queue.wake_all()
         while decision := scheduler.step(now):
-            if isinstance(decision.outcome, Problem):
-                scheduler.answer(decision.key, solve(decision.outcome, scheduler.config.search))
-            elif isinstance(decision.outcome, Plan):
-                plans.append(decision.outcome)
-                scheduler.settle(decision.outcome, (), "", now)
+            outcome = decision.outcome
+            if isinstance(outcome, Question):
+                scheduler.answer(decision.key, outcome.solve())
+            elif isinstance(outcome, Plan):
+                changes.append(outcome)
+                scheduler.settle(outcome, (), "", now)
+            elif isinstance(outcome, Eviction):
+                changes += [outcome] if outcome.victims else []
+                for pod in outcome.victims:
+                    scheduler.store.observe(POD, pod.key, None)
+                scheduler.settle_eviction(outcome, (), "", now)
         scheduler.store.to_report.clear()
-        return plans
+        return changes
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
         groups = self.scheduler.store.groups

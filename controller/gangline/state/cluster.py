@@ -43,6 +43,10 @@ class ClusterState:
     def count(self, selectors: tuple[PodSelector, ...], *, terminating: bool = True) -> Ints:
         return self._index.tally((selectors, terminating)).array(self.nodes.size)
 
+    def pods(self, selector: PodSelector) -> list[Pod]:
+        found = self._index.find(((selector,), False))
+        return sorted([pod for pod, _ in found], key=lambda pod: pod.key)
+
     def namespace_labels(self, namespace: str) -> Labels:
         return self._namespaces.get(namespace) or {"kubernetes.io/metadata.name": namespace}
 

@@ -56,6 +56,16 @@ class GroupIndex:
             path.append(parent)
         return Lineage(path[-1])
 
+    def evicted_with(self, key: GroupKey) -> GroupKey | None:
+        """The highest of the group and its ancestors that can only be evicted whole."""
+        whole, group = None, self._groups.get(key)
+        for _ in range(MAX_DEPTH):
+            if group is None:
+                break
+            whole = group.key if group.evicted_whole else whole
+            group = self._groups.get(group.parent) if group.parent else None
+        return whole
+
     def tree(self, root: GroupKey) -> Iterator[tuple[GroupKey, int]]:
         """The root and all below it, each with its depth. The root's is 1."""
         pending = [(root, 1)]

@@ -42,11 +42,13 @@ class PodIndex:
             self._queries.remove(oldest[0][0], oldest)
         tally = self._tallies[query] = Tally()
         self._queries.add(query[0][0], query)
-        for key in self._candidates(query[0]):
-            pod, row = self._placed[key]
-            if self._matches(query, pod):
-                tally.add(row, 1)
+        for _, row in self.find(query):
+            tally.add(row, 1)
         return tally
+
+    def find(self, query: Query) -> list[tuple[Pod, int]]:
+        found = (self._placed[key] for key in self._candidates(query[0]))
+        return [(pod, row) for pod, row in found if self._matches(query, pod)]
 
     def moved(self, pod: Pod, row: int, sign: int) -> None:
         for query in self._queries.candidates(pod.labels):

@@ -14,6 +14,9 @@ from gangline.plugin import Bools
 # A cohort's index, and a node.
 Step = tuple[int, int]
 
+# What may be spent on wrong turns while a solver's plan is put in order.
+_ORDERING_WORK = 200
+
 
 class Backtracker:
     """Tries every order and every node, and each set of placements once. It can be paused."""
@@ -103,9 +106,9 @@ def _leaves(
         yield from _leaves(board, child, within)
 
 
-def confirm(board: Board, rows: list[list[int]], work: int) -> bool:
+def confirm(board: Board, rows: list[list[int]]) -> bool:
     """Put a solver's plan on the empty board, in an order that every filter accepts."""
-    placed = _place_counted(board, rows) and _place_in_order(board, rows, work)
+    placed = _place_counted(board, rows) and _place_in_order(board, rows)
     if placed and board.whole(board.root) and board.keeps_domains():
         return True
     board.undo()
@@ -120,7 +123,7 @@ def _place_counted(board: Board, rows: list[list[int]]) -> bool:
     )
 
 
-def _place_in_order(board: Board, rows: list[list[int]], work: int) -> bool:
+def _place_in_order(board: Board, rows: list[list[int]]) -> bool:
     members = sum(map(len, rows))
     cohorts = [cohort for cohort in board.root.cohorts if cohort.stakes and rows[cohort.index]]
     # A pod that needs company goes as soon as it can: it may be one that only the first pod can be.
@@ -135,7 +138,7 @@ def _place_in_order(board: Board, rows: list[list[int]], work: int) -> bool:
                 yield from ((cohort.index, row) for row in np.array(wanted)[allowed].tolist())
 
     search = Backtracker(planned_steps, lambda board: board.placed == members)
-    return not cohorts or bool(search.run(board, members * step_cost(board) + work))
+    return not cohorts or bool(search.run(board, members * step_cost(board) + _ORDERING_WORK))
 
 
 def _fingerprint(step: Step) -> int:

@@ -10,7 +10,7 @@ from gangline.engine.search.problem import Problem, Tree
 from gangline.plugin import Apart, Ints, Near, Spread
 
 # Rows are scaled to about this size, where HiGHS's tolerances are far below one pod.
-_ROW_SCALE = 1e5
+ROW_SCALE = 1e5
 
 
 class Formulation:
@@ -68,11 +68,7 @@ class Formulation:
             most = min(problem.counts[cohort], problem.slots[cohort, each.rows].sum())
             here[cohort] = self._placed[cohort][index] = program.variable(most)
         if each.patterns is None:
-            for need, free in zip(problem.need.T, problem.free[:, row].tolist(), strict=True):
-                if sum(int(need[c]) * int(program.upper[x]) for c, x in here.items()) > free:
-                    scale = min(1, _ROW_SCALE / max(free, 1))
-                    terms = {x: need[cohort] * scale for cohort, x in here.items() if need[cohort]}
-                    program.row(terms, at_most=free * scale)
+            self._add_node(row, here)
             return
         loads = self._loads[index] = [program.variable(len(each.rows)) for _ in each.patterns]
         program.row(total(loads), at_most=len(each.rows))
@@ -80,6 +76,15 @@ class Formulation:
             if pods := [x for cohort, x in here.items() if self._binning.size_of[cohort] == size]:
                 offered = {load: -count for load, count in zip(loads, seats, strict=True) if count}
                 program.row({**total(pods), **offered}, at_most=0)
+
+    def _add_node(self, row: int, here: dict[int, int]) -> None:
+        """`here` has the variable of each cohort that may use the node."""
+        problem, program = self._problem, self.program
+        for need, free in zip(problem.need.T, problem.free[:, row].tolist(), strict=True):
+            if sum(int(need[c]) * int(program.upper[x]) for c, x in here.items()) > free:
+                scale = min(1, ROW_SCALE / max(free, 1))
+                terms = {x: need[cohort] * scale for cohort, x in here.items() if need[cohort]}
+                program.row(terms, at_most=free * scale)
 
     def _add_tree(self, tree: Tree, started: int) -> None:
         program, counts = self.program, self._problem.counts

@@ -55,7 +55,7 @@ class Program:
         most = min(most, sum(self.upper[each] for each in variables))
         self.row({**total(variables), switch: -most}, at_most=0)
 
-    def minimise(self, objective: Terms, max_nodes: int, seconds: float) -> Result:
+    def minimise(self, objective: Terms, max_nodes: int, seconds: float, gap: float = 0) -> Result:
         # Imported late: most runs never search.
         import highspy
 
@@ -65,7 +65,7 @@ class Program:
             "threads": 1,
             "mip_max_nodes": max(1, max_nodes),
             "time_limit": max(0.001, seconds),
-            "mip_rel_gap": 0.0,
+            "mip_rel_gap": float(gap),
             "mip_feasibility_tolerance": 1e-8,
         }.items():
             highs.setOptionValue(option, value)

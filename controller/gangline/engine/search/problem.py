@@ -57,6 +57,8 @@ class Problem:
     """The rows of each domain that the root could take, best first, and the most that fit there."""
     preference: Floats
     to_beat: Quality | None
+    just: int | None = None
+    """If set, any placement of at least so many members will do, and fewer are better."""
 
     def digest(self) -> bytes:
         """Equal for problems with the same answer, whatever happened on nodes that none can use."""
@@ -67,8 +69,10 @@ class Problem:
         return hashlib.blake2b(b"".join(parts), digest_size=16).digest()
 
 
-def pose(board: Board, to_beat: Quality | None) -> Problem:
-    """The board must be empty."""
+def pose(
+    board: Board, to_beat: Quality | None, scaled: bool = True
+) -> tuple[Problem, dict[Hashable, Ints]]:
+    """The board must be empty. Also returns what is free of each of the problem's supplies."""
     root = board.root
     room = Room(board, root)
     counts = np.array([len(cohort.pods) for cohort in root.cohorts])
@@ -81,17 +85,20 @@ def pose(board: Board, to_beat: Quality | None) -> Problem:
         for demand in room.fits[cohort].demands:
             need = needs.setdefault(demand.name, np.zeros(len(counts), np.int64))
             need[cohort.index] = demand.need if slots[cohort.index].any() else 0
-            supplies[demand.name] = np.maximum(supplies.get(demand.name, 0), demand.free)
+            supplies[demand.name] = np.maximum(supplies.get(demand.name, demand.free), demand.free)
     free = np.zeros((len(needs), board.nodes.size), np.int64)
     for position, (name, need) in enumerate(needs.items()):
+        free[position] = np.maximum(supplies[name], 0)
+        if not scaled:
+            continue
         # In the largest unit that divides every need, more nodes turn out to be alike.
         unit = max(1, int(np.gcd.reduce(need)))
         need //= unit
         everything = sum(map(int.__mul__, need.tolist(), counts.tolist()))
-        free[position] = np.minimum(supplies[name] // unit, min(everything, 2**62))
+        free[position] = np.minimum(free[position] // unit, min(everything, 2**62))
 
     everywhere = np.arange(board.nodes.size)
-    return Problem(
+    problem = Problem(
         counts,
         slots,
         np.array(list(needs.values()), np.int64).reshape(len(needs), len(counts)).T,
@@ -105,6 +112,7 @@ def pose(board: Board, to_beat: Quality | None) -> Problem:
         board.scores(max(root.cohorts, key=lambda cohort: len(cohort.pods))).first,
         to_beat,
     )
+    return problem, supplies
 
 
 def _tree(board: Board, branch: Branch, slots: Ints) -> Tree:

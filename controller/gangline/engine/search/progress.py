@@ -37,12 +37,10 @@ class Verdict(Enum):
 @dataclass(frozen=True, slots=True)
 class Search:
     members: Hashable
-    """The waiting pods by cohort. The search means nothing for any others."""
     digest: bytes
     version: int
     problem: Problem | None = None
-    """Set while the solver has yet to answer."""
-    answer: Answer | None = None
+    """What to ask the solver."""
     retries: int = 0
     backtracker: Backtracker | None = None
     verdict: Verdict = Verdict.UNDECIDED
@@ -55,7 +53,7 @@ class Search:
 
 
 def place(
-    board: Board, search: Search | None, budget: SearchConfig
+    board: Board, search: Search | None, answer: Answer | None, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
     """Only `PLACED` leaves anything on the board."""
     root = board.root
@@ -63,7 +61,7 @@ def place(
     most = room.most(root)
     if not most or not any(fit.open.any() for fit in room.fits.values()):
         return Verdict.IMPOSSIBLE, None
-    members = tuple(tuple(pod.uid or pod.key for pod in cohort.pods) for cohort in root.cohorts)
+    members = root.members
     if search and search.members != members:
         search = None
     if search and search.backtracker:
@@ -73,13 +71,13 @@ def place(
     if board.placed == most and _narrow_enough(board):
         return Verdict.PLACED, None
     greedy = board.undo()
-    if search and (answer := search.answer):
-        if answer.rows and confirm(board, answer.rows, _SLICE):
+    if search and answer:
+        if answer.rows and confirm(board, answer.rows):
             return Verdict.PLACED, None
         if greedy:
             board.redo(greedy)
             return Verdict.PLACED, None
-        return _after_failure(board, replace(search, answer=None), answer, budget)
+        return _after_failure(board, search, answer, budget)
     return _ask(board, members, search, quality)
 
 
@@ -112,7 +110,7 @@ def _narrow_enough(board: Board) -> bool:
 def _ask(
     board: Board, members: Hashable, earlier: Search | None, to_beat: tuple[int, ...] | None
 ) -> tuple[Verdict, Search]:
-    problem = pose(board, to_beat)
+    problem, _ = pose(board, to_beat)
     search = Search(members, problem.digest(), board.evaluator.cluster.version, problem)
     if earlier is None or to_beat:
         return Verdict.UNDECIDED, search

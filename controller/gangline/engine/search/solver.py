@@ -8,10 +8,10 @@ from gangline.engine.search.bins import bin_nodes
 from gangline.engine.search.formulation import Formulation
 from gangline.engine.search.milp import Result, Status, Terms, total
 from gangline.engine.search.problem import Problem, Quality
-from gangline.plugin import Ints
+from gangline.plugin import Bools, Ints
 
 # What starting the solver costs, in branch-and-bound nodes.
-_START_COST = 10
+START_COST = 10
 
 
 @dataclass(slots=True)
@@ -20,18 +20,20 @@ class Answer:
     """A node for each pod that is placed, by cohort. The filters have yet to confirm it."""
     complete: bool = True
     """Whether everything was searched, so that no rows means that there is no placement."""
+    evicted: Bools | None = None
+    """For an eviction problem, the victims."""
 
 
-def solve(problem: Problem, budget: SearchConfig) -> Answer:
-    return _Solver(problem, budget).run()
+def solve(problem: Problem, budget: SearchConfig, deadline: float | None = None) -> Answer:
+    return _Solver(problem, budget, deadline or time.monotonic() + budget.timeout_seconds).run()
 
 
 class _Solver:
-    def __init__(self, problem: Problem, budget: SearchConfig) -> None:
+    def __init__(self, problem: Problem, budget: SearchConfig, deadline: float) -> None:
         self._problem = problem
         self._budget = budget
         self._nodes_left = budget.solver_nodes
-        self._deadline = time.monotonic() + budget.timeout_seconds
+        self._deadline = deadline
         self._answer = Answer()
         self._best = problem.to_beat
         self._occupied: dict[tuple[int, int], int] = {}
@@ -59,11 +61,13 @@ class _Solver:
         model = Formulation(problem, binning)
         members = model.members(range(len(problem.counts)))
         fewest = -self._best[0] + (not model.spans) if self._best else max(1, problem.tree.least)
+        fewest = max(fewest, problem.just or 0)
         model.program.row(total(members), at_least=fewest, at_most=most)
 
         # Aims are met one after another, each holding those before it at their best.
         aims = [total(members, -1) if fewest < most else {}]
         aims += [total(switches) for _, switches in sorted(model.spans.items())]
+        aims = [total(members)] if problem.just else aims
         values = None
         for aim in aims:
             result = self._minimise(model, aim)
@@ -79,7 +83,7 @@ class _Solver:
 
     def _minimise(self, model: Formulation, aim: Terms) -> Result:
         result = model.program.minimise(aim, self._nodes_left, self._deadline - time.monotonic())
-        self._nodes_left -= result.nodes + _START_COST
+        self._nodes_left -= result.nodes + START_COST
         self._answer.complete &= result.status is not Status.STOPPED
         return result
 

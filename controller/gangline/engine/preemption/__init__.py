@@ -1,0 +1,1 @@
+"""Finds the cheapest victims that provably make room for a group."""

@@ -1,0 +1,225 @@
+"""Preemption within a cycle: pose the problem, and prove its answer with every filter."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+
+from gangline.engine.board import Board, Move
+from gangline.engine.fit import Outlook
+from gangline.engine.greedy import place_minimum
+from gangline.engine.occupants import Occupants
+from gangline.engine.preemption.problem import EvictionProblem, overdrawn, weights
+from gangline.engine.preemption.victims import VictimTable, policy_for
+from gangline.engine.room import Room
+from gangline.engine.search.backtrack import confirm
+from gangline.engine.search.problem import pose
+from gangline.engine.search.solver import Answer
+from gangline.model.pods import Pod
+from gangline.plugin import Bools, Demand, EvictionPolicy, Highest, Ints, Mask, Refusal
+
+# Taking pods off their nodes happens on the event loop, so only this many are tried at once.
+MAX_LIFTED = 5000
+
+
+@dataclass(slots=True)
+class Candidates:
+    """The pods of an eviction problem, as they were when it was posed."""
+
+    pods: list[Pod | None]
+    slots: Ints
+    victim_of: Ints
+
+    def chosen(self, evicted: Bools) -> list[Pod]:
+        return [
+            pod for slot in self.slots[evicted[self.victim_of]].tolist() if (pod := self.pods[slot])
+        ]
+
+
+@dataclass(slots=True)
+class Clearance:
+    """A placement that every filter accepts once the victims, and the pods that are leaving, go."""
+
+    moves: list[Move]
+    victims: list[Pod]
+    leaving: list[Pod]
+
+
+class Preemptor:
+    """For one cycle. The board must be empty, and is left so."""
+
+    def __init__(
+        self, board: Board, occupants: Occupants, priority: int, leaving: Bools, now: float
+    ) -> None:
+        self._board = board
+        self._occupants = occupants
+        self._leaving = leaving
+        self._lower = occupants.below(priority, board.root.roster.group.key)
+        self._now = now
+        fits = Room(board, board.root).fits.values()
+        self._supplies = {demand.name for fit in fits for demand in fit.demands}
+
+    def problem(self) -> tuple[EvictionProblem, Candidates] | None:
+        """None if even evicting everything would not free enough."""
+        board, occupants = self._board, self._occupants
+        with board.evaluator.under(
+            Outlook(occupants.relief(self._lower | self._leaving, self._supplies))
+        ):
+            if not Room(board, board.root).most(board.root):
+                return None
+        if (asked := self._ask()) is None:
+            return None
+        victims, policy, eligible = asked
+        slots, victim_of = victims.slots[eligible], victims.victim_of[eligible]
+        gone = self._leaving.copy()
+        gone[slots] = True
+        with board.evaluator.under(Outlook(occupants.relief(gone, self._supplies))):
+            if not (most := Room(board, board.root).most(board.root)):
+                return None
+            placement, supplies = pose(board, None, scaled=False)
+
+        pods, needs = occupants.table[slots], occupants.needs()
+        holds = np.zeros((len(slots), len(supplies)), np.int64)
+        free = np.zeros_like(placement.free)
+        for index, (name, optimistic) in enumerate(supplies.items()):
+            holds[:, index] = needs[name][pods["shape"]] if name in needs else 0
+            free[index] = optimistic
+            np.subtract.at(free[index], pods["row"], holds[:, index])
+        least = max(1, board.least(board.root))
+        # The members of a basic group are each their own preemptor, and need not take turns.
+        basic = board.root.roster.group.minimum is None and most > least
+        problem = EvictionProblem(
+            placement,
+            free,
+            victim_of,
+            pods["row"].copy(),
+            holds,
+            len(victims),
+            deepcopy(policy),
+            (most, least) if basic else (least,),
+        )
+        return problem, Candidates(list(occupants.pods), slots, victim_of)
+
+    def prove(self, answer: Answer, candidates: Candidates) -> Clearance | None:
+        if answer.rows is None or answer.evicted is None:
+            return None
+        victims = self._still_evictable(candidates.chosen(answer.evicted))
+        if victims is None:
+            return None
+        board = self._board
+        leaving = self._leaving_from([row for rows in answer.rows for row in rows])
+        checkpoint = board.trial.checkpoint()
+        board.trial.remove(victims + leaving)
+        proven = confirm(board, answer.rows)
+        moves = board.undo()
+        board.trial.rollback(checkpoint)
+        return Clearance(moves, victims, leaving) if proven else None
+
+    def by_trial(self) -> Clearance | None:
+        """For rules that the solver cannot see: lift victims, place, and put most of them back."""
+        if not lifting_could_help(self._board) or (asked := self._ask()) is None:
+            return None
+        victims, policy, eligible = asked
+        weight = weights(policy, len(victims), [])
+        level = next((a.values for a in policy.aims if isinstance(a, Highest)), victims.priority)
+        allowed = np.zeros(len(victims), bool)
+        allowed[victims.victim_of[eligible]] = True
+        if limits := policy.limits:
+            allowed[limits.victims[limits.allowed[limits.budgets] <= 0]] = False
+        order = np.lexsort((weight, level))
+        order = order[allowed[order]]
+        order = order[np.cumsum(victims.size[order]) <= MAX_LIFTED]
+        units: dict[int, list[Pod]] = {victim: [] for victim in order.tolist()}
+        for victim, pod in zip(
+            victims.victim_of.tolist(), self._occupants.pods_in(victims.slots), strict=True
+        ):
+            if victim in units:
+                units[victim].append(pod)
+
+        levels = np.unique(level[order])
+        for ceiling in dict.fromkeys([*levels[:3], *levels[-1:]] or [0]):
+            lifted = {victim: pods for victim, pods in units.items() if level[victim] <= ceiling}
+            if found := self._try_without(lifted):
+                moves, needed = found
+                evicted = np.isin(np.arange(len(victims)), needed)
+                if not (limits and overdrawn(limits, evicted).any()):
+                    leaving = self._occupants.pods_in(self._leaving)
+                    return Clearance(
+                        moves, [pod for each in needed for pod in units[each]], leaving
+                    )
+        return None
+
+    def _try_without(self, units: dict[int, list[Pod]]) -> tuple[list[Move], list[int]] | None:
+        board, occupants = self._board, self._occupants
+        lifted = [pod for pods in units.values() for pod in pods]
+        chosen = np.zeros_like(self._leaving)
+        chosen[[occupants.slots[pod.key] for pod in lifted]] = True
+        rows = {pod.key: board.evaluator.cluster.placed[pod.key][1] for pod in lifted}
+        checkpoint = board.trial.checkpoint()
+        board.trial.remove(lifted + occupants.pods_in(self._leaving))
+        with board.evaluator.under(Outlook({}, delayed=occupants.relief(chosen, self._supplies))):
+            placed = place_minimum(board)
+        moves = board.undo()
+
+        def put_back(batch: Sequence[int]) -> list[int]:
+            """Returns those that must stay out."""
+            pods, before = [pod for each in batch for pod in units[each]], board.trial.checkpoint()
+            board.trial.add(pods, [rows[pod.key] for pod in pods])
+            harmless = board.try_redo(moves)
+            board.undo()
+            if harmless or not batch:
+                return []
+            board.trial.rollback(before)
+            half = len(batch) // 2
+            return put_back(batch[:half]) + put_back(batch[half:]) if half else list(batch)
+
+        found = (moves, put_back(list(units)[::-1])) if placed else None
+        board.trial.rollback(checkpoint)
+        return found
+
+    def _ask(self) -> tuple[VictimTable, EvictionPolicy, Bools] | None:
+        """The victims, the policy, and which of the victims' pods it allows."""
+        evaluator = self._board.evaluator
+        victims = VictimTable(self._occupants, self._lower, self._now)
+        group = self._board.root.roster.group
+        if (policy := policy_for(group, victims, evaluator.plugins, evaluator.cluster)) is None:
+            return None
+        eligible = np.ones(len(victims), bool) if policy.eligible is None else policy.eligible
+        return victims, policy, eligible[victims.victim_of]
+
+    def _still_evictable(self, pods: list[Pod]) -> list[Pod] | None:
+        """The solver's victims as they are now, or None if one may not be evicted any more."""
+        occupants, slots = self._occupants, []
+        for pod in pods:
+            slot = occupants.slots.get(pod.key)
+            current = None if slot is None else occupants.pods[slot]
+            if slot is not None and current and current.uid == pod.uid and not self._leaving[slot]:
+                slots.append(slot)
+        if not self._lower[slots].all():
+            return None
+        # A group that goes whole may have grown since.
+        units = occupants.table["unit"]
+        whole = occupants.pods_in(self._lower & np.isin(units, units[slots]))
+        return sorted(whole, key=lambda pod: pod.key)
+
+    def _leaving_from(self, rows: list[int]) -> list[Pod]:
+        occupants = self._occupants
+        return occupants.pods_in(self._leaving & np.isin(occupants.table["row"], rows))
+
+
+def lifting_could_help(board: Board) -> bool:
+    """Whether running pods stand in the way through a rule other than the additive ones."""
+    for cohort, fit in Room(board, board.root).fits.items():
+        stateful = fit.findings[len(board.evaluator.shape_fit(cohort.shape).findings) :]
+        for finding in stateful if cohort.stakes else ():
+            if isinstance(finding, Refusal) and finding.evicting_helps:
+                return True
+            if isinstance(finding, Mask) and finding.evicting_helps and not finding.allowed.all():
+                return True
+            if (
+                isinstance(finding, Demand)
+                and (finding.free < finding.need * len(cohort.pods)).any()
+            ):
+                return True
+    return False

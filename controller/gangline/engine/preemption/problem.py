@@ -1,0 +1,81 @@
+"""An eviction problem as plain arrays, for a thread to work on."""
+
+import hashlib
+import pickle
+from dataclasses import dataclass
+
+import numpy as np
+
+from gangline.engine.search.problem import Problem
+from gangline.plugin import Aim, Bools, EvictionPolicy, Floats, Highest, Ints, Overruns, Total
+
+Cost = tuple[float, ...]
+
+
+@dataclass(slots=True)
+class EvictionProblem:
+    placement: Problem
+    """As it would be with every victim gone."""
+    free: Ints
+    """Supplies by nodes, with every victim still there."""
+    # One entry per pod that could be evicted.
+    victim: Ints
+    row: Ints
+    holds: Ints
+    """Pods by supplies."""
+    victims: int
+    policy: EvictionPolicy
+    targets: tuple[int, ...]
+    """How many members to make room for. The first that is possible is taken."""
+
+    def free_without(self, evicted: Bools) -> Ints:
+        free, gone = self.free.copy(), evicted[self.victim]
+        for supply, holds in zip(free, self.holds[gone].T, strict=True):
+            np.add.at(supply, self.row[gone], holds)
+        return free
+
+    def cost(self, evicted: Bools) -> Cost:
+        return tuple(cost_by(aim, evicted) for aim in self.policy.aims)
+
+    def digest(self) -> bytes:
+        """Of what decides whether there is an answer. Costs decide only which."""
+        relevant = (self.victim, self.row, self.holds, self.policy.limits)
+        return hashlib.blake2b(self.placement.digest() + pickle.dumps(relevant)).digest()
+
+
+@dataclass(slots=True)
+class Choice:
+    evicted: Bools
+    rows: list[list[int]]
+    """A node for each member, by cohort."""
+    cost: Cost
+
+
+def cost_by(aim: Aim, evicted: Bools) -> float:
+    if isinstance(aim, Total):
+        return float(aim.values[evicted].sum())
+    if isinstance(aim, Highest):
+        return float(aim.values[evicted].max()) if evicted.any() else -np.inf
+    return float(np.count_nonzero(overdrawn(aim, evicted)))
+
+
+def overdrawn(budgets: Overruns, evicted: Bools) -> Bools:
+    drawn = np.bincount(budgets.budgets[evicted[budgets.victims]], minlength=len(budgets.allowed))
+    return drawn > np.maximum(budgets.allowed, 0)
+
+
+def weights(policy: EvictionPolicy, victims: int, broken: list[Overruns]) -> Floats:
+    """One number per victim that stands in for the aims. `broken` are those that cannot be met."""
+    weight, scale = np.full(victims, 1e-9), 1.0
+    for aim in policy.aims:
+        if isinstance(aim, Total) and aim.values.any():
+            # The first counts in its smallest step, and the later ones only break its ties.
+            unit = aim.values[aim.values > 0].min() if scale == 1 else aim.values.max()
+            weight += scale * aim.values / unit
+            scale /= 1000
+    for budgets in broken:
+        # Its victims share the price of breaking a budget, so breaking few is cheapest.
+        sharers = np.bincount(budgets.budgets)[budgets.budgets]
+        tight = sharers > budgets.allowed[budgets.budgets]
+        weight += np.bincount(budgets.victims, 100 * tight / sharers, victims)
+    return weight

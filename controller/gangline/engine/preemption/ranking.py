@@ -1,0 +1,159 @@
+"""Puts victims in the order in which evicting them buys room most cheaply, at any scale."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from gangline.engine.preemption.problem import EvictionProblem
+from gangline.plugin import Bools, Floats, Ints, Overruns
+
+# Leaving out what overdraws a budget changes the order, which can then overdraw another.
+_BUDGET_ROUNDS = 4
+
+
+class Ranking:
+    """For one region. `pods` are the indexes of the problem's pods on its nodes."""
+
+    def __init__(
+        self,
+        problem: EvictionProblem,
+        rows: Ints,
+        pods: Ints,
+        weight: Floats,
+        budgets: Sequence[Overruns],
+    ) -> None:
+        self.rows = rows
+        self._problem = problem
+        self._free = problem.free[:, rows]
+        self._slots = problem.placement.slots[:, rows]
+        self.order = self._ordered(pods, weight)
+        for round_ in range(_BUDGET_ROUNDS):
+            over = np.concatenate([[], *(_past_budget(self.order, each) for each in budgets)])
+            if not len(over):
+                break
+            pods = pods[~np.isin(problem.victim[pods], over)]
+            last = round_ == _BUDGET_ROUNDS - 1
+            self.order = (
+                self.order[~np.isin(self.order, over)] if last else self._ordered(pods, weight)
+            )
+        self._pods = pods[np.isin(problem.victim[pods], self.order)]
+        sorter = np.argsort(self.order)
+        self._turn = sorter[np.searchsorted(self.order, problem.victim[self._pods], sorter=sorter)]
+
+    def free_after(self, count: int) -> Ints:
+        """Supplies by the region's nodes, once the first `count` victims are gone."""
+        free, gone = self._free.copy(), self._pods[self._turn < count]
+        at = np.searchsorted(self.rows, self._problem.row[gone])
+        for supply, holds in zip(free, self._problem.holds[gone].T, strict=True):
+            np.add.at(supply, at, holds)
+        return free
+
+    def slots_in(self, free: Ints, at: Ints | slice = slice(None)) -> Ints:
+        """Cohorts by nodes, given their supplies."""
+        slots = self._slots[:, at].copy()
+        for own, needs in zip(slots, self._problem.placement.need, strict=True):
+            for supply, need in zip(free, needs.tolist(), strict=True):
+                if need:
+                    np.minimum(own, np.maximum(supply, 0) // need, out=own)
+        return slots
+
+    def fewest(self, members: int) -> int | None:
+        """The fewest victims that could seat so many members, or None if all will not do."""
+        counts = self._problem.placement.counts
+
+        def enough(count: int) -> bool:
+            slots = self.slots_in(self.free_after(count)).sum(axis=1)
+            return bool(np.minimum(slots, counts).sum() >= members)
+
+        if not enough(len(self.order)):
+            return None
+        return bisect_left(range(len(self.order)), True, key=enough)
+
+    def nodes_by_turn(self) -> Ints:
+        """The nodes with victims, those of the first victims first."""
+        rows = self._problem.row[self._pods[np.argsort(self._turn, kind="stable")]]
+        return _first_of_each(rows)
+
+    def _ordered(self, pods: Ints, weight: Floats) -> Ints:
+        problem, placement = self._problem, self._problem.placement
+        at = np.searchsorted(self.rows, problem.row[pods])
+        # A pod is as useful as the part of its node's shortfall that it holds.
+        wanted = np.minimum(
+            placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
+        )
+        shortfall = np.maximum(wanted - self._free, 0)[:, at].T * (wanted[:, at].T > 0)
+        useful = (np.minimum(problem.holds[pods], shortfall) / np.maximum(shortfall, 1)).sum(axis=1)
+        pods, at, useful = pods[useful > 0], at[useful > 0], useful[useful > 0]
+        if not len(pods):
+            return pods
+        victims = problem.victim[pods]
+        _, local = np.unique(victims, return_inverse=True)
+        rate = weight[victims] / np.bincount(local, useful)[local]
+        order = np.lexsort((rate, at))
+        pods, at, cost = pods[order], at[order], (rate * useful)[order]
+
+        # Along each node's pods: what has been paid so far, and how many members that has seated.
+        start = np.searchsorted(at, at)
+        freed = _running_total(problem.holds[pods], start).T
+        gained = self.slots_in(self._free[:, at] + freed, at) - self.slots_in(self._free)[:, at]
+        scarcity = placement.counts / np.maximum(self._slots.sum(axis=1), 1)
+        seated = scarcity @ gained
+        price = np.where(
+            seated > 0, _running_total(cost, start) / np.maximum(seated, 1e-12), np.inf
+        )
+        # A pod goes at the best price of any longer run on its node that includes it.
+        rank = np.unique(price, return_inverse=True)[1] + at * len(price)
+        best = np.minimum.accumulate(rank[::-1])[::-1] - at * len(price)
+        victims = problem.victim[pods[np.argsort(best, kind="stable")]]
+        return _first_of_each(victims)
+
+
+def reprieve(
+    problem: EvictionProblem, rows: list[list[int]], evicted: Ints, weight: Floats
+) -> Bools:
+    """Spare every victim that this placement does not need gone, the dearest first."""
+    load = np.zeros_like(problem.free)
+    for needs, taken in zip(problem.placement.need, rows, strict=True):
+        load += np.outer(needs, np.bincount(np.array(taken, np.int64), minlength=load.shape[1]))
+    chosen = np.zeros(problem.victims, bool)
+    chosen[evicted] = True
+    pods = np.flatnonzero(chosen[problem.victim] & (load.sum(axis=0) > 0)[problem.row])
+    slack = (problem.free_without(chosen) - load).T
+    # Only the supplies that members draw on have to add up.
+    holds = problem.holds * (load.T[problem.row] > 0)
+    slack *= load.T > 0
+
+    by_victim: dict[int, list[int]] = {}
+    for pod, victim in zip(pods.tolist(), problem.victim[pods].tolist(), strict=True):
+        by_victim.setdefault(victim, []).append(pod)
+    chosen[:] = False
+    for victim in sorted(by_victim, key=lambda each: -weight[each]):
+        own = by_victim[victim]
+        np.subtract.at(slack, problem.row[own], holds[own])
+        if (slack[problem.row[own]] < 0).any():
+            np.add.at(slack, problem.row[own], holds[own])
+            chosen[victim] = True
+    return chosen
+
+
+def _first_of_each(values: Ints) -> Ints:
+    firsts: Ints = np.sort(np.unique(values, return_index=True)[1])
+    return values[firsts]
+
+
+def _running_total(values: np.ndarray, start: Ints) -> np.ndarray:
+    total = np.cumsum(values, axis=0)
+    result: np.ndarray = total - (total - values)[start]
+    return result
+
+
+def _past_budget(order: Ints, budgets: Overruns) -> Ints:
+    """The victims that find a budget used up, if all are evicted in this order."""
+    draws = np.flatnonzero(np.isin(budgets.victims, order))
+    sorter = np.argsort(order)
+    turn = sorter[np.searchsorted(order, budgets.victims[draws], sorter=sorter)]
+    draws = draws[np.lexsort((turn, budgets.budgets[draws]))]
+    budget = budgets.budgets[draws]
+    earlier = np.arange(len(draws)) - np.searchsorted(budget, budget)
+    return budgets.victims[draws[earlier >= budgets.allowed[budget]]]

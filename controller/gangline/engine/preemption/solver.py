@@ -1,0 +1,161 @@
+"""Solves an eviction problem under a budget: a ranking first, then exactly where that is cheap."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gangline.config import SearchConfig
+from gangline.engine.preemption.exact import cheapest
+from gangline.engine.preemption.problem import Choice, EvictionProblem, overdrawn, weights
+from gangline.engine.preemption.ranking import Ranking, reprieve
+from gangline.engine.search.milp import Program, Result, Terms
+from gangline.engine.search.solver import START_COST, Answer, solve
+from gangline.plugin import Bools, Floats, Highest, Ints, Overruns
+
+# Up to this many usable nodes, every region is solved exactly. Beyond it, the best few are.
+EXACT_NODES = 64
+_BEST_REGIONS = 4
+_NEIGHBOURHOOD = 16
+_CEILINGS = 8
+# No single aim may use up the budget of those after it.
+_NODES_PER_AIM = 1000
+
+
+def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
+    solver = _Solver(problem, budget)
+    for members in problem.targets:
+        if choice := solver.run(members):
+            return Answer(choice.rows, evicted=choice.evicted)
+    return Answer()
+
+
+class _Solver:
+    def __init__(self, problem: EvictionProblem, budget: SearchConfig) -> None:
+        self._problem = problem
+        self._budget = budget
+        self._nodes_left = budget.solver_nodes
+        self._deadline = time.monotonic() + budget.timeout_seconds
+        placement = problem.placement
+        usable = placement.slots.sum(axis=0) > 0
+        self._regions = [rows[usable[rows]] for rows, _ in placement.regions]
+        region_of = np.full(len(usable), len(self._regions))
+        for index, rows in enumerate(self._regions):
+            region_of[rows] = index
+        regions = region_of[problem.row]
+        ends = np.cumsum(np.bincount(regions, minlength=len(self._regions)))
+        self._pods = np.split(np.argsort(regions, kind="stable"), ends)
+
+    def run(self, members: int) -> Choice | None:
+        found: list[tuple[Choice, Ranking]] = []
+        for allowed, kept, weight in self._relaxations():
+            if found := self._by_ranking(members, allowed, kept, weight):
+                break
+        best = found[0][0] if found else None
+        small = sum(map(len, self._regions)) <= EXACT_NODES
+        for rows in self._regions if small else [_neighbourhood(*each) for each in found]:
+            if 0 < len(rows) <= EXACT_NODES and not (best and not best.evicted.any()):
+                choice = cheapest(
+                    self._problem, rows, members, best.cost if best else None, self._minimise
+                )
+                if choice and (
+                    choice := self._trimmed(choice.rows, np.flatnonzero(choice.evicted), weight)
+                ):
+                    best = choice if best is None or choice.cost < best.cost else best
+        return best
+
+    def _relaxations(self) -> Iterator[tuple[Bools, list[Overruns], Floats]]:
+        """Sets of victims and of budgets to keep, from those that meet the most important aims."""
+        problem, policy = self._problem, self._problem.policy
+        options: list[list[Bools | tuple[Overruns, bool]]] = []
+        for aim in policy.aims:
+            if isinstance(aim, Overruns) and len(aim.victims):
+                options.append([(aim, True), (aim, False)])
+            elif isinstance(aim, Highest):
+                options.append([aim.values <= ceiling for ceiling in _ceilings(aim.values)])
+        for combination in product(*options):
+            allowed = np.ones(problem.victims, bool)
+            kept = [policy.limits] if policy.limits else []
+            broken: list[Overruns] = []
+            for option in combination:
+                if isinstance(option, tuple):
+                    (kept if option[1] else broken).append(option[0])
+                else:
+                    allowed &= option
+            for budgets in kept:
+                allowed[budgets.victims[budgets.allowed[budgets.budgets] <= 0]] = False
+            yield allowed, kept, weights(policy, problem.victims, broken)
+
+    def _by_ranking(
+        self, members: int, allowed: Bools, kept: list[Overruns], weight: Floats
+    ) -> list[tuple[Choice, Ranking]]:
+        problem, hopeful = self._problem, []
+        for rows, pods in zip(self._regions, self._pods, strict=False):
+            if self._spent:
+                break
+            ranking = Ranking(problem, rows, pods[allowed[problem.victim[pods]]], weight, kept)
+            if (count := ranking.fewest(members)) is not None:
+                hopeful.append((weight[ranking.order[:count]].sum(), count, ranking))
+        found = []
+        for _, count, ranking in sorted(hopeful, key=lambda each: each[0]):
+            if choice := self._grow(ranking, count, members, weight):
+                found.append((choice, ranking))
+            if len(found) == _BEST_REGIONS:
+                break
+        return sorted(found, key=lambda each: each[0].cost)
+
+    def _grow(self, ranking: Ranking, count: int, members: int, weight: Floats) -> Choice | None:
+        """Evict further down the ranking until the members really fit."""
+        placement, step = self._problem.placement, max(1, count // 16)
+        preference = np.zeros(placement.slots.shape[1])
+        in_turn = ranking.nodes_by_turn()
+        preference[in_turn] = -np.arange(1, len(in_turn) + 1)
+        while not self._spent:
+            free, slots = placement.free.copy(), np.zeros_like(placement.slots)
+            free[:, ranking.rows] = np.maximum(ranking.free_after(count), 0)
+            slots[:, ranking.rows] = ranking.slots_in(free[:, ranking.rows])
+            regions = [(ranking.rows, int(placement.counts.sum()))]
+            trial = replace(
+                placement, free=free, slots=slots, regions=regions, preference=preference
+            )
+            self._nodes_left -= START_COST
+            if rows := solve(replace(trial, just=members), self._budget, self._deadline).rows:
+                return self._trimmed(rows, ranking.order[:count], weight)
+            if count >= len(ranking.order):
+                break
+            count, step = min(count + step, len(ranking.order)), 2 * step
+        return None
+
+    def _trimmed(self, rows: list[list[int]], evicted: Ints, weight: Floats) -> Choice | None:
+        problem = self._problem
+        needed = reprieve(problem, rows, evicted, weight)
+        if problem.policy.limits and overdrawn(problem.policy.limits, needed).any():
+            return None
+        return Choice(needed, rows, problem.cost(needed))
+
+    def _minimise(self, program: Program, aim: Terms, gap: float) -> Result:
+        nodes, seconds = min(self._nodes_left, _NODES_PER_AIM), self._deadline - time.monotonic()
+        result = program.minimise(aim, nodes, seconds, gap)
+        self._nodes_left -= result.nodes + START_COST
+        return result
+
+    @property
+    def _spent(self) -> bool:
+        return self._nodes_left <= 0 or time.monotonic() > self._deadline
+
+
+def _neighbourhood(choice: Choice, ranking: Ranking) -> Ints:
+    """The nodes that a choice uses, and the next cheapest."""
+    used = np.unique([row for rows in choice.rows for row in rows])
+    others = ranking.nodes_by_turn()
+    room = min(max(_NEIGHBOURHOOD, 3 * len(used)), EXACT_NODES) - len(used)
+    return np.concatenate([used, others[~np.isin(others, used)][: max(room, 0)]])
+
+
+def _ceilings(values: Ints) -> list[int]:
+    """The lowest values, and a sample of the rest that includes the highest."""
+    levels: list[int] = np.unique(values).tolist() or [0]
+    stride = 1 + len(levels) // _CEILINGS
+    return sorted({*levels[:_CEILINGS], *levels[::-stride]})

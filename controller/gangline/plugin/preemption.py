@@ -1,0 +1,70 @@
+"""The values of the preemption hooks. Arrays have one entry per victim, unless stated."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from gangline.model.pods import Pod
+from gangline.plugin.values import Bools, Floats, Ints
+
+
+class Victims(Protocol):
+    """What a group could evict. A victim is one pod, or a group that goes whole.
+
+    All have a strictly lower priority than the group. DaemonSet and mirror pods are not among them.
+    """
+
+    priority: Ints
+    size: Ints
+    """How many pods it has."""
+    running_seconds: Floats
+    """Summed over its pods."""
+    ours: Bools
+    """Whether it has one of this scheduler's names."""
+    gang: Ints
+    """An id for the started gang that a single pod is a member of, or -1."""
+    spare: Ints
+    """How many members that gang could lose and still have its minimum."""
+
+    def __len__(self) -> int: ...
+
+    def pods(self, victim: int) -> Sequence[Pod]: ...
+
+    def containing(self, pods: Iterable[Pod]) -> Ints:
+        """For each of these pods, its victim, or -1."""
+
+
+@dataclass(slots=True)
+class Total:
+    """The sum of the evicted victims' values, which are not negative."""
+
+    values: Ints | Floats
+
+
+@dataclass(slots=True)
+class Highest:
+    """The highest of the evicted victims' values."""
+
+    values: Ints
+
+
+@dataclass(slots=True)
+class Overruns:
+    """How many budgets are overdrawn. Evicting `victims[i]` draws 1 from `budgets[i]`."""
+
+    victims: Ints
+    budgets: Ints
+    allowed: Ints
+    """Per budget."""
+
+
+Aim = Total | Highest | Overruns
+
+
+@dataclass(slots=True)
+class EvictionPolicy:
+    aims: Sequence[Aim]
+    """What to keep lowest, most important first."""
+    eligible: Bools | None = None
+    limits: Overruns | None = None
+    """Budgets that may not be overdrawn at all."""

@@ -1,0 +1,136 @@
+"""Evicts as little as possible: the order of what is spared, and disruption budgets."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, field
+
+from gangline.plugin import (
+    Aim,
+    Cluster,
+    EvictionPolicy,
+    Floats,
+    Highest,
+    Kind,
+    LabelSelector,
+    Overruns,
+    Plugin,
+    PodSelector,
+    Total,
+    Victims,
+    Watch,
+    hook,
+)
+
+_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+
+
+class _Spec(Struct, rename="camel"):
+    selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+
+    def __post_init__(self) -> None:
+        self.allows(0)
+
+    def allows(self, pods: int) -> int:
+        if self.max_unavailable is not None:
+            return _of(self.max_unavailable, pods)
+        return pods - _of(self.min_available or 0, pods)
+
+
+class _Status(Struct, rename="camel"):
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class _Budget(Struct):
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status | None = None
+
+
+class Preemption(Plugin):
+    class Args(Struct, frozen=True, rename="camel"):
+        disruption_budgets: Literal["BestEffort", "Strict"] = "BestEffort"
+        victims: Literal["AnyScheduler", "OwnSchedulerNames"] = "AnyScheduler"
+
+    args: Args
+
+    def __init__(self, args: Args) -> None:
+        super().__init__(args)
+        self._budgets: dict[str, _Budget] = {}
+        # How many pods each budget covered when its present status was first used.
+        self._covered: dict[str, int] = {}
+
+    @hook
+    def watches(self) -> list[Watch]:
+        return [Watch(_BUDGET, _Budget)]
+
+    @hook
+    def object_changed(self, key: str, value: _Budget | None) -> bool:
+        if self._budgets.get(key) == value:
+            return False
+        self._covered.pop(key, None)
+        if value is None:
+            del self._budgets[key]
+        else:
+            self._budgets[key] = value
+        return self.args.disruption_budgets == "Strict"
+
+    @hook
+    def preempt(self, victims: Victims, costs: Floats, cluster: Cluster) -> EvictionPolicy:
+        budgets = self._disruption_budgets(victims, cluster)
+        strict = self.args.disruption_budgets == "Strict"
+        aims: list[Aim] = [
+            Highest(victims.priority),
+            _gang_minimums(victims),
+            Total(victims.size),
+            Total(costs),
+        ]
+        return EvictionPolicy(
+            aims=aims if strict else [budgets, *aims],
+            eligible=victims.ours if self.args.victims == "OwnSchedulerNames" else None,
+            limits=budgets if strict else None,
+        )
+
+    def _disruption_budgets(self, victims: Victims, cluster: Cluster) -> Overruns:
+        drawing, budgets, allowed = [], [], []
+        for index, (covered, allowance) in enumerate(self._coverage(victims, cluster)):
+            drawing += covered
+            budgets += [index] * len(covered)
+            allowed.append(allowance)
+        return Overruns(*(np.array(each, np.int64) for each in (drawing, budgets, allowed)))
+
+    def _coverage(self, victims: Victims, cluster: Cluster) -> Iterator[tuple[list[int], int]]:
+        """For each budget: the victim of each pod that it covers, and how many may go."""
+        for key, budget in sorted(self._budgets.items()):
+            if budget.spec.selector is None:
+                continue
+            namespace = frozenset([key.partition("/")[0]])
+            pods = cluster.pods(PodSelector(budget.spec.selector.requirements, namespace))
+            # The status lags behind evictions, so those since it was written are taken off.
+            status = budget.status
+            before = self._covered.setdefault(
+                key, max(len(pods), status.current_healthy if status else 0)
+            )
+            allowed = status.disruptions_allowed if status else budget.spec.allows(before)
+            counted = [pod for pod in pods if not (status and pod.name in status.disrupted_pods)]
+            covered = victims.containing(counted)
+            yield covered[covered >= 0].tolist(), allowed - max(0, before - len(pods))
+
+
+def _gang_minimums(victims: Victims) -> Overruns:
+    members = np.flatnonzero(victims.gang >= 0)
+    _, first, gangs = np.unique(victims.gang[members], return_index=True, return_inverse=True)
+    return Overruns(members, gangs, victims.spare[members[first]])
+
+
+def _of(amount: int | str, pods: int) -> int:
+    if isinstance(amount, int):
+        return amount
+    if not (amount.endswith("%") and amount[:-1].isdecimal()):
+        raise ValueError(f"{amount!r} is neither a number nor a percentage")
+    return math.ceil(pods * int(amount[:-1]) / 100)
