@@ -32,7 +32,13 @@ def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str,
 
 
 def group_status_patch(
-    group: Group, condition: Condition, bound: int, members: int, held: Held | None, now: float
+    group: Group,
+    condition: Condition,
+    bound: int,
+    members: int,
+    held: Held | None = None,
+    *,
+    now: float,
 ) -> dict[str, Any] | None:
     """A JSON merge patch, or None if the group says all this already."""
     status, old = group.status, group.status.condition(condition.type)

@@ -20,12 +20,11 @@ class RoomHints:
         self._slots: dict[Hashable, int] = {}
         self._version = (-1, -1)
 
-    def has_room(self, wanted: Wanted, claimant: Claimant | None, now: float) -> bool:
-        """Without a claimant, the answer ignores holds and serves all who want the same."""
+    def has_room(self, wanted: Wanted, claimant: Claimant, now: float) -> bool:
         store = self._store
         if (version := (store.cluster.version, store.changes)) != self._version:
             self._slots, self._version = {}, version
-        holds = store.claims.holds_against(claimant, now) if claimant else ()
+        holds = store.claims.holds_against(claimant, now) if store.claims.holds else ()
         room = 0
         for shape, count in wanted.shapes:
             key = (shape, wanted.evicts_below, holds)

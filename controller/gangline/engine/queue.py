@@ -1,7 +1,10 @@
 """The queue of groups. It is fed events and the time, and does no I/O."""
 
 import heapq
-from collections.abc import Callable, Iterator
+import math
+from bisect import insort
+from collections import deque
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
@@ -32,19 +35,26 @@ class Entry:
     """The verdict of its last cycle."""
     memory: Memory = field(default_factory=Memory)
     failures: int = 0
-    not_before: float = -float("inf")
+    not_before: float = -math.inf
     judged_at: float = 0
-    sweep_at: float = float("inf")
+    sweep_at: float = math.inf
     changed: bool = True
     """Whether it is owed a cycle even if there is plainly no room: its verdict may be stale."""
     seen_events: int = 0
     ticket: int = 0
     """Heap items with another ticket are void."""
+    line: Hashable = None
+    """While it is parked for room: what it has in common with the others in its line."""
 
 
 class Queue:
+    """Parked groups that want the same room stand in one line, in the queue's order.
+
+    If the first in a line has no room then none has, so an event costs one check per line.
+    """
+
     def __init__(
-        self, config: QueueConfig, has_room: Callable[[Wanted, Claimant | None, float], bool]
+        self, config: QueueConfig, has_room: Callable[[Wanted, Claimant, float], bool]
     ) -> None:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
@@ -54,7 +64,10 @@ class Queue:
         self._tickets = count(1)
         self._ready: list[tuple[tuple[float, ...], int, Entry]] = []
         self._timers: list[tuple[float, int, Entry]] = []
-        self._want_room: dict[Wanted, dict[Entry, None]] = {}
+        self._lines: dict[Hashable, list[Entry]] = {}
+        # The rest of a line that is being woken, under the entry that was woken last.
+        self._behind: dict[Entry, deque[Entry]] = {}
+        self._to_call: list[deque[Entry]] = []
         self._want_company: dict[Entry, None] = {}
         self._want_hold: dict[Entry, None] = {}
         self._offered: Entry | None = None
@@ -63,18 +76,16 @@ class Queue:
 
     def touch(self, claimant: Claimant, now: float) -> None:
         """The group itself is new or has changed."""
-        key = claimant.key
-        entry = self.entries.get(key)
+        entry = self.entries.get(claimant.key)
         if entry is None:
-            entry = self.entries[key] = Entry(key, claimant)
+            entry = self.entries[claimant.key] = Entry(claimant.key, claimant)
         entry.claimant, entry.changed = claimant, True
         if entry.state is not State.BUSY:
             # Backoff guards against the cost of a search and against a failing API server.
-            costly = entry.waiting and entry.waiting.reason in (
-                Reason.ERROR,
-                Reason.BUDGET_EXHAUSTED,
+            reason = entry.waiting and entry.waiting.reason
+            self._wake(
+                entry, now if reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED) else math.inf
             )
-            self._wake(entry, now if costly else float("inf"))
 
     def remove(self, key: GroupKey) -> None:
         entry = self.entries.get(key)
@@ -82,11 +93,16 @@ class Queue:
             entry.changed = True
         elif entry:
             self._unpark(entry)
+            self._let_next_in_line(entry)
+            self.decided(entry)
             del self.entries[key]
 
     def room_changed(self) -> None:
         self._room_changed = True
         self._events += 1
+
+    def pods_arrived(self) -> None:
+        self._pods_arrived = True
 
     def hold_ended(self) -> None:
         self.room_changed()
@@ -98,44 +114,38 @@ class Queue:
             self._offered = None
             self._offering |= not (entry.waiting and entry.waiting.wants_hold)
 
-    def pods_arrived(self) -> None:
-        self._pods_arrived = True
-
     def pop(self, now: float) -> Entry | None:
         """The next group to try. It is busy until it is handed to `park` or `requeue`."""
-        for entry in list(self._due(now)):
-            self._wake(entry, now)
-        while self._ready:
+        self._wake_those_due(now)
+        while True:
+            while self._to_call:
+                self._call(self._to_call.pop(), now)
+            if not self._ready:
+                return None
             _, ticket, entry = heapq.heappop(self._ready)
             if ticket != entry.ticket:
                 continue
-            wanted = entry.waiting and entry.waiting.wanted
-            searching = entry.memory.underway
-            if wanted and not (
-                entry.changed or searching or self._has_room(wanted, entry.claimant, now)
-            ):
-                # A group ahead of it has taken the room that woke it.
-                self._park(entry)
-                continue
-            entry.state, entry.changed = State.BUSY, False
-            if not searching:
-                entry.seen_events = self._events
-            return entry
-        return None
+            self._let_next_in_line(entry)
+            if entry.changed or entry.memory.underway or self._could_fit(entry, now):
+                break
+            # A group ahead of it has taken the room that woke it.
+            self._park(entry)
+        entry.state, entry.changed = State.BUSY, False
+        if not entry.memory.underway:
+            entry.seen_events = self._events
+        return entry
 
     def next_due(self) -> float:
         while self._timers and self._timers[0][1] != self._timers[0][2].ticket:
             heapq.heappop(self._timers)
-        return self._timers[0][0] if self._timers else float("inf")
+        return self._timers[0][0] if self._timers else math.inf
 
     def park(self, entry: Entry, waiting: Waiting, now: float) -> None:
         config = self._config
         entry.waiting = waiting
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
-        if waiting.reason is Reason.ERROR or (
-            waiting.wanted and self._has_room(waiting.wanted, entry.claimant, now)
-        ):
+        if waiting.reason is Reason.ERROR or (waiting.wanted and self._could_fit(entry, now)):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             entry.not_before = now + min(backoff, config.max_backoff_seconds)
             entry.failures += 1
@@ -152,39 +162,57 @@ class Queue:
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """At once. `last` puts it behind the groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
-        heapq.heappush(
-            self._ready, ((float("inf"),) if last else entry.claimant.order, entry.ticket, entry)
-        )
+        order = (math.inf,) if last else entry.claimant.order
+        heapq.heappush(self._ready, (order, entry.ticket, entry))
         self._compact()
 
     def wake_all(self) -> None:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
-                entry.changed, entry.memory.next_round_at = True, -float("inf")
-                self._wake(entry, float("inf"))
+                entry.changed, entry.memory.next_round_at = True, -math.inf
+                self._wake(entry, math.inf)
 
-    def _due(self, now: float) -> Iterator[Entry]:
+    def _could_fit(self, entry: Entry, now: float) -> bool:
+        wanted = entry.waiting and entry.waiting.wanted
+        return not wanted or self._has_room(wanted, entry.claimant, now)
+
+    def _wake_those_due(self, now: float) -> None:
+        due = []
         while self.next_due() <= now:
-            entry = heapq.heappop(self._timers)[2]
+            due.append(entry := heapq.heappop(self._timers)[2])
             entry.changed |= entry.sweep_at <= now
-            yield entry
-        if self._room_changed:
-            self._room_changed = False
-            for wanted, entries in self._want_room.items():
-                if self._has_room(wanted, None, now):
-                    yield from (x for x in entries if self._has_room(wanted, x.claimant, now))
-                elif len(self.entries) <= self.refresh_limit:
-                    for entry in entries:
-                        entry.sweep_at = min(entry.sweep_at, entry.judged_at + _REFRESH_SECONDS)
-                        self._set_timer(entry, entry.sweep_at)
         if self._pods_arrived:
-            self._pods_arrived = False
-            yield from self._want_company
+            due += self._want_company
         if self._offering and self._want_hold:
-            self._offered = min(self._want_hold, key=lambda entry: entry.claimant.order)
-            self._offered.changed = True
-            yield self._offered
-        self._offering = False
+            due.append(entry := min(self._want_hold, key=_order))
+            self._offered, entry.changed = entry, True
+        for entry in due:
+            self._wake(entry, now)
+        for line in self._lines.values() if self._room_changed else ():
+            if self._could_fit(line[0], now):
+                self._to_call.append(deque(line))
+            elif len(self.entries) <= self.refresh_limit:
+                for entry in line:
+                    entry.sweep_at = min(entry.sweep_at, entry.judged_at + _REFRESH_SECONDS)
+                    self._set_timer(entry, entry.sweep_at)
+        self._room_changed = self._pods_arrived = self._offering = False
+
+    def _call(self, line: deque[Entry], now: float) -> None:
+        """Wake the first in a line, if it has room. The next follows when that one is popped."""
+        while line:
+            entry = line.popleft()
+            if entry.line is None:
+                continue
+            if not self._could_fit(entry, now):
+                return
+            self._wake(entry, now)
+            if entry.state is State.READY:
+                self._behind[entry] = line
+                return
+
+    def _let_next_in_line(self, entry: Entry) -> None:
+        if line := self._behind.pop(entry, None):
+            self._to_call.append(line)
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
@@ -192,16 +220,21 @@ class Queue:
             self.requeue(entry)
         else:
             entry.state = State.BACKING_OFF
+            self._let_next_in_line(entry)
             self._set_timer(entry, entry.not_before)
 
     def _park(self, entry: Entry) -> None:
-        assert entry.waiting
+        waiting, claimant = entry.waiting, entry.claimant
+        assert waiting
         entry.state = State.PARKED
-        if entry.waiting.wanted:
-            self._want_room.setdefault(entry.waiting.wanted, {})[entry] = None
-        if entry.waiting.wants_company:
+        if waiting.wanted:
+            # Whatever decides which holds bind a group, apart from its place in the order.
+            backfill = (claimant.standing.as_victim, claimant.time_limit, claimant.evictable)
+            entry.line = (waiting.wanted, backfill)
+            insort(self._lines.setdefault(entry.line, []), entry, key=_order)
+        if waiting.wants_company:
             self._want_company[entry] = None
-        if entry.waiting.wants_hold:
+        if waiting.wants_hold:
             self._want_hold[entry] = None
         self._set_timer(entry, entry.sweep_at)
 
@@ -209,11 +242,12 @@ class Queue:
         entry.ticket = 0
         self._want_company.pop(entry, None)
         self._want_hold.pop(entry, None)
-        wanted = entry.waiting and entry.waiting.wanted
-        if wanted and (alike := self._want_room.get(wanted)) is not None:
-            alike.pop(entry, None)
-            if not alike:
-                del self._want_room[wanted]
+        if entry.line is not None:
+            line = self._lines[entry.line]
+            line.remove(entry)
+            if not line:
+                del self._lines[entry.line]
+            entry.line = None
 
     def _set_timer(self, entry: Entry, time: float) -> None:
         entry.ticket = next(self._tickets)
@@ -225,3 +259,7 @@ class Queue:
         if len(self._ready) + len(self._timers) > 4 * len(self.entries) + 64:
             self._ready = sorted(item for item in self._ready if item[1] == item[2].ticket)
             self._timers = sorted(item for item in self._timers if item[1] == item[2].ticket)
+
+
+def _order(entry: Entry) -> tuple[float, ...]:
+    return entry.claimant.order

@@ -143,7 +143,7 @@ class Reporter:
 
     async def _write_group(self, write: GroupReport) -> None:
         group, condition = write.group, write.condition
-        if patch := group_status_patch(*write, time.time()):
+        if patch := group_status_patch(*write, now=time.time()):
             path = group.kind.path(group.key.namespace, group.key.name, "status")
             await self._patch(path, patch, "application/merge-patch+json")
             if not says_the_same(group.status.condition(condition.type), condition):

@@ -86,7 +86,7 @@ class Ranking:
         useful = (np.minimum(problem.holds[pods], shortfall) / np.maximum(shortfall, 1)).sum(axis=1)
         pods, at, useful = pods[useful > 0], at[useful > 0], useful[useful > 0]
         if not len(pods):
-            return pods
+            return np.zeros(0, np.int64)
         victims = problem.victim[pods]
         _, local = np.unique(victims, return_inverse=True)
         rate = weight[victims] / np.bincount(local, useful)[local]

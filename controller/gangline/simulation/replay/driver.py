@@ -88,7 +88,7 @@ class _Driver:
 
     def _next_moment(self) -> float:
         arrival = self._arrivals[0][0] if self._arrivals else math.inf
-        event, timer = min(arrival, self._next_completion()), self._scheduler.queue.next_due()
+        event, timer = min(arrival, self._next_completion()), self._scheduler.next_due()
         # Sweeps never end. In an idle cluster, only the lapse of a hold can still start a job.
         patience = 2 * self._scheduler.config.holds.stall_seconds
         if event == math.inf and timer > self._last_change + patience:
