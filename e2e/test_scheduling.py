@@ -118,7 +118,7 @@ def test_a_cycle_is_one_trace_and_the_log_names_it(api, scheduler, until, traces
     api.create_all([node("n"), *gang("traced", 2)])
 
     def placed():
-        wanted = {"group": "default/traced", "outcome": "placed"}.items()
+        wanted = {"group": "default/traced", "outcome": "Scheduled"}.items()
         return [span for span in traces.named("cycle") if wanted <= span.attributes.items()]
 
     [cycle] = until(placed)
