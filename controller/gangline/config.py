@@ -70,6 +70,7 @@ class PriorityConfig(Struct, frozen=True, rename="camel"):
 class HoldConfig(Struct, frozen=True, rename="camel"):
     enabled: bool = True
     after_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 300.0
+    min_members: Annotated[int, Meta(ge=1)] = 2
     max_share: Annotated[float, Meta(ge=0, le=1)] = 0.25
     oversize_alone: bool = True
     stall_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 3600.0

@@ -223,8 +223,8 @@ class _Cycle:
             self.claimant,
         )
         root = self.board.root
-        gang = root.roster.group.minimum is not None and not root.roster.group.lone
-        if not (config.enabled and gang and self.board.least(root)):
+        least = self.board.least(root)
+        if not (config.enabled and least and len(root.running) + least >= config.min_members):
             return Result(waiting)
         due = claimant.since + config.after_seconds
         if self.now < due and not claimant.broken:

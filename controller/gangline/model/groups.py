@@ -76,9 +76,5 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     unsupported: str = ""
     """A hard rule of the group that cannot be evaluated."""
 
-    @property
-    def lone(self) -> bool:
-        return self.key.dialect == LONE
-
     def __str__(self) -> str:
         return f"{self.kind.name} {self.key.name}"
