@@ -23,6 +23,12 @@ def disruption_patch(victim: Pod, message: str, now: float) -> dict[str, Any]:
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [_written(mark, None, now)]}}
 
 
+def reprieve_patch(victim: Pod) -> dict[str, Any]:
+    """A strategic merge patch that takes `disruption_patch` back."""
+    removal = {"type": "DisruptionTarget", "$patch": "delete"}
+    return {"metadata": {"uid": victim.uid}, "status": {"conditions": [removal]}}
+
+
 def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str, Any]:
     """A strategic merge patch. It names a version, so it cannot land on a pod that got bound."""
     return {

@@ -1,7 +1,7 @@
 """One cycle: from a snapshot, a group and the time to a plan, or to why there is none."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from gangline.engine.occupants import Occupants
 from gangline.engine.outcomes import Eviction, Placement, Plan, Question, Reason, Waiting
 from gangline.engine.preemption.planner import Clearance, Preemptor
 from gangline.engine.preemption.solver import solve_eviction
+from gangline.engine.preemption.turns import Turns
 from gangline.engine.ranks import arrange_ranks
 from gangline.engine.request import build_request
 from gangline.engine.roster import Roster
@@ -43,6 +44,7 @@ class Context:
     occupants: Occupants
     config: Config
     tracer: Tracer
+    turns: Turns = field(default_factory=Turns)
 
 
 @dataclass(slots=True)
@@ -50,14 +52,12 @@ class Result:
     outcome: Plan | Eviction | Question | Waiting | None
     """A plan is left in the trial, for the caller to commit. None means that the search goes on."""
     hold: Hold | None = None
-    nominated: bool = False
-    """Whether the group's nominations stand."""
 
 
 def run_cycle(
     context: Context, roster: Roster, claimant: Claimant, memory: Memory, trial: Trial, now: float
 ) -> Result:
-    """It changes nothing but `memory` and the trial."""
+    """It changes nothing but `memory`, the turns and the trial."""
     store = context.store
     promised = 0
     if store.claims.holds or store.claims.nominations:
@@ -180,12 +180,16 @@ class _Cycle:
                 [occupants.slots[p.key] for p in memory.awaited if p.key in occupants.slots]
             ] = True
             if (awaited & leaving).any():
-                return Result(awaiting_victims(waiting, now), nominated=True)
+                return Result(awaiting_victims(waiting, now))
             # The room was lost, or a victim is overdue.
             memory.next_round_at = now + min(2**memory.rounds / 2, _MAX_ROUND_BACKOFF_SECONDS)
         priority = self.claimant.standing.priority
         if now < memory.next_round_at or not occupants.outranked(priority).any():
             return None
+        claimant = self.claimant
+        likeness = (claimant.key.namespace, priority, waiting.wanted)
+        if not self.context.turns.take(claimant.key, likeness):
+            return Result(None)
 
         preemptor = Preemptor(self.board, occupants, priority, leaving, now)
         members, retries = self.board.root.members, 0
@@ -252,6 +256,5 @@ class _Cycle:
 
 def awaiting_victims(waiting: Waiting, now: float) -> Waiting:
     message = "waiting for evicted or terminating pods to leave the nominated nodes"
-    return Waiting(
-        Reason.UNSCHEDULABLE, message, waiting.wanted, retry_at=now + _VICTIM_CHECK_SECONDS
-    )
+    retry_at = now + _VICTIM_CHECK_SECONDS
+    return Waiting(Reason.UNSCHEDULABLE, message, waiting.wanted, retry_at=retry_at, nominated=True)

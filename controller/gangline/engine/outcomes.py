@@ -43,6 +43,8 @@ class Waiting:
     """Whether it would hold room, if the share of the cluster for holds were not taken."""
     retry_at: float = math.inf
     """When the passing of time alone could change the verdict."""
+    nominated: bool = False
+    """Whether it has nodes, and waits only for pods to leave them."""
 
 
 class Placement(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from gangline.config import Config
 from gangline.engine.calls import Call, PluginError
-from gangline.engine.claims import Hold
+from gangline.engine.claims import Claimant, Hold
 from gangline.engine.cycle import Context, Result, run_cycle
 from gangline.engine.enqueue import claimant_for
 from gangline.engine.fit import Evaluator
@@ -16,7 +16,7 @@ from gangline.engine.memory import Memory
 from gangline.engine.occupants import Occupants
 from gangline.engine.outcomes import Eviction, Plan, Question, Reason, Waiting, Wanted
 from gangline.engine.plugins import Plugins
-from gangline.engine.preemption.interrupted import survivors
+from gangline.engine.preemption.interrupted import Interruptions
 from gangline.engine.queue import Entry, Queue
 from gangline.engine.recheck import objection_to
 from gangline.engine.roster import assemble
@@ -62,6 +62,7 @@ class Scheduler:
         self._hints = RoomHints(self.store, self.evaluator, occupants)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self._names = names
+        self._interruptions = Interruptions(self.store)
         self._finish_at = math.inf
 
     def owns(self, pod: Pod) -> bool:
@@ -92,9 +93,12 @@ class Scheduler:
         for key in keys:
             if claimant := claimant_for(key, self.store, self.plugins, self.owns):
                 self.queue.touch(claimant, now)
+                self._rank_nominations(claimant)
             else:
                 self.queue.remove(key)
                 self._set_hold(key, None)
+                if key not in self.queue.entries:
+                    self._end_turn(key)
         entry = self.queue.pop(now)
         if entry is None:
             return None
@@ -112,7 +116,8 @@ class Scheduler:
 
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
-        if plan.epoch == self.store.epoch:
+        # The epoch does not follow what could spoil a plan that is not assumed.
+        if plan.epoch == self.store.epoch and not absent:
             return ""
         plan.epoch = self.store.epoch
         try:
@@ -167,7 +172,7 @@ class Scheduler:
         if now < self._finish_at and not (store.marks_changed and self._finish_at == math.inf):
             return None
         store.marks_changed, self._finish_at = False, math.inf
-        if not (pods := [pod for pod in survivors(store) if self.owns(pod)]):
+        if not (pods := [pod for pod in self._interruptions.survivors() if self.owns(pod)]):
             return None
         for pod in pods:
             store.set_evicting(pod, now + _EVICTING_SECONDS)
@@ -202,12 +207,13 @@ class Scheduler:
     ) -> Plan | Eviction | Question | Waiting | None:
         outcome = result.outcome
         entry.memory.underway = outcome is None or isinstance(outcome, Question)
-        if outcome is None:
+        if outcome is None and not self._context.turns.waits(entry.key):
             self.queue.requeue(entry, last=True)
         if outcome is None or isinstance(outcome, Question):
             return outcome
         entry.memory.answer = None
-        if not result.nominated:
+        self._end_turn(entry.key)
+        if not (isinstance(outcome, Waiting) and outcome.nominated):
             self._withdraw_nominations(entry.key)
         granted = self._set_hold(entry.key, result.hold)
         if isinstance(outcome, Plan):
@@ -227,8 +233,20 @@ class Scheduler:
             self.store.claims.nominations[pod.key] = (node, entry.claimant.standing.priority)
         for pod in eviction.victims:
             self.store.set_evicting(pod, now + _EVICTING_SECONDS)
-        eviction.plan.epoch, eviction.absent = self.store.epoch, entry.memory.awaited
+        eviction.absent = entry.memory.awaited
         entry.waiting = eviction.waiting
+
+    def _end_turn(self, key: GroupKey) -> None:
+        if following := self._context.turns.end(key):
+            self._release(self.queue.entries[following])
+
+    def _rank_nominations(self, claimant: Claimant) -> None:
+        """Those taken over from a predecessor have their pods' priority, and not the group's."""
+        nominations, groups = self.store.claims.nominations, self.store.groups
+        for key, _ in groups.tree(claimant.key) if nominations else ():
+            for pod in groups.members(key):
+                if pod.key in nominations:
+                    nominations[pod.key] = (nominations[pod.key][0], claimant.standing.priority)
 
     def _withdraw_nominations(self, root: GroupKey) -> None:
         claims, groups = self.store.claims, self.store.groups
@@ -254,6 +272,8 @@ class Scheduler:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
             log = _log.debug if waiting.reason.startswith("Waiting") else _log.info
             log("Waiting", group=str(entry.key), reason=waiting.reason.value, why=waiting.message)
+        if waiting.wanted and (below := waiting.wanted.evicts_below) is not None:
+            self.store.highest_preemptor = max(self.store.highest_preemptor, below)
         self.store.to_report[entry.key] = None
         self.queue.park(entry, waiting, now)
 

@@ -43,6 +43,8 @@ class Store:
         self.marked: set[str] = set()
         """The pods on nodes that are marked as preempted."""
         self.marks_changed = False
+        self.highest_preemptor = -math.inf
+        """The highest priority at which a group has looked for victims in vain."""
         self.moved: set[str | GroupKey] | None = None
         """The pods and groups that changed since `Occupants` last looked. None stands for all."""
         self.changes = 0
@@ -152,6 +154,9 @@ class Store:
             node = pod.node if pod and pod.holds_room else ""
             if old and self.assumed.pop(key, None):
                 self._plugins.unreserve(old)
+                # A pod cannot be a victim until its bind is seen.
+                if old.priority < self.highest_preemptor:
+                    self._room_changed()
         if pod:
             self.pods[key] = pod
         else:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from gangline.dialects.status import disruption_patch
+from gangline.dialects.status import disruption_patch, reprieve_patch
 from gangline.engine.outcomes import Eviction, Placement
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff
@@ -42,6 +42,7 @@ class Evictor:
         self._events = events
         self._slots = slots
         self._failure = ""
+        self._marked: list[Pod] = []
 
     async def run(self) -> str:
         """Returns what went wrong, or the empty string."""
@@ -51,9 +52,13 @@ class Evictor:
             await self._for_each(victims, partial(self._delete, dry_run=True))
             # Nominations come first, so that a scheduler that takes over holds the room too.
             await self._for_each(plan.placements, self._nominate)
-            self._failure = self._failure or self._scheduler.recheck(plan, self._eviction.absent)
         await self._for_each(victims, self._mark)
-        if not self._failure:
+        if plan and not self._failure:
+            self._failure = self._scheduler.recheck(plan, self._eviction.absent)
+        if self._failure:
+            # A group that is marked throughout would be taken for an interrupted eviction.
+            await self._for_each(self._marked if plan else [], self._unmark, to_the_end=True)
+        else:
             await self._for_each(victims, self._delete, to_the_end=True)
         return self._failure
 
@@ -90,11 +95,15 @@ class Evictor:
     async def _mark(self, victim: Pod) -> None:
         if victim.preempted_at < float("inf"):
             return
+        self._marked.append(victim)
         message = f"{self._scheduler.config.scheduler_names[0]}: {self._why(victim)}"
         error = await self._patch_status(victim, disruption_patch(victim, message, time.time()))
         # A patch that names another uid is refused as invalid.
         if error and not _has_status(error, (*_GONE, 422)):
             self._fail(f"nothing was evicted, because a victim could not be marked: {_bare(error)}")
+
+    async def _unmark(self, victim: Pod) -> None:
+        await self._patch_status(victim, reprieve_patch(victim))
 
     async def _delete(self, victim: Pod, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": victim.uid}, **({"dryRun": ["All"]} if dry_run else {})}

@@ -35,7 +35,7 @@ _log = get_logger(__name__)
 
 @dataclass(slots=True)
 class _Pace:
-    reason: str
+    stage: tuple[str, bool]
     message: str
     pause: float = 0.25
     quiet_until: float = 0
@@ -119,8 +119,10 @@ class Reporter:
             self._paces.pop(key, None)
             return True
         pace = self._paces.get(key)
-        if pace is None or pace.reason != waiting.reason:
-            self._paces[key] = _Pace(waiting.reason, waiting.message)
+        # A nomination that has lapsed must go at once: it hides the pod from node autoscalers.
+        stage = (waiting.reason, waiting.nominated)
+        if pace is None or pace.stage != stage:
+            self._paces[key] = _Pace(stage, waiting.message)
         elif pace.message != waiting.message:
             if now < pace.quiet_until:
                 self._schedule(key, pace.quiet_until)

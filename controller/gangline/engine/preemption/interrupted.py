@@ -7,26 +7,38 @@ from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 
 
-def survivors(store: Store) -> list[Pod]:
-    """All members are marked before the first is deleted, so a partly marked group is spared."""
-    groups = store.groups
-    marked: dict[GroupKey, list[Pod]] = {}
-    for key in sorted(store.marked):
-        pod = store.pods[key]
-        if whole := groups.evicted_with(groups.key_of(pod)):
-            marked.setdefault(whole, []).append(pod)
-    left: list[Pod] = []
-    for whole, pods in marked.items():
-        begun_at = max(pod.preempted_at for pod in pods)
-        # Pods made since belong to the group's next life. Timestamps have whole seconds.
-        members = [
+class Interruptions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # The uids of the members that each group had on nodes when its marks were first seen.
+        self._lives: dict[GroupKey, set[str]] = {}
+
+    def survivors(self) -> list[Pod]:
+        """All members are marked before the first is deleted, so a partly marked group stays."""
+        store, groups = self._store, self._store.groups
+        marked: dict[GroupKey, list[Pod]] = {}
+        for key in sorted(store.marked):
+            pod = store.pods[key]
+            if whole := groups.evicted_with(groups.key_of(pod)):
+                marked.setdefault(whole, []).append(pod)
+        self._lives = {whole: life for whole, life in self._lives.items() if whole in marked}
+        left: list[Pod] = []
+        for whole, pods in marked.items():
+            members = self._doomed(whole, max(pod.preempted_at for pod in pods))
+            deleting = any(pod.terminating for pod in pods)
+            if deleting or all(pod.preempted_at < math.inf for pod in members):
+                left += [pod for pod in members if pod.uid not in store.evicting]
+        return left
+
+    def _doomed(self, whole: GroupKey, begun_at: float) -> list[Pod]:
+        """Members that have started since belong to the group's next life."""
+        groups = self._store.groups
+        bound = [pod for key, _ in groups.tree(whole) for pod in groups.members(key) if pod.node]
+        life = self._lives.setdefault(whole, {pod.uid for pod in bound})
+        return [
             pod
-            for key, _ in groups.tree(whole)
-            for pod in groups.members(key)
-            if pod.node and pod.live and not pod.part_of_node
-            if pod.preempted_at < math.inf or pod.created < begun_at
+            for pod in bound
+            if pod.live and not pod.part_of_node
+            # Timestamps have whole seconds, so a tie is spared.
+            if pod.preempted_at < math.inf or (pod.uid in life and pod.started < begun_at)
         ]
-        deleting = any(pod.terminating for pod in pods)
-        if deleting or all(pod.preempted_at < math.inf for pod in members):
-            left += [pod for pod in members if pod.uid not in store.evicting]
-    return left

@@ -63,12 +63,7 @@ class Preemptor:
     def problem(self) -> tuple[EvictionProblem, Candidates] | None:
         """None if even evicting everything would not free enough."""
         board, occupants = self._board, self._occupants
-        with board.evaluator.under(
-            Outlook(occupants.relief(self._lower | self._leaving, self._supplies))
-        ):
-            if not Room(board, board.root).most(board.root):
-                return None
-        if (asked := self._ask()) is None:
+        if not self._could_free_enough() or (asked := self._ask()) is None:
             return None
         victims, policy, eligible = asked
         slots, victim_of = victims.slots[eligible], victims.victim_of[eligible]
@@ -118,15 +113,37 @@ class Preemptor:
 
     def by_trial(self) -> Clearance | None:
         """For rules that the solver cannot see: lift victims, place, and put most of them back."""
-        if not lifting_could_help(self._board) or (asked := self._ask()) is None:
+        company, obstructed = self._company(), lifting_could_help(self._board)
+        worthwhile = obstructed or (company and self._could_free_enough())
+        if not worthwhile or (asked := self._ask()) is None:
             return None
         victims, policy, eligible = asked
-        weight = weights(policy, len(victims), [])
-        level = next((a.values for a in policy.aims if isinstance(a, Highest)), victims.priority)
         allowed = np.zeros(len(victims), bool)
         allowed[victims.victim_of[eligible]] = True
         if limits := policy.limits:
             allowed[limits.victims[limits.allowed[limits.budgets] <= 0]] = False
+        needed = allowed & np.isin(np.arange(len(victims)), victims.containing(company))
+        if needed.any() and (clearance := self._lift(victims, policy, allowed & ~needed)):
+            return clearance
+        return self._lift(victims, policy, allowed) if obstructed else None
+
+    def _could_free_enough(self) -> bool:
+        board = self._board
+        relief = self._occupants.relief(self._lower | self._leaving, self._supplies)
+        with board.evaluator.under(Outlook(relief)):
+            return Room(board, board.root).most(board.root) > 0
+
+    def _company(self) -> list[Pod]:
+        """The running pods that members must be near. The solver does not know to spare them."""
+        board = self._board
+        terms = {term for cohort in board.root.cohorts for term in cohort.pods[0].peers.affinity}
+        return [pod for term in terms for pod in board.evaluator.cluster.pods(term.pods)]
+
+    def _lift(
+        self, victims: VictimTable, policy: EvictionPolicy, allowed: Bools
+    ) -> Clearance | None:
+        weight, limits = weights(policy, len(victims), []), policy.limits
+        level = next((a.values for a in policy.aims if isinstance(a, Highest)), victims.priority)
         order = np.lexsort((weight, level))
         order = order[allowed[order]]
         order = order[np.cumsum(victims.size[order]) <= MAX_LIFTED]
