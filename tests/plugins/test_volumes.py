@@ -159,6 +159,10 @@ ONE_CLAIM = {
         [attachment("pv-old", "a"), *bound(), *bound("old"), csi_node("a", 1)],
         "bc",
     ),
+    "attachment of the wanted volume, without a pod": (
+        [attachment("pv-data", "a"), *bound(), csi_node("a", 1)],
+        "bc",
+    ),
     "attachment of a pod's volume": (
         [
             *bound(),

@@ -141,8 +141,10 @@ class Rules:
             if common:
                 new = np.full(nodes.size, len(disks))
                 for disk in common:
-                    new[usage.rows_holding(disk)] -= 1
-                yield Mask(new <= free, reason, evicting_helps=True, settled=True)
+                    new[usage.rows_using(disk)] -= 1
+                # As upstream, an attached disk needs a free slot until some pod there uses it.
+                settled = not any(usage.has_attachment(d) and d in self._shared for d in common)
+                yield Mask(new <= free, reason, evicting_helps=True, settled=settled)
 
     def _ends_on_one_node(self, claim: Claim) -> bool:
         if claim.spans_nodes and self._supply.provisionable(claim.request).any():

@@ -22,6 +22,7 @@ class Usage:
         self._disks: dict[str, Disk] = {}
         # Claims in use and VolumeAttachments both hold a disk on a node.
         self._holds: dict[Disk, _CountByRow] = {}
+        self._attachment_holds: dict[Disk, _CountByRow] = {}
         self._attached: dict[str, Tally] = {}
         self._limits: dict[str, dict[str, int]] = {}
         self._limit_arrays: dict[str, Ints] = {}
@@ -41,8 +42,13 @@ class Usage:
     def held(self, disk: Disk) -> bool:
         return disk in self._holds
 
-    def rows_holding(self, disk: Disk) -> Ints:
-        return np.fromiter(self._holds.get(disk, ()), np.int64)
+    def has_attachment(self, disk: Disk) -> bool:
+        return disk in self._attachment_holds
+
+    def rows_using(self, disk: Disk) -> Ints:
+        """Where a pod holds it, and not just a VolumeAttachment."""
+        holds, attachments = self._holds.get(disk, {}), self._attachment_holds.get(disk, {})
+        return np.array([row for row in holds if holds[row] > attachments.get(row, 0)], np.int64)
 
     def free(self, driver: str, nodes: Nodes) -> Ints:
         if (limits := self._limit_arrays.get(driver)) is None:
@@ -115,11 +121,17 @@ class Usage:
             volume = self._catalogue.volumes.get(spec.source.persistent_volume_name)
             if volume and volume.disk and (row := nodes.row(spec.node_name)) is not None:
                 self._counted[name] = (volume.disk, row)
-                self._hold(volume.disk, row, 1)
+                self._hold_by_attachment(volume.disk, row, 1)
 
     def _uncount(self, attachment: str) -> None:
         if counted := self._counted.pop(attachment, None):
-            self._hold(*counted, -1)
+            self._hold_by_attachment(*counted, -1)
+
+    def _hold_by_attachment(self, disk: Disk, row: int, sign: int) -> None:
+        self._hold(disk, row, sign)
+        _add(self._attachment_holds.setdefault(disk, {}), row, sign)
+        if not self._attachment_holds[disk]:
+            del self._attachment_holds[disk]
 
     def _hold(self, disk: Disk, row: int, sign: int) -> None:
         if _add(self._holds.setdefault(disk, {}), row, sign):
