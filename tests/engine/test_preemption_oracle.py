@@ -167,3 +167,15 @@ def test_evictions_on_full_racks_are_within_5_percent_of_the_minimum(racks, per_
         minimum += min(min(fewest_evictions(loads, rack, members, gpus)) for rack in range(racks))
     print(f"evicted {evicted}, minimum {minimum}")
     assert minimum <= evicted <= 1.05 * minimum
+
+
+@pytest.mark.parametrize("members", [1, 3, 17, 70])
+def test_large_groups_are_not_evicted_for_a_small_remainder(members):
+    manifests = [node(f"n{i}") for i in range(340)]
+    manifests += [pod_group(f"w{i}", 16, disruptionMode="PodGroup") for i in range(20)]
+    manifests += [pod(f"w-{i}", group=f"w{i // 16}", node=f"n{i}", gpus=8) for i in range(320)]
+    # Having run for longer, these lose every tie.
+    veteran = {"status": {"startTime": "1970-01-01T00:00:01Z"}}
+    manifests += [pod(f"lone-{i}", node=f"n{i}", gpus=8) | veteran for i in range(320, 340)]
+    outcome = simulate([*manifests, *gang("g", members, gpus=8, priority=10)], now=1000)
+    assert len(outcome.evictions) == len(outcome.bindings) == members

@@ -10,6 +10,7 @@ from gangline.plugin import Bools, Floats, Ints, Overruns
 
 # Leaving out what overdraws a budget changes the order, which can then overdraw another.
 _BUDGET_ROUNDS = 4
+_ALREADY_CHOSEN = 1e-6
 
 
 class Ranking:
@@ -60,29 +61,54 @@ class Ranking:
 
     def fewest(self, members: int) -> int | None:
         """The fewest victims that could seat so many members, or None if all will not do."""
-        counts = self._problem.placement.counts
-
-        def enough(count: int) -> bool:
-            slots = self.slots_in(self.free_after(count)).sum(axis=1)
-            return bool(np.minimum(slots, counts).sum() >= members)
-
-        if not enough(len(self.order)):
+        if self._seated(len(self.order)) < members:
             return None
-        return bisect_left(range(len(self.order)), True, key=enough)
+        return bisect_left(range(len(self.order)), members, key=self._seated)
+
+    def against_overshoot(self, count: int, members: int, weight: Floats) -> Floats | None:
+        """If the last victim frees more than is left to seat, weights to choose it again by.
+
+        A large group is cheap for each node that it frees, but only if those nodes are needed.
+        """
+        problem, pods = self._problem, self._pods
+        if not count or np.count_nonzero(problem.victim[pods] == self.order[count - 1]) < 2:
+            return None
+        at = np.searchsorted(self.rows, problem.row[pods])
+        short = self._shortfall()[:, at].T
+        share = (np.minimum(problem.holds[pods], short) / np.maximum(short, 1)).max(axis=1)
+        seats = np.bincount(
+            problem.victim[pods], share * self._slots.max(axis=0)[at], problem.victims
+        )
+        surplus = np.maximum(seats / (members - self._seated(count - 1)), 1)
+        if surplus[self.order[count - 1]] == 1:
+            return None
+        surplus[self.order[: count - 1]] = _ALREADY_CHOSEN
+        tilted: Floats = weight * surplus
+        return tilted
+
+    def _seated(self, count: int) -> int:
+        slots = self.slots_in(self.free_after(count)).sum(axis=1)
+        return int(np.minimum(slots, self._problem.placement.counts).sum())
 
     def nodes_by_turn(self) -> Ints:
         """The nodes with victims, those of the first victims first."""
         rows = self._problem.row[self._pods[np.argsort(self._turn, kind="stable")]]
         return _first_of_each(rows)
 
+    def _shortfall(self) -> Floats:
+        """Supplies by nodes: what each lacks for all the members that it could take."""
+        placement = self._problem.placement
+        wanted = np.minimum(
+            placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
+        )
+        shortfall: Floats = np.maximum(wanted - self._free, 0) * (wanted > 0)
+        return shortfall
+
     def _ordered(self, pods: Ints, weight: Floats) -> Ints:
         problem, placement = self._problem, self._problem.placement
         at = np.searchsorted(self.rows, problem.row[pods])
         # A pod is as useful as the part of its node's shortfall that it holds.
-        wanted = np.minimum(
-            placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
-        )
-        shortfall = np.maximum(wanted - self._free, 0)[:, at].T * (wanted[:, at].T > 0)
+        shortfall = self._shortfall()[:, at].T
         useful = (np.minimum(problem.holds[pods], shortfall) / np.maximum(shortfall, 1)).sum(axis=1)
         pods, at, useful = pods[useful > 0], at[useful > 0], useful[useful > 0]
         if not len(pods):

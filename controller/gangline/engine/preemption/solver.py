@@ -20,6 +20,7 @@ EXACT_NODES = 64
 _BEST_REGIONS = 4
 _NEIGHBOURHOOD = 16
 _CEILINGS = 8
+_OVERSHOOT_ROUNDS = 4
 # No single aim may use up the budget of those after it.
 _NODES_PER_AIM = 1000
 
@@ -95,9 +96,9 @@ class _Solver:
         for rows, pods in zip(self._regions, self._pods, strict=False):
             if self._spent:
                 break
-            ranking = Ranking(problem, rows, pods[allowed[problem.victim[pods]]], weight, kept)
-            if (count := ranking.fewest(members)) is not None:
-                hopeful.append((weight[ranking.order[:count]].sum(), count, ranking))
+            tries = self._rankings(rows, pods[allowed[problem.victim[pods]]], members, kept, weight)
+            if cheapest_try := min(tries, key=lambda each: each[0], default=None):
+                hopeful.append(cheapest_try)
         found = []
         for _, count, ranking in sorted(hopeful, key=lambda each: each[0]):
             if choice := self._grow(ranking, count, members, weight):
@@ -105,6 +106,20 @@ class _Solver:
             if len(found) == _BEST_REGIONS:
                 break
         return sorted(found, key=lambda each: each[0].cost)
+
+    def _rankings(
+        self, rows: Ints, pods: Ints, members: int, kept: list[Overruns], weight: Floats
+    ) -> Iterator[tuple[float, int, Ranking]]:
+        """Each with the weight and the number of the victims that it takes."""
+        tilted: Floats | None = weight
+        for _ in range(_OVERSHOOT_ROUNDS):
+            if tilted is None:
+                return
+            ranking = Ranking(self._problem, rows, pods, tilted, kept)
+            if (count := ranking.fewest(members)) is None:
+                return
+            yield weight[ranking.order[:count]].sum(), count, ranking
+            tilted = ranking.against_overshoot(count, members, weight)
 
     def _grow(self, ranking: Ranking, count: int, members: int, weight: Floats) -> Choice | None:
         """Evict further down the ranking until the members really fit."""
