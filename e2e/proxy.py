@@ -46,6 +46,7 @@ class FaultProxy:
 
     def __init__(self, control_plane):
         self.requests = []
+        self._bodies = []
         self._control_plane = control_plane
         self._faults = []
         self._cleanup = ExitStack()
@@ -91,6 +92,9 @@ class FaultProxy:
     def seen(self, pattern):
         return [request for request in self.requests if re.search(pattern, request)]
 
+    def bodies(self, pattern):
+        return [body for request, body in self._bodies if re.search(pattern, request)]
+
     def _add(self, fault):
         self._faults.append(fault)
         return fault
@@ -130,6 +134,7 @@ class FaultProxy:
         fault = self._fault_for(line)
         with suppress(aiohttp.ClientError, ConnectionError):
             body = await request.read()
+            self._bodies.append((line, body))
             await asyncio.sleep(fault.delay)
             while fault.held:
                 await asyncio.sleep(_HOLD_POLL_SECONDS)

@@ -6,7 +6,8 @@ one cluster, each with a namespace and with nodes that only its own pods select.
 
 import pytest
 
-from gangline.model.kinds import POD
+from gangline.model.kinds import POD, PRIORITY_CLASS
+from gangline.testing import priority_class
 from tests.scenarios.checker import NAMES, check, manifests
 
 OWNER = "example.com/scenario"
@@ -25,6 +26,8 @@ def create(api, scenario, manifest):
             spec["nodeName"] = f"{scenario}.{spec['nodeName']}"
         if "overhead" in spec:
             spec["runtimeClassName"] = runtime_class(api, scenario, manifest)
+        if "priority" in spec:
+            spec["priorityClassName"] = class_with(api, spec["priority"])
     terminating = metadata.pop("deletionTimestamp", None)
     api.create(manifest)
     if terminating:
@@ -36,6 +39,14 @@ def runtime_class(api, scenario, pod):
     name = f"{scenario}.{pod['metadata']['name']}"
     header = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}}
     api.create(header | {"handler": "any", "overhead": {"podFixed": pod["spec"]["overhead"]}})
+    return name
+
+
+def class_with(api, priority):
+    """The server takes a priority only from a PriorityClass."""
+    name = f"priority-{priority}"
+    if not api.find(PRIORITY_CLASS, name):
+        api.create(priority_class(name, priority))
     return name
 
 
@@ -56,6 +67,11 @@ def test_scenario(shared_control_plane, scheduler, scenario):
 
     def holds():
         pods = {p["metadata"]["name"]: p for p in shared_control_plane.api.list(POD, scenario)}
+        for name, pod in pods.items():
+            # As its kubelet would, for a victim.
+            if any(c["type"] == "DisruptionTarget" for c in pod["status"].get("conditions", ())):
+                assert "deletionTimestamp" in pod["metadata"], "a victim is not deleted yet"
+                shared_control_plane.api.delete(POD, name, scenario)
         new = {name: pod for name, pod in pods.items() if "nodeName" not in given[name]["spec"]}
         assert all(pod["status"].get("conditions") for pod in new.values()), "some are undecided"
         bindings = {

@@ -35,7 +35,8 @@ class EvictingDriver(Driver):
 
     def delete(self, kind, name):
         if kind != "Pod":
-            return super().delete(kind, name)
+            super().delete(kind, name)
+            return
         namespace = self.objects.pop((kind, name))["metadata"]["namespace"]
         self.scheduler.store.observe(POD, f"{namespace}/{name}", None)
 

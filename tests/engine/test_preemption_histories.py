@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from gangline.dialects.wire import timestamp
 from gangline.testing import GPU, GROUP_LABEL, gang, node, pod
 from tests.engine import oracle
 from tests.evicting_driver import EvictingDriver
@@ -23,8 +24,8 @@ class History(EvictingDriver):
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.priority, self.minimum, self.whole = {}, {}, set()
-        self.owed = {}
-        """For each preemptor that has evicted and not started, when it did."""
+        self.owed = set()
+        """The preemptors that have evicted, and have not started or been outranked."""
         nodes = [node(f"n{i}", labels={"rack": "ab"[i % 2]}) for i in range(6)]
         super().__init__(*nodes, config=CONFIG)
 
@@ -37,7 +38,8 @@ class History(EvictingDriver):
         options = {"priority": rng.choice([0, 0, 5, 10]), "namespace": rng.choice("xy")}
         self.priority[name], self.minimum[name] = options["priority"], size
         if not size:
-            return self.apply(pod(name, gpus=rng.choice([1, 2, 4, 8]), **options))
+            self.apply(pod(name, gpus=rng.choice([1, 2, 4, 8]), **options))
+            return
         spec = (RACK if rng.random() < 0.3 else {}) | (
             {"disruptionMode": "PodGroup"} if whole else {}
         )
@@ -50,7 +52,7 @@ class History(EvictingDriver):
     def end_a_job(self):
         if running := self.running():
             job = group_of(self.rng.choice(running))
-            self.owed.pop(job, None)
+            self.owed.discard(job)
             for name in [name for name, each in self.pods.items() if group_of(each) == job]:
                 self.delete("Pod", name)
 
@@ -60,8 +62,9 @@ class History(EvictingDriver):
 
     def advance(self):
         # No victim is ever overdue, so only a higher priority can take a preemptor's room.
-        if any(self.now - at > 20 for at in self.owed.values()):
-            self.let_victims_leave()
+        for name in self.terminating:
+            if self.pods[name]["metadata"]["deletionTimestamp"] <= timestamp(self.now):
+                self.delete("Pod", name)
         bindings = self.run(after=self.rng.choice([0, 1, 5]), slow_solver=self.rng.random() < 0.5)
         for job, count in Counter(name.partition("-")[0] for name in bindings).items():
             assert count >= self.minimum[job], f"{job} started in part"
@@ -71,13 +74,13 @@ class History(EvictingDriver):
         assert max(used.values(), default=0) <= 8
 
     def bind(self, name, host):
-        self.owed.pop(job := group_of(self.pods[name]), None)
+        self.owed.discard(job := group_of(self.pods[name]))
         self._outrank(job)
         super().bind(name, host)
 
     def _outrank(self, job):
         priority = self.priority[job]
-        self.owed = {j: at for j, at in self.owed.items() if self.priority[j] >= priority}
+        self.owed = {each for each in self.owed if self.priority[each] >= priority}
 
     def _evict(self, eviction):
         assert eviction.plan, "nothing was interrupted"
@@ -89,7 +92,7 @@ class History(EvictingDriver):
             members = {oracle.name(each) for each in self.running() if group_of(each) == victim}
             assert victim not in self.whole or members <= victims
         self._outrank(job)
-        self.owed[job] = self.now
+        self.owed.add(job)
         super()._evict(eviction)
 
 

@@ -107,7 +107,9 @@ class Evictor:
 
     async def _delete(self, victim: Pod, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": victim.uid}, **({"dryRun": ["All"]} if dry_run else {})}
-        error = await self._send("DELETE", POD.path(victim.namespace, victim.name), options)
+        path = POD.path(victim.namespace, victim.name)
+        # The server goes by the body. The query is what an audit log shows.
+        error = await self._send("DELETE", path, options, params=_DRY_RUN if dry_run else None)
         if error and not _has_status(error, _GONE):
             self._fail(f"a victim cannot be deleted: {_bare(error)}")
         elif not dry_run:
