@@ -13,13 +13,15 @@ from e2e.bench import draining
 from e2e.bench.contenders import PACKERS
 from e2e.bench.planted import PLANTED, measure_live, measure_offline
 from e2e.bench.planting import read_shapes
+from e2e.bench.preempting import preempt
 from e2e.bench.report import console
 from e2e.bench.workloads import WORKLOADS
 from e2e.interrupts import exit_cleanly_on_signals
 from gangline.testing import missing_tools
 from gangline.text import counted, suggestion
 
-BENCHMARKS = WORKLOADS | PLANTED
+SIMULATED = PLANTED | {"preempt": preempt}
+BENCHMARKS = WORKLOADS | SIMULATED
 
 
 def shapes_file(path):
@@ -42,7 +44,7 @@ def parse_arguments():
     parser.add_argument("--repeats", type=int, default=1, help="rounds to take the median of")
     parser.add_argument("--only", choices=PACKERS, action="append", help="skip the others")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save every run's figures")
-    planted = parser.add_argument_group("planted workloads")
+    planted = parser.add_argument_group("planted workloads, and preempt")
     planted.add_argument("--offline", action="store_true", help="Gangline alone, in the simulator")
     planted.add_argument("--seed", type=int, default=0, help="the first gang's seed")
     planted.add_argument(
@@ -55,7 +57,7 @@ def parse_arguments():
     for name in arguments.names:
         if name not in BENCHMARKS:
             parser.error(f"There is no workload {name!r}. {suggestion(name, BENCHMARKS)}")
-        if arguments.offline and name not in PLANTED:
+        if arguments.offline and name not in SIMULATED:
             parser.error(f"{name} needs an API server, so it cannot run with --offline.")
     if not 0 < arguments.scale < math.inf or arguments.repeats < 1:
         parser.error("--scale and --repeats must be above 0.")
@@ -64,6 +66,8 @@ def parse_arguments():
 
 def measure(name, arguments):
     """Every run's figures, and a table of them."""
+    if name == "preempt":
+        return preempt(arguments)
     if name in WORKLOADS:
         return draining.measure(WORKLOADS[name], arguments)
     return (measure_offline if arguments.offline else measure_live)(PLANTED[name], arguments)
@@ -76,7 +80,7 @@ def main():
     cores = counted(os.cpu_count(), "core")
     console.print(f"{cores}, {platform.machine()}, Python {platform.python_version()}")
     results = {}
-    for name in arguments.names or (PLANTED if arguments.offline else BENCHMARKS):
+    for name in arguments.names or (SIMULATED if arguments.offline else BENCHMARKS):
         scale_note = "" if arguments.scale == 1 else f", scaled by {arguments.scale:g}"
         console.print(f"\n{name}: {BENCHMARKS[name].__doc__}{scale_note}", style="bold")
         results[name], table = measure(name, arguments)

@@ -31,6 +31,7 @@ POLICY = {
 class Target(msgspec.Struct):
     resource: str = ""
     subresource: str = ""
+    name: str = ""
 
 
 class Status(msgspec.Struct):
@@ -39,6 +40,7 @@ class Status(msgspec.Struct):
 
 class Entry(msgspec.Struct, rename="camel"):
     uri: str = msgspec.field(name="requestURI")
+    verb: str
     object_ref: Target
     response_status: Status
     stage_timestamp: datetime
@@ -54,6 +56,8 @@ class Entry(msgspec.Struct, rename="camel"):
             return BINDS
         if target.subresource == "status":
             return "statuses"
+        if self.verb == "delete":
+            return "deletes"
         return "events" if target.resource == "events" else "other"
 
 
@@ -76,13 +80,15 @@ class AuditLog:
         ]
 
     def read(self):
-        """Take in the entries written since the last call."""
+        """Take in the entries written since the last call, and return them."""
         with self._path.open("rb") as log:
             log.seek(self._offset)
             whole_lines, newline, _ = log.read().rpartition(b"\n")
         self._offset += len(whole_lines + newline)
-        for entry in self._decoder.decode_lines(whole_lines):
+        entries = self._decoder.decode_lines(whole_lines)
+        for entry in entries:
             self.times[entry.category].append(entry.stage_timestamp.timestamp())
+        return entries
 
     def last(self, *categories):
         return max((max(self.times[name]) for name in categories if self.times[name]), default=0)

@@ -86,6 +86,15 @@ def attempts_table(attempts):
     return grid
 
 
+def figures_table(runs):
+    """Each run maps labels to numbers."""
+    grid = Table("", "gangline", box=box.SIMPLE_HEAD)
+    for label in dict.fromkeys(label for run in runs for label in run):
+        values = [run[label] for run in runs if label in run]
+        grid.add_row(label, summary(values, ",.0f" if isinstance(values[0], int) else ",.1f"))
+    return grid
+
+
 def summary(values, style):
     low, middle, high = (format(pick(values), style) for pick in (min, median, max))
     return middle if low == high else f"{middle} ({low}-{high})"
