@@ -51,7 +51,7 @@ class EvictingDriver(Driver):
 
     def held(self, name, namespace="default"):
         """What the group's status would show as held."""
-        key = next(k for k in self.scheduler.queue.entries if k[1:] == (namespace, name))
+        key = next(k for k in self.scheduler.queue.entries if k[1:3] == (namespace, name))
         return report(self.scheduler, key).groups[0].held
 
     def run(self, after=0, *, slow_solver=False, slow_watch=False):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
@@ -89,6 +89,7 @@ class LeaderElectionConfig(Struct, frozen=True, rename="camel"):
 class Config(Struct, frozen=True, rename="camel"):
     scheduler_names: Annotated[tuple[ObjectName, ...], Meta(min_length=1)] = ("gangline",)
     plugins: tuple[PluginEntry, ...] = ()
+    adopt_empty_groups_of: tuple[Literal["scheduling.volcano.sh"], ...] = ()
     queue: QueueConfig = QueueConfig()
     search: SearchConfig = SearchConfig()
     priorities: PriorityConfig = PriorityConfig()

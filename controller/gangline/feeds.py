@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from gangline.dialects.catalogue import READERS
+from gangline.dialects.catalogue import ESSENTIAL, READERS
 from gangline.dialects.wire import Reader
 from gangline.engine.calls import PluginError
 from gangline.engine.scheduler import Scheduler
@@ -18,10 +18,15 @@ class Feed(NamedTuple):
     """Takes a key and the object's new value, which is None if it is gone."""
     plugin: str = ""
     writes: tuple[str, ...] = ()
+    essential: bool = False
+    """Whether the scheduler cannot start without the kind."""
 
 
 def feeds(scheduler: Scheduler) -> list[Feed]:
-    result = [Feed(reader, partial(scheduler.store.observe, reader.kind)) for reader in READERS]
+    result = [
+        Feed(reader, partial(scheduler.store.observe, reader.kind), essential=reader in ESSENTIAL)
+        for reader in READERS
+    ]
     receivers = {call.plugin: call for call in scheduler.plugins.object_changed}
     for call in scheduler.plugins.watches:
         if call.plugin not in receivers:

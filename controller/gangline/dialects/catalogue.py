@@ -3,15 +3,21 @@
 from typing import Any
 
 from gangline.dialects.cluster import NAMESPACES, NODES, PRIORITY_CLASSES
-from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, POD_GROUPS
+from gangline.dialects.foreign import FOREIGN_READERS
+from gangline.dialects.jobs import JOBS, SET_READERS
+from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, NATIVE_READERS, POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.dialects.wire import Reader
 
-READERS: tuple[Reader[Any], ...] = (
+ESSENTIAL: tuple[Reader[Any], ...] = (
     NAMESPACES,
     PRIORITY_CLASSES,
     NODES,
     POD_GROUPS,
     COMPOSITE_POD_GROUPS,
+    JOBS,
     PODS,
 )
+# These are read where the cluster serves them and we may.
+OPTIONAL: tuple[Reader[Any], ...] = (*NATIVE_READERS, *FOREIGN_READERS, *SET_READERS)
+READERS = ESSENTIAL + OPTIONAL

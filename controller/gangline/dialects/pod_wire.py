@@ -127,7 +127,15 @@ class WorkloadReference(Wire):
     pod_group_replica_key: str = ""
 
 
-class PodSpec(Wire):
+class PodLinks(Wire, kw_only=True):
+    """Who schedules a pod, and with which others. It is all that is read of a pod template."""
+
+    scheduler_name: str = ""
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None
+
+
+class PodSpec(PodLinks):
     containers: Annotated[tuple[Container, ...], Meta(min_length=1)]
     init_containers: tuple[Container, ...] = ()
     overhead: dict[str, Quantity] | None = None
@@ -139,13 +147,10 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[ResourceClaim, ...] = ()
-    scheduler_name: str = ""
     node_name: str = ""
     priority: Int32 = 0
     preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
     scheduling_gates: tuple[Present, ...] = ()
-    scheduling_group: SchedulingGroup | None = None
-    workload_ref: WorkloadReference | None = None
     active_deadline_seconds: int | None = None
     termination_grace_period_seconds: int = 30
 

@@ -1,26 +1,40 @@
-"""The `gangline.dev` PodGroup and CompositePodGroup, read into the model."""
+"""PodGroups and their composites, ours and those of `scheduling.k8s.io`, read into the model."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from gangline.dialects.pod_wire import Positive, Present
 from gangline.dialects.wire import Identity, Metadata, Reader, Wire
 from gangline.model.groups import Group, GroupKey, GroupStatus, TopologyLevel
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, Kind
 
+W = TypeVar("W")
 
-class _Gang(Wire):
+FINALIZER = "gangline.dev/podgroup-protection"
+MADE_FOR = "gangline.dev/made-for"
+"""On a PodGroup that Gangline made for a Job or a JobSet: which group it stands for."""
+
+_NATIVE = "scheduling.k8s.io"
+
+
+class Gang(Wire):
     min_count: Positive | None = None
     min_group_count: Positive | None = None
 
 
-class _Policy(Wire):
+class Policy(Wire):
     basic: Present | None = None
-    gang: _Gang | None = None
+    gang: Gang | None = None
+
+    def __post_init__(self) -> None:
+        if (self.basic is None) == (self.gang is None):
+            raise ValueError("Exactly one of basic and gang must be set")
 
 
 class _Level(Wire, forbid_unknown_fields=True):
@@ -28,20 +42,40 @@ class _Level(Wire, forbid_unknown_fields=True):
     mode: Literal["Required", "Preferred"] = "Required"
 
 
-class _Constraints(Wire, forbid_unknown_fields=True):
+class Constraints(Wire, forbid_unknown_fields=True):
     topology: Annotated[tuple[_Level, ...], Meta(max_length=8)] = ()
+
+    @property
+    def levels(self) -> tuple[TopologyLevel, ...]:
+        return tuple(TopologyLevel(level.key, level.mode == "Required") for level in self.topology)
+
+
+class Disruption(Wire, forbid_unknown_fields=True):
+    """The spelling of Kubernetes 1.37."""
+
+    single: Present | None = None
+    all: Present | None = None
+
+
+class _TemplateName(Wire):
+    workload_name: str = ""
+    pod_group_template_name: str = ""
+
+
+class _TemplateRef(Wire):
+    workload: _TemplateName = field(default_factory=_TemplateName)
 
 
 class _Spec(Wire, forbid_unknown_fields=True):
-    """Strict, because a misspelt field here would be a hard rule that is silently ignored."""
+    """Strict, because a field that is misspelt or new could be a hard rule that we ignore."""
 
-    scheduling_policy: _Policy | None = None
-    scheduling_constraints: _Constraints = field(default_factory=_Constraints)
-    pod_group_template_ref: Present | None = None
+    scheduling_policy: Policy | None = None
+    scheduling_constraints: Constraints = field(default_factory=Constraints)
+    pod_group_template_ref: _TemplateRef | None = None
     workload_ref: Present | None = None
     parent_composite_pod_group_name: str = ""
     resource_claims: tuple[Present, ...] = ()
-    disruption_mode: Literal["Pod", "PodGroup"] = "Pod"
+    disruption_mode: Literal["Pod", "PodGroup"] | Disruption = "Pod"
     priority: Annotated[int, Meta(ge=-(2**31), le=1_000_000_000)] | None = None
     priority_class_name: str = ""
     preemption_policy: Literal["PreemptLowerPriority", "Never"] | None = None
@@ -53,50 +87,99 @@ class _Group(Wire):
     status: GroupStatus = GroupStatus()
 
 
-def _minimum(spec: _Spec, composite: bool) -> int | None:
-    policy = spec.scheduling_policy
-    if policy is None and spec.pod_group_template_ref:
-        return None
-    if policy is None or (policy.basic is None) == (policy.gang is None):
-        raise ValueError("spec.schedulingPolicy: exactly one of basic and gang must be set")
+class _Template(Wire):
+    name: str
+    policy: Policy
+
+
+class _WorkloadSpec(Wire):
+    pod_groups: tuple[_Template, ...]
+
+
+class _Workload(Wire):
+    metadata: Metadata
+    spec: _WorkloadSpec
+
+
+def bare_group(kind: Kind, metadata: Metadata, part: str = "", instance: str = "") -> Group:
+    """What every dialect's group takes from the metadata. One object can define several parts."""
+    name = f"{metadata.name}/{part}" if part else metadata.name
+    return Group(
+        key=GroupKey(kind.resource, metadata.namespace, name, instance),
+        kind=kind,
+        uid=metadata.uid,
+        created=metadata.created,
+        labels=metadata.labels,
+        annotations=metadata.annotations,
+        version=metadata.resource_version,
+        generation=metadata.generation,
+    )
+
+
+def group_reader(
+    kind: Kind, wire_type: type[W], read: Callable[[Kind, W], Group | tuple[Group, ...]]
+) -> Reader[W]:
+    return Reader(kind, wire_type, partial(read, kind), partial(_stand_in, kind))
+
+
+def minimum_of(policy: Policy, where: str, composite: bool = False) -> int | None:
     if policy.gang is None:
         return None
     minimum = policy.gang.min_group_count if composite else policy.gang.min_count
     if minimum is None:
-        name = "minGroupCount" if composite else "minCount"
-        raise ValueError(f"spec.schedulingPolicy.gang.{name}: is required")
+        raise ValueError(
+            f"{where}.gang.{'minGroupCount' if composite else 'minCount'}: is required"
+        )
     return minimum
 
 
 def _read(kind: Kind, wire: _Group) -> Group:
     metadata, spec = wire.metadata, wire.spec
-    composite = kind == COMPOSITE_POD_GROUP
-    parent = spec.parent_composite_pod_group_name
-    return Group(
-        key=GroupKey(kind.resource, metadata.namespace, metadata.name),
-        kind=kind,
-        uid=metadata.uid,
-        created=metadata.created,
-        minimum=_minimum(spec, composite),
+    composite, native = kind.name == COMPOSITE_POD_GROUP.name, kind.group == _NATIVE
+    policy, mode, parent = spec.scheduling_policy, spec.disruption_mode, None
+    unfilled = None
+    if policy is None:
+        if native or spec.pod_group_template_ref is None:
+            raise ValueError("spec.schedulingPolicy: exactly one of basic and gang must be set")
+        unset: tuple[object, ...] = (None, "", (), [], {"topology": ()}, {"topology": []})
+        unfilled = {
+            key: each for key, each in msgspec.to_builtins(spec).items() if each not in unset
+        }
+    if name := spec.parent_composite_pod_group_name:
+        parent = GroupKey(f"{COMPOSITE_POD_GROUP.plural}.{kind.group}", metadata.namespace, name)
+    return replace(
+        bare_group(kind, metadata),
+        minimum=minimum_of(policy, "spec.schedulingPolicy", composite) if policy else None,
         composite=composite,
-        parent=GroupKey(COMPOSITE_POD_GROUP.resource, metadata.namespace, parent)
-        if parent
-        else None,
-        topology=tuple(
-            TopologyLevel(level.key, level.mode == "Required")
-            for level in spec.scheduling_constraints.topology
-        ),
+        parent=parent,
+        topology=spec.scheduling_constraints.levels,
         priority=spec.priority,
         priority_class=spec.priority_class_name,
+        priority_admitted=native,
         may_preempt=spec.preemption_policy != "Never" if spec.preemption_policy else None,
-        evicted_whole=spec.disruption_mode == "PodGroup",
-        labels=metadata.labels,
-        annotations=metadata.annotations,
-        version=metadata.resource_version,
-        generation=metadata.generation,
+        evicted_whole=mode.all is not None if isinstance(mode, Disruption) else mode == "PodGroup",
+        deleting=not native and metadata.deletion_timestamp is not None,
+        finalizers=metadata.finalizers,
+        unfilled=unfilled,
+        made_for=None if native else _made_for(metadata),
         status=wire.status,
-        problem="" if spec.scheduling_policy else "spec.schedulingPolicy is not set",
         unsupported="spec.resourceClaims" if spec.resource_claims else "",
+    )
+
+
+def _made_for(metadata: Metadata) -> GroupKey | None:
+    dialect, *rest = metadata.annotations.get(MADE_FOR, "").split(" ")
+    return GroupKey(dialect, metadata.namespace, *rest) if len(rest) in (1, 2) else None
+
+
+def _read_workload(kind: Kind, wire: _Workload) -> tuple[Group, ...]:
+    """Kubernetes 1.35 has no PodGroup kind. Each replica key makes a group of a template."""
+    return tuple(
+        replace(
+            bare_group(kind, wire.metadata, template.name),
+            minimum=minimum_of(template.policy, f"spec.podGroups[{index}].policy"),
+        )
+        for index, template in enumerate(wire.spec.pod_groups)
     )
 
 
@@ -110,14 +193,22 @@ def _stand_in(kind: Kind, identity: Identity, body: dict[str, Any], problem: str
         kind=kind,
         uid=identity.uid,
         created=math.inf,
-        composite=kind == COMPOSITE_POD_GROUP,
+        composite=kind.name == COMPOSITE_POD_GROUP.name,
         version=identity.resource_version,
         status=status,
         problem=problem,
     )
 
 
-POD_GROUPS, COMPOSITE_POD_GROUPS = (
-    Reader(kind, _Group, partial(_read, kind), partial(_stand_in, kind))
-    for kind in (POD_GROUP, COMPOSITE_POD_GROUP)
+POD_GROUPS = group_reader(POD_GROUP, _Group, _read)
+COMPOSITE_POD_GROUPS = group_reader(COMPOSITE_POD_GROUP, _Group, _read)
+
+# Versions of one resource are listed best first. Only one is read at a time.
+NATIVE_READERS: tuple[Reader[Any], ...] = (
+    *(
+        group_reader(POD_GROUP._replace(api_version=f"{_NATIVE}/{version}"), _Group, _read)
+        for version in ("v1beta1", "v1alpha3", "v1alpha2")
+    ),
+    group_reader(COMPOSITE_POD_GROUP._replace(api_version=f"{_NATIVE}/v1alpha3"), _Group, _read),
+    group_reader(Kind(f"{_NATIVE}/v1alpha1", "Workload", "workloads"), _Workload, _read_workload),
 )

@@ -22,6 +22,7 @@ class Wire(Struct, rename="camel", gc=False):
 
 
 class OwnerReference(Wire):
+    api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""
@@ -46,6 +47,7 @@ class Metadata(Identity):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.annotations.pop(_LAST_APPLIED, None)

@@ -105,7 +105,11 @@ class Board:
     def least(self, branch: Branch) -> int:
         """The fewest further members that could start the branch."""
         if not branch.composite:
-            return max(0, branch.need - self.placed_in(branch))
+            unmet = sum(
+                max(0, need - sum(len(self.rows(cohort)) for cohort in cohorts))
+                for cohorts, need in branch.quotas
+            )
+            return max(unmet, branch.need - self.placed_in(branch))
         lacking = max(0, branch.need - len(branch.children))
         return lacking + sum(sorted(self.least(each) for each in branch.children)[: branch.need])
 

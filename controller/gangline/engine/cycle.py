@@ -14,6 +14,7 @@ from gangline.engine.fit import Evaluator
 from gangline.engine.greedy import place_greedily
 from gangline.engine.holds import plan_hold
 from gangline.engine.memory import EvictionSearch, Memory
+from gangline.engine.min_resources import lacking_resources
 from gangline.engine.occupants import Occupants
 from gangline.engine.outcomes import Eviction, Placement, Plan, Question, Reason, Waiting
 from gangline.engine.preemption.planner import Clearance, Preemptor
@@ -84,6 +85,8 @@ class _Cycle:
 
     def run(self) -> Result:
         tracer, memory = self.context.tracer, self.memory
+        if lacking := lacking_resources(self.board):
+            return Result(lacking)
         with tracer.span("place", cohorts=len(self.board.root.cohorts)):
             verdict = self._place()
         if verdict is Verdict.PLACED:

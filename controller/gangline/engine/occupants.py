@@ -127,13 +127,17 @@ class Occupants:
         trees = {groups.lineage(key).root for key in moved if isinstance(key, GroupKey)}
         for key in moved:
             if isinstance(key, GroupKey):
-                continue
+                if not key.lone:
+                    continue
+                # A Job that stops being a gang turns its running pods into lone ones.
+                key = f"{key.namespace}/{key.name}"
             pod = store.pods.get(key)
-            if pod and pod.groups:
+            grouped = pod is not None and not groups.key_of(pod).lone
+            if pod and grouped:
                 trees.add(groups.lineage(groups.key_of(pod)).root)
             if pod is None or not pod.holds_room:
                 self._vacate(key)
-            elif not pod.groups:
+            elif not grouped:
                 slot = self._slot(pod)
                 self._write(pod, pod.priority, unit=slot, evictable=True)
         for root in trees:

@@ -15,6 +15,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     BUDGET_EXHAUSTED = "SearchBudgetExhausted"
     WAITING_FOR_GROUP = "WaitingForPodGroup"
+    WAITING_FOR_TEMPLATE = "WaitingForTemplate"
     WAITING_FOR_MEMBERS = "WaitingForMembers"
     PREPARING = "Preparing"
     TOPOLOGY_CONFLICT = "TopologyConflict"

@@ -34,7 +34,8 @@ class Priorities:
         may_preempt = self._may_preempt(group, willing)
         if stated is None:
             return Standing(admitted, admitted, may_preempt)
-        if stated <= admitted or root.namespace in self._config.trusted_namespaces:
+        trusted = group.priority_admitted or root.namespace in self._config.trusted_namespaces
+        if stated <= admitted or trusted:
             return Standing(stated, stated, may_preempt)
         # Pods pass priority admission and our groups do not: anyone can write any number there.
         protected = max(admitted, min(stated, self._config.victim_ceiling))

@@ -16,6 +16,7 @@ from gangline.engine.outcomes import Reason, Waiting, Wanted
 from gangline.model.groups import GroupKey
 
 _REFRESH_SECONDS = 2.0
+_RETRIES_PER_BACKOFF = 25
 
 
 class State(Enum):
@@ -73,6 +74,7 @@ class Queue:
         self._offered: Entry | None = None
         self._room_changed = self._pods_arrived = self._offering = False
         self._events = 0
+        self._last_retry = -math.inf
 
     def touch(self, claimant: Claimant, now: float) -> None:
         """The group itself is new or has changed."""
@@ -147,7 +149,10 @@ class Queue:
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
         if waiting.reason is Reason.ERROR or (waiting.wanted and self._could_fit(entry, now)):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
-            entry.not_before = now + min(backoff, config.max_backoff_seconds)
+            # However many groups fail, their retries together leave time for new ones.
+            spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
+            self._last_retry = min(max(self._last_retry, now) + spacing, now + config.sweep_seconds)
+            entry.not_before = max(now + min(backoff, config.max_backoff_seconds), self._last_retry)
             entry.failures += 1
         if entry.changed or (waiting.wanted and entry.seen_events != self._events):
             self._wake(entry, now)

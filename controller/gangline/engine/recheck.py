@@ -31,7 +31,7 @@ def objection_to(plan: Plan, absent: Sequence[Pod], store: Store, evaluator: Eva
     with Trial(cluster, lambda _: None) as trial:
         lifted = (*(pod for pod, _ in seats), *absent)
         trial.remove([pod for pod in lifted if store.is_placed(pod)])
-        roster = assemble(plan.group.key, store.groups, cluster)
+        roster = assemble(plan.group.key, store)
         if isinstance(roster, Waiting):
             return roster.message
         root = build_request(roster, evaluator.plugins, cluster)

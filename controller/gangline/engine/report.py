@@ -7,7 +7,8 @@ from gangline.engine.outcomes import Reason, Waiting
 from gangline.engine.queue import State
 from gangline.engine.roster import Roster, assemble, call_roll
 from gangline.engine.scheduler import Scheduler
-from gangline.model.groups import LONE, Condition, Group, GroupKey, Held
+from gangline.model.groups import Condition, Group, GroupKey, GroupReport, Held
+from gangline.model.kinds import POD_GROUP
 from gangline.model.pods import Pod
 from gangline.text import counted
 
@@ -15,14 +16,6 @@ GROUP_SCHEDULED = "PodGroupScheduled"
 POD_SCHEDULED = "PodScheduled"
 
 _NAMED_NODES = 32
-
-
-class GroupReport(NamedTuple):
-    group: Group
-    condition: Condition
-    bound: int
-    members: int
-    held: Held | None = None
 
 
 class Report(NamedTuple):
@@ -38,7 +31,7 @@ def report(scheduler: Scheduler, root: GroupKey) -> Report:
     tree = [key for key, _ in groups.tree(root)]
     members = [pod for key in tree for pod in groups.members(key)]
     undecided = entry and (waiting is None or (entry.state is State.READY and entry.changed))
-    if undecided or (members and not any(map(scheduler.owns, members))):
+    if undecided or not _is_ours(scheduler, groups.get(root), members):
         return result
     held = _held(scheduler, root, members)
     if waiting and held and held.reason != "Preemption":
@@ -56,16 +49,34 @@ def report(scheduler: Scheduler, root: GroupKey) -> Report:
     elif any(pod.key in store.assumed for pod in members):
         # The watch is about to show these binds, and the report will be asked for again.
         return result
-    elif isinstance(objection := assemble(root, groups, store.cluster), Waiting):
+    elif isinstance(objection := assemble(root, store), Waiting):
         waiting = objection
     # A tree with a cycle in it has no roll that could be called.
     cyclic = bool(groups.lineage(root).problem)
     for key in tree:
-        if key.dialect != LONE and (group := groups.get(key)):
+        if not key.lone and (group := groups.get(key)) and (shown := _shown_on(group, scheduler)):
             roster = Roster(group) if cyclic else call_roll(group, groups, store.cluster)
-            if group_report := _group_report(roster, waiting):
+            if group_report := _group_report(roster, shown, waiting):
                 result.groups.append(group_report._replace(held=held if key == root else None))
     return result
+
+
+def _is_ours(scheduler: Scheduler, root: Group | None, members: list[Pod]) -> bool:
+    if members or root is None:
+        return any(map(scheduler.owns, members)) or not members
+    if root.mirror:
+        return scheduler.serves(root.scheduler) and not root.over
+    # With no pods, nothing says whose it is. Volcano's operators wait for a status to create any.
+    adopted = root.kind.group in scheduler.config.adopt_empty_groups_of
+    return (root.kind.group == POD_GROUP.group and not root.made_for) or adopted
+
+
+def _shown_on(group: Group, scheduler: Scheduler) -> Group | None:
+    """The object that takes the group's status."""
+    if group.mirror is None:
+        return group
+    mirror = scheduler.store.groups.get(group.mirror)
+    return mirror if mirror and mirror.made_for == group.key else None
 
 
 def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:
@@ -89,17 +100,14 @@ def _pod_condition(waiting: Waiting) -> Condition:
 def _started(roster: Roster) -> bool:
     if roster.group.composite:
         return sum(map(_started, roster.children)) >= roster.minimum
-    return (
-        roster.need == 0
-        and sum(bool(pod.node) for pod in roster.seated) + (roster.succeeded) >= roster.minimum
-    )
+    return roster.need == 0 and all(pod.node for pod in roster.seated)
 
 
-def _group_report(roster: Roster, waiting: Waiting | None) -> GroupReport | None:
+def _group_report(roster: Roster, shown: Group, waiting: Waiting | None) -> GroupReport | None:
     group, rolls = roster.group, list(roster.walk())
     bound = sum(bool(pod.node) for each in rolls for pod in each.seated)
     present = sum(len(each.seated) + len(each.waiting) + each.gated for each in rolls)
-    previous = group.status.condition(GROUP_SCHEDULED)
+    previous = shown.status.condition(GROUP_SCHEDULED)
     # The condition stays true while any member runs. A gang that restarts from nothing waits anew.
     was_scheduled = previous is not None and previous.status == "True" and (bound or not present)
     if _started(roster) or was_scheduled:
@@ -114,4 +122,7 @@ def _group_report(roster: Roster, waiting: Waiting | None) -> GroupReport | None
         condition = Condition(GROUP_SCHEDULED, "False", waiting.reason.value, waiting.message)
     else:
         return None
-    return GroupReport(group, condition, bound, present)
+    running = sum(pod.running for pod in roster.seated)
+    return GroupReport(
+        shown, condition, bound, present, None, running, len(roster.succeeded), roster.failed
+    )

@@ -35,6 +35,8 @@ class Branch:
     """Waiting members that must start; for a composite, children that must be started."""
     children: list["Branch"] = field(default_factory=list)
     cohorts: list[Cohort] = field(default_factory=list)
+    quotas: list[tuple[list[Cohort], int]] = field(default_factory=list)
+    """Further needs, each among some of the cohorts."""
     running: list[int] = field(default_factory=list)
     required: Partition | None = None
     preferred: list[Partition] = field(default_factory=list)
@@ -113,7 +115,11 @@ class _Builder:
                 branch.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
         branch.running = [self._cluster.placed[pod.key][1] for pod in roster.seated]
         if roster.ready:
-            branch.cohorts = self._classes(roster.waiting)
+            branch.cohorts = self._classes(roster.waiting, by_role=bool(roster.role_needs))
+        branch.quotas = [
+            ([cohort for cohort in branch.cohorts if cohort.pods[0].role == role], need)
+            for role, need in roster.role_needs.items()
+        ]
         for child in roster.children:
             branch.children.append(below := self.branch(child, depth + 1, levels))
             branch.cohorts += below.cohorts
@@ -133,11 +139,17 @@ class _Builder:
                     levels.append(level)
         return levels
 
-    def _classes(self, pods: list[Pod]) -> list[Cohort]:
+    def _classes(self, pods: list[Pod], by_role: bool) -> list[Cohort]:
         alike: dict[Hashable, list[Pod]] = {}
         plugin_keys = list(self._keys.values())
         for pod in sorted(pods, key=lambda pod: (pod.rank, pod.name)):
-            key = (pod.shape, pod.rules, pod.problem, *[keys[pod.key] for keys in plugin_keys])
+            key = (
+                pod.shape,
+                pod.rules,
+                pod.problem,
+                by_role and pod.role,
+                *[keys[pod.key] for keys in plugin_keys],
+            )
             alike.setdefault(key, []).append(pod)
         return [self._cohort(members) for members in alike.values()]
 

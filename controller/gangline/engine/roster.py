@@ -1,13 +1,23 @@
 """Who is in a group, how many more must start, and whether it is ready for a cycle."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from gangline.engine.outcomes import Reason, Waiting
+from gangline.engine.store import Store
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.cluster import ClusterState
 from gangline.state.groups import MAX_DEPTH, GroupIndex
+
+_KINDS = {
+    "compositepodgroups": "CompositePodGroup",
+    "workloads": "Workload",
+    "jobs": "Job",
+    "jobsets": "JobSet",
+    "leaderworkersets": "LeaderWorkerSet",
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -18,7 +28,8 @@ class Roster:
     seated: list[Pod] = field(default_factory=list)
     """Bound or assumed. A terminating member keeps its node, but not its seat."""
     gated: int = 0
-    succeeded: int = 0
+    succeeded: list[Pod] = field(default_factory=list)
+    failed: int = 0
 
     @property
     def minimum(self) -> int:
@@ -27,14 +38,34 @@ class Roster:
     @property
     def need(self) -> int:
         """How many waiting members must start together."""
-        from_nothing = not self.seated and len(self.waiting) >= self.minimum
-        return max(0, self.minimum - len(self.seated) - (0 if from_nothing else self.succeeded))
+        done = max(len(self.succeeded), self.group.finished) if self._carries_on else 0
+        return max(self.minimum - len(self.seated) - done, sum(self.role_needs.values()), 0)
+
+    @property
+    def role_needs(self) -> dict[str, int]:
+        if not self.group.roles:
+            return {}
+        have = Counter(
+            pod.role for pod in self.seated + (self.succeeded if self._carries_on else [])
+        )
+        return {role: count - have[role] for role, count in self.group.roles if count > have[role]}
+
+    @property
+    def missing_role(self) -> str:
+        needs = self.role_needs
+        waiting = Counter(pod.role for pod in self.waiting) if needs else Counter()
+        return next((role for role, need in needs.items() if waiting[role] < need), "")
+
+    @property
+    def _carries_on(self) -> bool:
+        """A gang that restarts from nothing starts anew, and what it finished does not count."""
+        return bool(self.seated) or len(self.waiting) < self.minimum
 
     @property
     def ready(self) -> bool:
         if self.group.composite:
             return sum(child.ready for child in self.children) >= self.minimum
-        return len(self.waiting) >= self.need
+        return len(self.waiting) >= self.need and not self.missing_role
 
     @property
     def started(self) -> bool:
@@ -54,8 +85,10 @@ def call_roll(group: Group, groups: GroupIndex, cluster: ClusterState) -> Roster
         roster.children = [call_roll(each, groups, cluster) for each in groups.children(group.key)]
     for pod in groups.members(group.key):
         if pod.phase == "Succeeded":
-            roster.succeeded += 1
-        elif pod.terminating or pod.phase == "Failed":
+            roster.succeeded.append(pod)
+        elif pod.phase == "Failed":
+            roster.failed += 1
+        elif pod.terminating:
             continue
         elif pod.key in cluster.placed:
             roster.seated.append(pod)
@@ -66,26 +99,37 @@ def call_roll(group: Group, groups: GroupIndex, cluster: ClusterState) -> Roster
     return roster
 
 
-def assemble(root: GroupKey, groups: GroupIndex, cluster: ClusterState) -> Roster | Waiting:
+def assemble(root: GroupKey, store: Store) -> Roster | Waiting:
     """The tree under `root` if it is ready to be placed, or else what it waits for."""
+    groups, cluster = store.groups, store.cluster
     group = groups.get(root)
     if group is None:
-        kind = "CompositePodGroup" if groups.children(root) else "PodGroup"
-        message = f"waiting for {kind} {root.name} ({root.dialect}), which does not exist"
+        kind = _KINDS.get(root.dialect.partition(".")[0], "PodGroup")
+        known = root.dialect in store.dialects
+        why = "does not exist" if known else "is of a kind that is not served, or may not be read"
+        message = f"waiting for {kind} {root.name} ({root.dialect}), which {why}"
         return Waiting(Reason.WAITING_FOR_GROUP, message)
     if problem := groups.lineage(root).problem:
         return Waiting(Reason.INVALID, f"{group} is invalid: {problem}")
     if group.composite and any(depth > MAX_DEPTH for _, depth in groups.tree(root)):
         return Waiting(Reason.INVALID, f"{group} is invalid: its tree is over {MAX_DEPTH} deep")
     roster = call_roll(group, groups, cluster)
-    return _objection(roster) or roster
+    return _objection(roster, store.ordered_sets) or roster
 
 
-def _objection(root: Roster) -> Waiting | None:
+def _objection(root: Roster, ordered_sets: Collection[str]) -> Waiting | None:
     schedulers: set[str] = set()
     for roster in root.walk():
         if problem := roster.group.problem:
             return Waiting(Reason.INVALID, f"{roster.group} is invalid: {problem}")
+        if roster.group.deleting:
+            return Waiting(Reason.WAITING_FOR_GROUP, f"{roster.group} is being deleted")
+        if spec := roster.group.unfilled:
+            named = spec["podGroupTemplateRef"]["workload"]
+            template = (
+                f"template {named['podGroupTemplateName']} of Workload {named['workloadName']}"
+            )
+            return Waiting(Reason.WAITING_FOR_TEMPLATE, f"waiting for {template}, which is missing")
         if rule := roster.group.unsupported:
             message = f"{roster.group} uses {rule}, which Gangline cannot evaluate"
             return Waiting(Reason.UNSUPPORTED, message)
@@ -94,8 +138,24 @@ def _objection(root: Roster) -> Waiting | None:
         names = ", ".join(sorted(schedulers))
         return Waiting(Reason.ERROR, f"members disagree on spec.schedulerName: {names}")
     if not root.ready:
-        return Waiting(Reason.WAITING_FOR_MEMBERS, f"waiting for members: {shortage(root)}")
+        message = f"waiting for members: {shortage(root)}{_never_coming(root, ordered_sets)}"
+        return Waiting(Reason.WAITING_FOR_MEMBERS, message)
     return None
+
+
+def _never_coming(root: Roster, ordered_sets: Collection[str]) -> str:
+    for pod in (pod for roster in root.walk() for pod in roster.waiting[:1]):
+        owner = pod.owner
+        if (
+            owner
+            and owner.kind == "StatefulSet"
+            and f"{pod.namespace}/{owner.name}" in ordered_sets
+        ):
+            return (
+                f". StatefulSet {owner.name} is OrderedReady, so it creates no more until this one "
+                "runs, and can never reach the minimum: set podManagementPolicy to Parallel"
+            )
+    return ""
 
 
 def shortage(roster: Roster) -> str:
@@ -105,6 +165,8 @@ def shortage(roster: Roster) -> str:
         ready = sum(child.ready for child in roster.children)
         detail = f"; {late.group}: {shortage(late)}" if late else ""
         return f"{ready} of {roster.minimum} groups are complete{detail}"
+    if role := roster.missing_role:
+        return f"too few pods of the task {role} exist"
     present = roster.minimum - roster.need + len(roster.waiting)
     if roster.gated:
         return f"{present} of {roster.minimum} pods are ready, {roster.gated} more held by gates"

@@ -68,6 +68,9 @@ class Scheduler:
     def owns(self, pod: Pod) -> bool:
         return self._names is None or pod.scheduler in self._names
 
+    def serves(self, scheduler_name: str) -> bool:
+        return self._names is None or scheduler_name in self._names
+
     def _schedules_as_itself(self, pod: Pod) -> bool:
         return pod.scheduler in (self._names or self.config.scheduler_names)
 
@@ -180,7 +183,7 @@ class Scheduler:
 
     def _decide(self, entry: Entry, now: float) -> Result:
         store = self.store
-        roster = assemble(entry.key, store.groups, store.cluster)
+        roster = assemble(entry.key, store)
         if isinstance(roster, Waiting):
             return Result(roster)
         if problem := store.priorities.missing_class(each.group for each in roster.walk()):

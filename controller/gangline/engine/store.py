@@ -13,7 +13,7 @@ from gangline.engine.outcomes import Plan
 from gangline.engine.plugins import Plugins
 from gangline.engine.priority import Priorities
 from gangline.model.groups import Group, GroupKey, GroupStatus
-from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, Kind
+from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
@@ -48,6 +48,11 @@ class Store:
         self.moved: set[str | GroupKey] | None = None
         """The pods and groups that changed since `Occupants` last looked. None stands for all."""
         self.changes = 0
+        self.dialects: set[str] = set()
+        """The API resources that have been read in full."""
+        self.ordered_sets: set[str] = set()
+        """The StatefulSets that create a pod only once the one before it is ready."""
+        self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
         self.arrivals: dict[str, int] = {}
         self.epoch = 0
         """Counts the changes from outside that could spoil a plan."""
@@ -69,10 +74,12 @@ class Store:
         elif kind is NAMESPACE:
             self.cluster.set_namespace(key, value)
             self.changed_outside()
+        elif kind is STATEFUL_SET:
+            self._set_ordered(key, bool(value))
         elif kind is PRIORITY_CLASS:
             self._set_priority_class(key, value)
         else:
-            self._set_group(GroupKey(kind.resource, *key.split("/", 1)), value)
+            self._set_groups(kind, key, value)
 
     def changed_outside(self) -> None:
         self.epoch += 1
@@ -190,13 +197,35 @@ class Store:
             self.epoch += 1
             self._pods_arrived()
 
+    def _set_groups(self, kind: Kind, name: str, value: Group | tuple[Group, ...] | None) -> None:
+        """One object can define several groups."""
+        groups = {
+            each.key: each for each in ((value,) if isinstance(value, Group) else value or ())
+        }
+        gone = [key for key in self._defined.pop((kind.resource, name), ()) if key not in groups]
+        if groups:
+            self._defined[kind.resource, name] = tuple(groups)
+        for key, group in (*groups.items(), *((key, None) for key in gone)):
+            self._set_group(key, group)
+
+    def _set_ordered(self, key: str, ordered: bool) -> None:
+        if ordered == (key in self.ordered_sets):
+            return
+        self.ordered_sets ^= {key}
+        for pod in map(self.pods.__getitem__, self.arrivals):
+            if pod.owner and f"{pod.namespace}/{pod.owner.name}" == key:
+                self._group_changed(self.groups.key_of(pod), requeue=True)
+
     def _set_group(self, key: GroupKey, group: Group | None) -> None:
         old = self.groups.get(key)
         same = bool(old and group and _spec(old) == _spec(group))
         # Before the change as well, because the group may be leaving a tree.
         self._group_changed(key, requeue=not same)
-        for affected in sorted({key, *self.groups.set_group(key, group)}):
+        for affected in sorted({key, *self.groups.set_group(key, group, relink=not same)}):
             self._group_changed(affected, requeue=not same)
+        for each in (old, group):
+            if each and (twin := each.made_for or each.mirror):
+                self.to_report[twin] = None
         if not same:
             self.to_requeue[key] = None
             self.epoch += old is not None
@@ -230,4 +259,4 @@ def _same_member(old: Pod, new: Pod) -> bool:
 
 
 def _spec(group: Group) -> Group:
-    return replace(group, version="", status=GroupStatus())
+    return replace(group, version="", status=GroupStatus(), finalizers=())

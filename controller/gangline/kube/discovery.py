@@ -48,6 +48,18 @@ class _Resources(msgspec.Struct):
     resources: list[_Resource] | None = None
 
 
+class _GroupVersion(msgspec.Struct, rename="camel"):
+    group_version: str
+
+
+class _Group(msgspec.Struct):
+    versions: list[_GroupVersion]
+
+
+class _Groups(msgspec.Struct):
+    groups: list[_Group]
+
+
 class _Verdict(msgspec.Struct):
     allowed: bool = False
 
@@ -66,6 +78,12 @@ async def server_version(client: Client) -> str:
     except KubeError as error:
         raise StartupError(_diagnosis(client.host, error)) from error
     return version
+
+
+async def api_versions(client: Client) -> set[str]:
+    """Every `apiVersion` that discovery lists."""
+    groups = decode_reply(await client.request("GET", "/apis"), _Groups).groups
+    return {"v1", *(version.group_version for group in groups for version in group.versions)}
 
 
 async def served(client: Client, kind: Kind) -> bool:

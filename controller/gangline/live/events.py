@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from gangline.dialects.wire import timestamp
 from gangline.kube.client import Client
@@ -28,6 +29,7 @@ class _Event(NamedTuple):
     reason: str
     message: str
     time: float
+    once: bool
 
 
 class Events:
@@ -40,12 +42,27 @@ class Events:
         return len(self._backlog)
 
     def record(
-        self, about: Pod | Group, reason: str, message: str, *, warning: bool = False
+        self,
+        about: Pod | Group,
+        reason: str,
+        message: str,
+        *,
+        warning: bool = False,
+        once: bool = False,
     ) -> None:
+        """With `once`, the Event gets a name by which the server refuses a repeat."""
         kind, named = (POD, about) if isinstance(about, Pod) else (about.kind, about.key)
         self._backlog.append(
             _Event(
-                kind, named.namespace, named.name, about.uid, warning, reason, message, time.time()
+                kind,
+                named.namespace,
+                named.name.partition("/")[0],
+                about.uid,
+                warning,
+                reason,
+                message,
+                time.time(),
+                once,
             )
         )
 
@@ -61,8 +78,9 @@ class Events:
     def _body(self, event: _Event) -> dict[str, Any]:
         when = timestamp(event.time)
         prefix = event.name[:200].rstrip(".-")
+        serial = crc32(f"{event.uid}{event.message}".encode()) if event.once else time.time_ns()
         return {
-            "metadata": {"name": f"{prefix}.{time.time_ns():x}"},
+            "metadata": {"name": f"{prefix}.{serial:x}"},
             "involvedObject": {
                 "apiVersion": event.kind.api_version,
                 "kind": event.kind.name,

@@ -2,7 +2,6 @@
 
 import gc
 import time
-from collections.abc import Sequence
 from typing import NoReturn
 
 import anyio
@@ -11,17 +10,17 @@ from anyio.abc import TaskGroup
 
 from gangline.engine.outcomes import Eviction, Plan, Question
 from gangline.engine.scheduler import Decision, Scheduler, label
-from gangline.feeds import Feed
+from gangline.feeds import feeds
 from gangline.kube.client import Client
-from gangline.kube.informer import Informer
 from gangline.kube.tasks import plain_task_group
 from gangline.live.applier import Applier
 from gangline.live.events import Events
 from gangline.live.metrics import Metrics
+from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
-from gangline.live.sink import FeedSink
 from gangline.live.solvers import Solvers
+from gangline.live.watches import Watches
 from gangline.pollers import Source, sources
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
@@ -38,7 +37,6 @@ class Loop:
         self,
         client: Client,
         scheduler: Scheduler,
-        feeds: Sequence[Feed],
         tracer: Tracer,
         metrics: Metrics,
     ) -> None:
@@ -48,25 +46,25 @@ class Loop:
         self._metrics = metrics
         self._changed = Signal()
         self._sources = sources(scheduler)
-        self._informers = [
-            Informer(client, feed.reader.kind, FeedSink(feed, self._changed.notify))
-            for feed in feeds
-        ]
         events = Events(client, scheduler.config.scheduler_names[0])
         self._applier = Applier(client, scheduler, events, self._changed, tracer, metrics)
-        self._reporter = Reporter(client, scheduler, events, lambda: self._applier.unsent > 0)
+        self._reporter = Reporter(client, scheduler, events, self._binding)
+        self._reconciler = Reconciler(client, scheduler, events, self._binding)
+        self.feeds = [*feeds(scheduler), self._reconciler.feed]
+        self._watches = Watches(client, self.feeds, scheduler.store.dialects, self._changed.notify)
         self._solvers = Solvers(scheduler, self._changed, tracer)
 
     @property
     def in_sync(self) -> bool:
-        return all(informer.healthy for informer in self._informers)
+        return self._watches.in_sync
+
+    def _binding(self) -> bool:
+        return self._applier.unsent > 0
 
     async def run(self, stop: anyio.Event) -> None:
         """Schedule until `stop` is set, and then finish the gangs that are being bound."""
         self.started = True
         async with plain_task_group() as tasks:
-            for informer in self._informers:
-                tasks.start_soon(informer.run)
             async with plain_task_group() as deciding:
                 deciding.start_soon(self._schedule, tasks)
                 await stop.wait()
@@ -80,14 +78,14 @@ class Loop:
         for source in self._sources:
             await source.poll(scheduler)
             tasks.start_soon(self._keep_polling, source)
-        for informer in self._informers:
-            await informer.synced.wait()
+        await self._watches.start(tasks)
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
         store = scheduler.store
         _log.info("Scheduling", nodes=store.cluster.nodes.size, pods=len(store.pods))
         for _ in range(WORKERS):
             tasks.start_soon(self._reporter.work)
+        tasks.start_soon(self._reconciler.work)
 
         while True:
             if not self.in_sync:
@@ -103,7 +101,10 @@ class Loop:
     def _step(self) -> Decision | None:
         started = time.perf_counter()
         decision = self._scheduler.step(time.time())
-        self._reporter.collect()
+        if changed := self._scheduler.store.to_report:
+            self._reporter.collect(changed)
+            self._reconciler.collect(changed)
+            changed.clear()
         if decision:
             self._metrics.cycle_ended(label(decision.outcome), time.perf_counter() - started)
         return decision

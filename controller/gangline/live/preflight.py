@@ -7,23 +7,46 @@ from gangline.feeds import Feed
 from gangline.kube.client import Client
 from gangline.kube.discovery import Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
-from gangline.model.kinds import COMPOSITE_POD_GROUP, EVENT, POD, POD_GROUP
+from gangline.kube.tasks import plain_task_group
+from gangline.model.kinds import EVENT, POD, POD_GROUP, WORKLOAD, Kind
+
+_WRITES = (
+    Permission("get", POD),
+    Permission("delete", POD),
+    Permission("patch", POD, "status"),
+    Permission("create", POD, "binding"),
+    Permission("create", EVENT),
+    *(
+        Permission(verb, kind)
+        for kind in (POD_GROUP, WORKLOAD)
+        for verb in ("create", "patch", "delete")
+    ),
+)
 
 
-async def usable_feeds(client: Client, feeds: Sequence[Feed]) -> list[Feed]:
-    """The feeds whose kinds are served. Raises `StartupError` if something essential is missing."""
+async def check_cluster(client: Client, feeds: Sequence[Feed]) -> None:
+    """Raises `StartupError` if something essential is missing."""
+    needed = [feed for feed in feeds if feed.essential or feed.plugin]
+    present: set[Kind] = set()
+
+    async def probe(kind: Kind) -> None:
+        if await served(client, kind):
+            present.add(kind)
+
     try:
-        kinds = {feed.reader.kind: await served(client, feed.reader.kind) for feed in feeds}
-        usable = [feed for feed in feeds if kinds[feed.reader.kind]]
+        async with plain_task_group() as tasks:
+            for feed in needed:
+                tasks.start_soon(probe, feed.reader.kind)
         absent = [
-            feed.reader.kind.resource for feed in feeds if not (feed in usable or feed.plugin)
+            x.reader.kind.resource for x in needed if x.essential and x.reader.kind not in present
         ]
         if absent:
             raise StartupError(
                 f"The cluster lacks the CRDs {', '.join(absent)}. Install them with:\n"
                 "  gangline manifests --crds-only | kubectl apply -f -"
             )
-        missing = await missing_permissions(client, _needs(usable))
+        needs = (need for x in needed if x.reader.kind in present for need in permissions_for(x))
+        missing = await missing_permissions(client, (*needs, *_WRITES))
     except KubeError as error:
         raise StartupError(f"The API server at {client.host} is not ready: {error}") from error
     if missing:
@@ -31,20 +54,15 @@ async def usable_feeds(client: Client, feeds: Sequence[Feed]) -> list[Feed]:
         raise StartupError(
             f"These credentials lack permissions. Grant them in a ClusterRole, and bind it:{listed}"
         )
-    return usable
 
 
-def _needs(feeds: Sequence[Feed]) -> Iterator[Permission]:
-    for feed in feeds:
-        yield Permission("list", feed.reader.kind)
-        yield Permission("watch", feed.reader.kind)
-        for subresource in feed.writes:
-            # An object is read before a write to it is taken back.
-            yield Permission("get", feed.reader.kind)
-            yield Permission("patch", feed.reader.kind, subresource)
-    yield Permission("get", POD)
-    yield Permission("delete", POD)
-    yield Permission("create", POD, "binding")
-    yield Permission("create", EVENT)
-    for kind in (POD, POD_GROUP, COMPOSITE_POD_GROUP):
+def permissions_for(feed: Feed) -> Iterator[Permission]:
+    kind = feed.reader.kind
+    yield Permission("list", kind)
+    yield Permission("watch", kind)
+    if kind.name.endswith("PodGroup") and not feed.plugin:
         yield Permission("patch", kind, "status")
+    for subresource in feed.writes:
+        # An object is read before a write to it is taken back.
+        yield Permission("get", kind)
+        yield Permission("patch", kind, subresource)

@@ -10,7 +10,6 @@ import anyio
 
 from gangline.config import Config
 from gangline.engine.scheduler import Scheduler
-from gangline.feeds import feeds
 from gangline.kube.client import Client, connect
 from gangline.kube.discovery import server_version
 from gangline.kube.lease import leading
@@ -18,7 +17,7 @@ from gangline.kube.tasks import plain_task_group
 from gangline.live.listener import listening
 from gangline.live.loop import Loop
 from gangline.live.metrics import Metrics
-from gangline.live.preflight import usable_feeds
+from gangline.live.preflight import check_cluster
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
@@ -53,8 +52,8 @@ async def serve(
             client = await stack.enter_async_context(connect(kubeconfig))
             version = await server_version(client)
             _log.info("Connected", server=client.host, version=version)
-            usable = await usable_feeds(client, feeds(scheduler))
-            loop = running = Loop(client, scheduler, usable, tracer, metrics)
+            loop = running = Loop(client, scheduler, tracer, metrics)
+            await check_cluster(client, loop.feeds)
             if listen:
                 # A standby is ready, or a rolling update would wait for it for ever.
                 await stack.enter_async_context(

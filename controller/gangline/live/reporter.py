@@ -3,24 +3,26 @@
 import heapq
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from gangline.dialects.status import group_status_patch, pod_condition_patch, says_the_same
-from gangline.engine.report import GroupReport, report
+from gangline.dialects.group_status import group_status_patch, is_news
+from gangline.dialects.status import pod_condition_patch, says_the_same
+from gangline.engine.report import report
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.binder import STRATEGIC_MERGE
 from gangline.live.events import Events
 from gangline.live.signal import Signal
-from gangline.model.groups import Condition, GroupKey
-from gangline.model.kinds import POD
+from gangline.model.groups import Condition, GroupKey, GroupReport
+from gangline.model.kinds import POD, POD_GROUP
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 
 WORKERS = 8
+_MERGE = "application/merge-patch+json"
 
 # A gang's pods arrive one by one, and most are bound before anyone needs to hear that they wait.
 _SETTLE_SECONDS = 0.2
@@ -56,14 +58,11 @@ class Reporter:
         self._writes: deque[tuple[GroupKey, GroupReport | tuple[Pod, Condition]]] = deque()
         self._trickled_at = 0.0
 
-    def collect(self) -> None:
-        """Note the trees whose status may be out of date."""
-        changed = self._scheduler.store.to_report
-        if changed:
-            due = time.monotonic() + _SETTLE_SECONDS
-            for key in changed:
-                self._schedule(key, due)
-            changed.clear()
+    def collect(self, roots: Iterable[GroupKey]) -> None:
+        """Note trees whose status may be out of date."""
+        due = time.monotonic() + _SETTLE_SECONDS
+        for key in roots:
+            self._schedule(key, due)
 
     async def work(self) -> NoReturn:
         while True:
@@ -145,10 +144,19 @@ class Reporter:
 
     async def _write_group(self, write: GroupReport) -> None:
         group, condition = write.group, write.condition
-        if patch := group_status_patch(*write, now=time.time()):
+        if patch := group_status_patch(write, time.time()):
             path = group.kind.path(group.key.namespace, group.key.name, "status")
-            await self._patch(path, patch, "application/merge-patch+json")
-            if not says_the_same(group.status.condition(condition.type), condition):
+            try:
+                await self._patch(path, patch, _MERGE)
+            except ApiError as error:
+                # Older CRDs of other projects have no status subresource.
+                if error.status != 404 or group.kind.group in (
+                    POD_GROUP.group,
+                    "scheduling.k8s.io",
+                ):
+                    raise
+                await self._patch(path.removesuffix("/status"), patch, _MERGE)
+            if is_news(write):
                 failed = condition.status != "True"
                 self._events.record(group, condition.reason, condition.message, warning=failed)
 

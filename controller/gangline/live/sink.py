@@ -12,10 +12,10 @@ _log = get_logger(__name__)
 
 
 class FeedSink:
-    def __init__(self, feed: Feed, changed: Callable[[], None]) -> None:
+    def __init__(self, feed: Feed, changed: Callable[[], None], keys: set[str]) -> None:
         self._feed = feed
         self._changed = changed
-        self._keys: set[str] = set()
+        self._keys = keys
 
     def decode(self, raw: msgspec.Raw) -> Record:
         return self._feed.reader.read(raw)

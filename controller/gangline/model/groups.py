@@ -1,6 +1,6 @@
 """Groups of pods, and groups of groups."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -14,6 +14,17 @@ class GroupKey(NamedTuple):
     """The API resource that defines the group, or `pod` for a pod on its own."""
     namespace: str
     name: str
+    instance: str = ""
+    """A Job's uid, or which replica of a repeated group this is."""
+
+    @property
+    def lone(self) -> bool:
+        return self.dialect == LONE
+
+    @property
+    def definition(self) -> "GroupKey":
+        """The key of the group that this one is a replica of."""
+        return self._replace(instance="") if self.instance else self
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -46,6 +57,11 @@ class GroupStatus(Struct, frozen=True, gc=False):
     bound: int | None = None
     members: int | None = None
     held: Held | None = None
+    # As the coscheduling plugin and Volcano have it.
+    phase: str = ""
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
 
     def condition(self, type_: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == type_), None)
@@ -64,8 +80,16 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     topology: tuple[TopologyLevel, ...] = ()
     priority: int | None = None
     priority_class: str = ""
+    priority_admitted: bool = False
+    """Whether the API server's priority admission stands behind its priority."""
     may_preempt: bool | None = None
     evicted_whole: bool = False
+    roles: tuple[tuple[str, int], ...] = ()
+    """Further minimums, each for the members that have one role."""
+    min_resources: tuple[tuple[str, int], ...] = ()
+    """What the cluster must have free for it to start, counting pods that it creates only later."""
+    finished: int = 0
+    """Members that its controller knows to be done, though their pods may be gone."""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     version: str = ""
@@ -75,6 +99,34 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Why it cannot be scheduled as it is written."""
     unsupported: str = ""
     """A hard rule of the group that cannot be evaluated."""
+    ignored: tuple[str, ...] = ()
+    """Its other fields that are not honoured."""
+    unfilled: dict[str, Any] | None = None
+    """Its spec as written, while that is still to be filled in from a template."""
+    deleting: bool = False
+    finalizers: tuple[str, ...] = ()
+    # For the groups that Jobs and sets imply.
+    dissolved: bool = False
+    """Its pods go one by one."""
+    scheduler: str = ""
+    over: bool = False
+    mirror: GroupKey | None = None
+    """The PodGroup that shows it."""
+    made_for: GroupKey | None = None
+    """On such a PodGroup, the group that it shows."""
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.key.name}"
+
+
+class GroupReport(NamedTuple):
+    """What a group's status should say. `members` counts the pods that have not ended."""
+
+    group: Group
+    condition: Condition
+    bound: int
+    members: int
+    held: Held | None = None
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0

@@ -107,12 +107,14 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     node: str = ""
     nominated_node: str = ""
     phase: Literal["Active", "Succeeded", "Failed"] = "Active"
+    running: bool = False
     terminating: bool = False
     gated: bool = False
     priority: int = 0
     may_preempt: bool = True
     groups: tuple[GroupKey, ...] = ()
     """The groups that its link could mean, best match first. Empty for a lone pod."""
+    role: str = ""
     peers: PeerRules = NO_PEER_RULES
     volumes: tuple[Volume, ...] = ()
     claims: tuple[DeviceClaim, ...] = ()

@@ -41,6 +41,7 @@ class Simulator:
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind
+            self.scheduler.store.dialects.add(kind.resource)
             self._feeds.setdefault((kind.group, kind.name), []).append(feed)
 
     def load(self, documents: Iterable[Document]) -> None:
@@ -49,7 +50,8 @@ class Simulator:
             version, kind = document.body["apiVersion"], document.body["kind"]
             known = self._feeds.get((version.rpartition("/")[0], kind), ())
             matching = [feed for feed in known if feed.reader.kind.api_version == version]
-            if known and not matching:
+            # The scheduling path reads Workloads only in the version that has no PodGroup.
+            if known and not matching and kind != "Workload":
                 versions = " or ".join(sorted({feed.reader.kind.api_version for feed in known}))
                 raise InputError(f"{document.describe()}: apiVersion: expected {versions}")
             for feed in matching:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gangline.model.groups import LONE, Group, GroupKey
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
@@ -21,12 +23,15 @@ class GroupIndex:
         self._groups: dict[GroupKey, Group] = {}
         self._members: dict[GroupKey, dict[str, Pod]] = {}
         self._children: dict[GroupKey, set[GroupKey]] = {}
-        # Pods whose link could mean several groups, under each of them.
-        self._undecided: dict[GroupKey, dict[str, Pod]] = {}
+        # Each pod under every definition that its links could mean.
+        self._linked: dict[GroupKey, dict[str, Pod]] = {}
 
     def get(self, key: GroupKey) -> Group | None:
-        if key.dialect != LONE:
-            return self._groups.get(key)
+        if not key.lone:
+            group = self._groups.get(key)
+            if group is None and (definition := self._groups.get(key.definition)):
+                return replace(definition, key=key)
+            return group
         pod = next(iter(self.members(key)), None)
         if pod is None:
             return None
@@ -42,9 +47,10 @@ class GroupIndex:
         return [self._groups[child] for child in sorted(self._children.get(key, ()))]
 
     def key_of(self, pod: Pod) -> GroupKey:
-        if not pod.groups:
-            return GroupKey(LONE, pod.namespace, pod.name)
-        return next((key for key in pod.groups if key in self._groups), pod.groups[0])
+        for key in pod.groups:
+            if group := self._groups.get(key) or self._groups.get(key.definition):
+                return GroupKey(LONE, pod.namespace, pod.name) if group.dissolved else key
+        return pod.groups[-1] if pod.groups else GroupKey(LONE, pod.namespace, pod.name)
 
     def lineage(self, key: GroupKey) -> Lineage:
         path = [key]
@@ -58,7 +64,7 @@ class GroupIndex:
 
     def evicted_with(self, key: GroupKey) -> GroupKey | None:
         """The highest of the group and its ancestors that can only be evicted whole."""
-        whole, group = None, self._groups.get(key)
+        whole, group = None, self.get(key)
         for _ in range(MAX_DEPTH):
             if group is None:
                 break
@@ -75,10 +81,10 @@ class GroupIndex:
             if below := self._children.get(key):
                 pending += ((child, depth + 1) for child in sorted(below - {root}, reverse=True))
 
-    def set_group(self, key: GroupKey, group: Group | None) -> set[GroupKey]:
-        """Returns the other groups that gained or lost members by it."""
+    def set_group(self, key: GroupKey, group: Group | None, relink: bool) -> set[GroupKey]:
+        """Returns the others that it changes: its replicas, and those that members move to."""
         old = self._groups.get(key)
-        relinked = [] if bool(old) == bool(group) else list(self._undecided.get(key, {}).values())
+        relinked = list(self._linked.get(key.definition, {}).values()) if relink else []
         affected = {self.remove_pod(pod) for pod in relinked}
         if old and old.parent:
             self._children[old.parent].remove(key)
@@ -94,17 +100,17 @@ class GroupIndex:
 
     def add_pod(self, pod: Pod) -> GroupKey:
         key = self.key_of(pod)
-        if pod.groups or pod.unbound:
+        if pod.unbound or not key.lone:
             self._members.setdefault(key, {})[pod.key] = pod
-        for link in pod.groups if len(pod.groups) > 1 else ():
-            self._undecided.setdefault(link, {})[pod.key] = pod
+        for link in pod.groups:
+            self._linked.setdefault(link.definition, {})[pod.key] = pod
         return key
 
     def remove_pod(self, pod: Pod) -> GroupKey:
         key = self.key_of(pod)
         _discard(self._members, key, pod)
-        for link in pod.groups if len(pod.groups) > 1 else ():
-            _discard(self._undecided, link, pod)
+        for link in pod.groups:
+            _discard(self._linked, link.definition, pod)
         return key
 
 

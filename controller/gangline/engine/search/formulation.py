@@ -98,7 +98,8 @@ class Formulation:
         else:
             for cohort in tree.cohorts:
                 program.only_if(self.members([cohort]), started, counts[cohort])
-            program.row({**total(self.members(tree.cohorts)), started: -tree.need}, at_least=0)
+            for cohorts, need in ((tree.cohorts, tree.need), *tree.quotas):
+                program.row({**total(self.members(cohorts)), started: -need}, at_least=0)
         # The root's required domain is the region itself.
         if tree.required is not None and tree is not self._problem.tree:
             chosen = []

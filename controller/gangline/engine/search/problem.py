@@ -34,6 +34,7 @@ class Tree:
     children: list["Tree"]
     required: Ints | None
     preferred: list[Level]
+    quotas: list[tuple[list[int], int]]
 
     def walk(self) -> Iterator["Tree"]:
         yield self
@@ -133,6 +134,7 @@ def _tree(board: Board, branch: Branch, slots: Ints) -> Tree:
             )
             for position, level in enumerate(branch.preferred)
         ],
+        [([cohort.index for cohort in among], need) for among, need in branch.quotas],
     )
 
 

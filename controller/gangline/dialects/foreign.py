@@ -1,0 +1,80 @@
+"""The PodGroups of the coscheduling plugin and of Volcano, read into the model."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from gangline.dialects.podgroups import bare_group, group_reader
+from gangline.dialects.requests import amounts
+from gangline.dialects.wire import Metadata, Wire
+from gangline.model.groups import Group, GroupStatus
+from gangline.model.kinds import Kind
+from gangline.model.quantity import Quantity, in_units
+
+_Count = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class _NetworkTopology(Wire):
+    mode: str = "hard"
+
+
+class _SubGroup(Wire):
+    network_topology: _NetworkTopology | None = None
+
+
+class _Spec(Wire):
+    min_member: _Count = 0
+    min_resources: dict[str, Quantity] = {}
+    schedule_timeout_seconds: int = 0
+    # The rest is Volcano's.
+    min_task_member: dict[str, _Count] = {}
+    priority_class_name: str = ""
+    queue: str = ""
+    network_topology: _NetworkTopology | None = None
+    sub_group_policy: tuple[_SubGroup, ...] = ()
+
+
+class _Group(Wire):
+    metadata: Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: GroupStatus = GroupStatus()
+
+
+def _read(kind: Kind, wire: _Group) -> Group:
+    spec = wire.spec
+    topologies = {
+        "spec.networkTopology": [spec.network_topology],
+        "spec.subGroupPolicy[].networkTopology": [
+            x.network_topology for x in spec.sub_group_policy
+        ],
+    }
+    hard = [name for name, each in topologies.items() if any(x and x.mode != "soft" for x in each)]
+    ignored = {
+        "spec.queue": spec.queue not in ("", "default"),
+        "spec.scheduleTimeoutSeconds": spec.schedule_timeout_seconds,
+        "spec.networkTopology": spec.network_topology and not hard,
+        "spec.subGroupPolicy": spec.sub_group_policy and not hard,
+    }
+    roles = {role: count for role, count in spec.min_task_member.items() if count}
+    return replace(
+        bare_group(kind, wire.metadata),
+        minimum=spec.min_member or (1 if roles else None),
+        roles=tuple(sorted(roles.items())),
+        min_resources=tuple(
+            (name, in_units(name, amount))
+            for name, amount in sorted(amounts(spec.min_resources, "spec.minResources").items())
+            # Volcano's own controller adds the names that a ResourceQuota goes by.
+            if amount and not name.startswith(("requests.", "limits.", "count/"))
+        ),
+        priority_class=spec.priority_class_name,
+        status=wire.status,
+        unsupported=f"a hard {hard[0]}" if hard else "",
+        ignored=tuple(name for name, present in ignored.items() if present),
+    )
+
+
+FOREIGN_READERS = tuple(
+    group_reader(Kind(version, "PodGroup", "podgroups"), _Group, _read)
+    for version in ("scheduling.x-k8s.io/v1alpha1", "scheduling.volcano.sh/v1beta1")
+)

@@ -1,0 +1,115 @@
+"""A group's status, in the spelling of the dialect that the group came in."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from gangline.dialects.links import COSCHEDULING
+from gangline.dialects.status import says_the_same, written
+from gangline.dialects.wire import timestamp
+from gangline.model.groups import Condition, GroupReport
+
+Status = dict[str, Any]
+
+
+def group_status_patch(report: GroupReport, now: float) -> dict[str, Any] | None:
+    """A JSON merge patch, or None if the group says all this already or has no status."""
+    kind = report.group.kind
+    writer = _WRITERS.get(kind.api_version if kind.name.endswith("PodGroup") else "")
+    status = writer(report, now) if writer else None
+    # Lists are replaced whole, which must not undo what another controller wrote since.
+    return status and {"metadata": {"resourceVersion": report.group.version}, "status": status}
+
+
+def is_news(report: GroupReport) -> bool:
+    """Whether a change of status deserves an Event."""
+    group = report.group
+    if group.key.dialect == COSCHEDULING:
+        return group.status.phase != _coscheduling_phase(report)
+    return not any(each.message == report.condition.message for each in group.status.conditions)
+
+
+def _with_condition(report: GroupReport, condition: Condition, now: float) -> Status | None:
+    group = report.group
+    old = group.status.condition(condition.type)
+    if old and old.observed_generation == group.generation and says_the_same(old, condition):
+        return None
+    others = [written(each, each, now) for each in group.status.conditions if each is not old]
+    condition = replace(condition, observed_generation=group.generation)
+    return {"conditions": [*others, written(condition, old, now)]}
+
+
+def _own(report: GroupReport, now: float) -> Status | None:
+    old, status = report.group.status, _with_condition(report, report.condition, now)
+    if status is None and (old.bound, old.members, old.held) == (
+        report.bound,
+        report.members,
+        report.held,
+    ):
+        return None
+    return (status or {}) | {"bound": report.bound, "members": report.members, "held": report.held}
+
+
+def _native(report: GroupReport, now: float, type_: str = "PodGroupScheduled") -> Status | None:
+    reason = report.condition.reason
+    reason = "Unschedulable" if reason == "SearchBudgetExhausted" else reason
+    return _with_condition(report, replace(report.condition, type=type_, reason=reason), now)
+
+
+def _native_initially(report: GroupReport, now: float) -> Status | None:
+    type_ = f"{report.group.kind.name}InitiallyScheduled"
+    old = report.group.status.condition(type_)
+    return None if old and old.status == "True" else _native(report, now, type_)
+
+
+def _counts(report: GroupReport, phase: str) -> Status | None:
+    old = report.group.status
+    status = {
+        "phase": phase,
+        "running": report.running,
+        "succeeded": report.succeeded,
+        "failed": report.failed,
+    }
+    return None if all(getattr(old, name) == value for name, value in status.items()) else status
+
+
+def _coscheduling_phase(report: GroupReport) -> str:
+    """As the plugin's own controller has it, so that the two never disagree."""
+    minimum, active = report.group.minimum or 0, report.running + report.succeeded
+    if report.members + report.succeeded + report.failed < minimum:
+        return "Pending"
+    if report.succeeded >= max(minimum, 1):
+        return "Finished"
+    if report.failed and report.failed + active >= minimum:
+        return "Failed"
+    return "Running" if active >= minimum else "Scheduling"
+
+
+def _coscheduling(report: GroupReport, now: float) -> Status | None:
+    return _counts(report, _coscheduling_phase(report))
+
+
+def _volcano(report: GroupReport, now: float) -> Status | None:
+    condition, started = report.condition, report.condition.status == "True"
+    # Operators create their pods only once the phase is past Pending.
+    phase = "Running" if started and report.bound + report.succeeded else "Inqueue"
+    if report.succeeded >= (report.group.minimum or 1) and not report.members:
+        phase = "Completed"
+    condition = replace(condition, type="Scheduled" if started else "Unschedulable", status="True")
+    old = report.group.status.condition(condition.type)
+    status = _counts(report, phase)
+    if not says_the_same(old, condition):
+        entry = written(condition, old, now) | {"transitionID": timestamp(now)}
+        status = (status or {}) | {"conditions": [entry]}
+    return status
+
+
+_WRITERS: dict[str, Callable[[GroupReport, float], Status | None]] = {
+    "gangline.dev/v1": _own,
+    "scheduling.k8s.io/v1alpha2": _native,
+    "scheduling.k8s.io/v1alpha3": _native_initially,
+    "scheduling.k8s.io/v1beta1": _native_initially,
+    "scheduling.x-k8s.io/v1alpha1": _coscheduling,
+    "scheduling.volcano.sh/v1beta1": _volcano,
+}

@@ -1,0 +1,96 @@
+"""What has to be written so that our custom resources follow their Jobs, templates and pods."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from gangline.dialects.links import NATIVE, NATIVE_WORKLOAD
+from gangline.dialects.mirrors import mirror_spec, pod_group_for, workload_for
+from gangline.dialects.podgroups import FINALIZER
+from gangline.dialects.templates import filled_spec
+from gangline.engine.scheduler import Scheduler
+from gangline.model.groups import Group
+from gangline.model.kinds import POD_GROUP, WORKLOAD
+
+
+class Chore(NamedTuple):
+    method: str
+    path: str
+    body: dict[str, Any]
+
+
+def chores(group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]) -> Iterator[Chore]:
+    """`workloads` has our Workloads as they are stored, by NAMESPACE/NAME."""
+    if group.mirror:
+        yield from _keep_mirror(group, scheduler, workloads)
+    elif group.made_for:
+        source = scheduler.store.groups.get(group.made_for)
+        known = group.made_for.dialect in scheduler.store.dialects
+        if known and not (source and source.mirror == group.key) and not group.deleting:
+            yield from _delete(group)
+    elif group.kind == POD_GROUP:
+        # Each names the group's version, so they go one at a time.
+        yield from list(_fill_in(group, workloads)) or _protect(group, scheduler)
+
+
+def _keep_mirror(
+    group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]
+) -> Iterator[Chore]:
+    assert group.mirror
+    store, namespace, name = scheduler.store, group.key.namespace, group.mirror.name
+    # Where the cluster may make the group itself, only a pod that names none shows that it did not.
+    undecided = store.dialects & {NATIVE, NATIVE_WORKLOAD} and not store.groups.members(group.key)
+    if group.over or undecided or not scheduler.serves(group.scheduler):
+        return
+    if f"{namespace}/{name}" not in workloads:
+        yield Chore("POST", WORKLOAD.path(namespace), workload_for(group))
+    mirror = store.groups.get(group.mirror)
+    if mirror is None:
+        yield Chore("POST", POD_GROUP.path(namespace), pod_group_for(group))
+        return
+    wanted, actual = mirror_spec(group), mirror_spec(mirror)
+    if wanted == actual or mirror.made_for != group.key:
+        return
+    policy = wanted.pop("schedulingPolicy")
+    if policy.keys() == actual.pop("schedulingPolicy").keys() and wanted == actual:
+        templates = workload_for(group)["spec"]["podGroupTemplates"]
+        yield Chore(
+            "PATCH", WORKLOAD.path(namespace, name), {"spec": {"podGroupTemplates": templates}}
+        )
+        yield Chore(
+            "PATCH", POD_GROUP.path(namespace, name), {"spec": {"schedulingPolicy": policy}}
+        )
+    else:
+        # The other fields are immutable, so the pair is made anew.
+        yield from _delete(mirror)
+
+
+def _delete(mirror: Group) -> Iterator[Chore]:
+    namespace, name = mirror.key.namespace, mirror.key.name
+    yield Chore("DELETE", WORKLOAD.path(namespace, name), {})
+    yield Chore("DELETE", POD_GROUP.path(namespace, name), {"preconditions": {"uid": mirror.uid}})
+
+
+def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Chore]:
+    if spec := group.unfilled:
+        name = spec["podGroupTemplateRef"]["workload"]["workloadName"]
+        if fields := filled_spec(spec, workloads.get(f"{group.key.namespace}/{name}", {})):
+            yield _patch(group, {}, fields)
+
+
+def _protect(group: Group, scheduler: Scheduler) -> Iterator[Chore]:
+    """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
+    others = [each for each in group.finalizers if each != FINALIZER]
+    if not group.deleting and FINALIZER not in group.finalizers:
+        yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
+    elif group.deleting and FINALIZER in group.finalizers:
+        store = scheduler.store
+        if not any(pod.key in store.cluster.placed for pod in store.groups.members(group.key)):
+            yield _patch(group, {"finalizers": others}, {})
+
+
+def _patch(group: Group, metadata: dict[str, Any], spec: dict[str, Any]) -> Chore:
+    body = {
+        "metadata": {"resourceVersion": group.version, **metadata},
+        **({"spec": spec} if spec else {}),
+    }
+    return Chore("PATCH", POD_GROUP.path(group.key.namespace, group.key.name), body)
