@@ -1,15 +1,22 @@
-"""What kube-controller-manager would make before a scheduler sees the objects."""
+"""What kube-controller-manager and operators would make before a scheduler sees the objects."""
 
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 from gangline.documents import Document
-from gangline.simulation.fields import Fields, kind_of, updated
+from gangline.documents.fields import Fields, kind_of, updated
+from gangline.simulation.job_sets import make_child_jobs
 from gangline.simulation.jobs import make_job_pods
+from gangline.simulation.leader_worker_sets import LeaderWorkerSet, with_rank
+from gangline.simulation.owners import Offspring
+from gangline.simulation.stateful_sets import make_stateful_pods
 from gangline.simulation.store import (
+    LEADER_WORKER_SET,
     POD,
     RESOURCE_CLAIM,
     RESOURCE_CLAIM_TEMPLATE,
+    STATEFUL_SET,
     VOLUME_CLAIM,
     Identity,
     Store,
@@ -22,13 +29,37 @@ _ENTRY_ANNOTATION = "resource.kubernetes.io/pod-claim-name"
 def run_controllers(store: Store) -> list[Document]:
     """The store's objects, each followed by those that are made for it."""
     given = store.documents()
-    job_pods = make_job_pods(store)
+    offspring = Offspring(store)
+    make_child_jobs(offspring)
+    _run_stateful_sets(offspring)
+    made = offspring.by_owner | make_job_pods(store)
     claims = _Claims(store)
     documents: list[Document] = []
     for owner in given:
-        for document in (owner, *job_pods.get(Identity.of(owner), ())):
+        for document in _with_descendants(owner, made):
             documents += claims.for_pod(document) if kind_of(document) == POD else [document]
     return documents
+
+
+def _run_stateful_sets(offspring: Offspring) -> None:
+    store = offspring.store
+    groups = [LeaderWorkerSet(each, offspring) for each in store.of_kind(LEADER_WORKER_SET)]
+    for group in groups:
+        group.make_leader_set()
+    first = list(store.of_kind(STATEFUL_SET))
+    for stateful_set in first:
+        make_stateful_pods(stateful_set, offspring, with_rank)
+    # A set of workers belongs to its leader's pod, which exists only now.
+    for group in groups:
+        group.make_worker_sets()
+    for stateful_set in list(store.of_kind(STATEFUL_SET))[len(first) :]:
+        make_stateful_pods(stateful_set, offspring, with_rank)
+
+
+def _with_descendants(owner: Document, made: dict[Identity, list[Document]]) -> Iterator[Document]:
+    yield owner
+    for child in made.get(Identity.of(owner), ()):
+        yield from _with_descendants(child, made)
 
 
 class _Claims:

@@ -7,7 +7,7 @@ from itertools import count, islice
 from typing import Any
 
 from gangline.documents import Document
-from gangline.simulation.fields import Fields
+from gangline.documents.fields import Fields
 from gangline.simulation.store import JOB, POD, Identity, Store, controller_of
 
 # Kubernetes' own limit for Indexed Jobs.

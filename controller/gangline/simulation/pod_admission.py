@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from gangline.documents import Document
-from gangline.simulation.fields import Fields, updated
+from gangline.documents.fields import Fields, updated
 from gangline.simulation.store import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, Store
 from gangline.text import suggestion
 

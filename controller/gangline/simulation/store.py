@@ -7,13 +7,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gangline.documents import Document
-from gangline.simulation.fields import Fields, kind_of
+from gangline.documents.fields import Fields, kind_of
 
 GroupKind = tuple[str, str]
 
 POD = ("", "Pod")
 NODE = ("", "Node")
 JOB = ("batch", "Job")
+JOB_SET = ("jobset.x-k8s.io", "JobSet")
+STATEFUL_SET = ("apps", "StatefulSet")
+LEADER_WORKER_SET = ("leaderworkerset.x-k8s.io", "LeaderWorkerSet")
+WORKLOAD = ("gangline.dev", "Workload")
+POD_GROUP = ("gangline.dev", "PodGroup")
 LIMIT_RANGE = ("", "LimitRange")
 VOLUME_CLAIM = ("", "PersistentVolumeClaim")
 PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
@@ -90,7 +95,9 @@ class Store:
         """Whether it came with a uid, which shows that a real server has already admitted it."""
         return Identity.of(stored) in self._from_cluster
 
-    def create(self, owner: Document, name: str, body: dict[str, Any]) -> Document:
+    def create(
+        self, owner: Document, name: str, body: dict[str, Any], *, owned: bool = True
+    ) -> Document:
         """Add an object that a controller makes for `owner`, in its namespace and of its age."""
         owner_metadata = owner.body["metadata"]
         reference = {
@@ -101,7 +108,7 @@ class Store:
             "controller": True,
             "blockOwnerDeletion": True,
         }
-        metadata = body["metadata"] | {"ownerReferences": [reference]}
+        metadata = body["metadata"] | ({"ownerReferences": [reference]} if owned else {})
         if created := owner_metadata.get("creationTimestamp"):
             metadata["creationTimestamp"] = created
         source = f"{owner.source}, from {reference['kind']} {reference['name']}"

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, TypeVar
 
-from gangline.documents import Document
+from gangline.documents.document import Document
 from gangline.errors import InputError
 from gangline.text import printable
 
