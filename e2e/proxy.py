@@ -128,6 +128,14 @@ class FaultProxy:
             if connection.transport:
                 connection.transport.abort()
 
+    def _inbound(self, request, body):
+        """The path and body that the server gets."""
+        return request.raw_path, body
+
+    def _outbound(self, request, reply):
+        """The chunks that the client gets."""
+        return reply.content.iter_any()
+
     async def _handle(self, request):
         line = f"{request.method} {request.raw_path}"
         self.requests.append(line)
@@ -140,7 +148,8 @@ class FaultProxy:
                 await asyncio.sleep(_HOLD_POLL_SECONDS)
             if fault.status:
                 return _refusal(fault)
-            url = URL(self._control_plane.url + request.raw_path, encoded=True)
+            path, body = self._inbound(request, body)
+            url = URL(self._control_plane.url + path, encoded=True)
             async with self._upstream.request(
                 request.method,
                 url.update_query(fault.query) if fault.query else url,
@@ -148,7 +157,7 @@ class FaultProxy:
                 headers=_forwarded(request.headers),
             ) as reply:
                 if not fault.drop_reply:
-                    return await _relay(reply, request)
+                    return await _relay(reply, request, self._outbound(request, reply))
         if request.transport:
             request.transport.abort()
         return web.Response()
@@ -160,10 +169,10 @@ def proxy(control_plane):
         yield proxy
 
 
-async def _relay(reply, request):
+async def _relay(reply, request, chunks):
     response = web.StreamResponse(status=reply.status, headers=_forwarded(reply.headers))
     await response.prepare(request)
-    async for chunk in reply.content.iter_any():
+    async for chunk in chunks:
         await response.write(chunk)
     return response
 
