@@ -7,13 +7,16 @@ import numpy as np
 from gangline.engine.board import Board
 from gangline.engine.greedy import fill_partly
 from gangline.engine.outcomes import Reason, Waiting, Wanted
+from gangline.engine.partitions import Partition
 from gangline.engine.request import Branch, Cohort
 from gangline.engine.room import Room
+from gangline.engine.roomiest import roomiest_domain, started_children
 from gangline.engine.roster import shortage
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Demand, Mask, Refusal
 
 _MAX_CAUSES = 5
+_NO_NODES = "the cluster has no nodes"
 _SINGULAR = {"are": "is", "have": "has", "do": "does", "cannot": "cannot", "would": "would"}
 
 
@@ -51,19 +54,18 @@ class _Explainer:
         started = board.least(branch) == 0
         domain = ""
         if required := branch.required:
-            within = board.confined(branch, within)
-            assert within is not None
-            if not within.any():
-                return f"no node {'here ' if branch.depth > 1 else ''}has the label {required.name}"
-            members = Room(board, branch).capacity(branch, required, within).members
-            nearest = int(np.argmax(np.where(required.totals(within * 1) > 0, members, -1)))
-            within = within & (required.ids == nearest)
+            confined = board.confined(branch, within)
+            assert confined is not None
+            if not confined.any():
+                return self._missing_labels(required, within)
+            nearest = roomiest_domain(board, branch, required, confined)
+            within = confined & (required.ids == nearest)
             domain = required.describe(nearest)
         fill_partly(board, branch, within)
 
         minimum = branch.roster.minimum
         if branch.composite:
-            unit, have = "groups", sum(board.least(child) == 0 for child in branch.children)
+            unit, have = "groups", started_children(board, branch)
             cause = self._child_cause(branch, within)
         else:
             unit, have = "pods", minimum - board.least(branch)
@@ -75,6 +77,18 @@ class _Explainer:
         else:
             head = f"{have} of {minimum} {unit} fit"
         return f"{head}: {cause}" if cause else head
+
+    def _missing_labels(self, required: Partition, within: Bools | None) -> str:
+        nodes = self._board.nodes.present & (True if within is None else within)
+        if not nodes.any():
+            return _NO_NODES
+        labels = {x.name: x.ids[nodes] >= 0 for x in required.levels if x.required}
+        absent = [name for name, present in labels.items() if not present.any()]
+        lacking = absent or [name for name, present in labels.items() if not present.all()]
+        if not lacking:
+            return f"its running members are in another {required.name}"
+        subject = "no node" if within is None else "no node here"
+        return f"{subject} has the label{'s' * (len(lacking) > 1)} {' and '.join(lacking)}"
 
     def _child_cause(self, branch: Branch, within: Bools | None) -> str:
         board = self._board
@@ -92,7 +106,8 @@ class _Explainer:
         left = [cohort for cohort in branch.cohorts if self._board.remaining(cohort)]
         if not left:
             return ""
-        cohort = min(left, key=lambda each: each.refusal is None)
+        # Workers that only lack their leader's company are not the ones to blame.
+        cohort = min(left, key=lambda x: (x.refusal is None, self._board.fit(x).slots.any()))
         cause = self._causes(cohort, within)
         if len(branch.cohorts) > 1 and not cohort.refusal:
             return f"for {cohort.pods[-self._board.remaining(cohort)].name}, {cause}"
@@ -105,7 +120,7 @@ class _Explainer:
             return refusal.reason
         nodes = self._board.nodes.present & (True if within is None else within)
         if not nodes.any():
-            return "the cluster has no nodes"
+            return _NO_NODES
         # A node counts against the first rule that rejects it, or every supply that it lacks.
         counts: Counter[str] = Counter()
         lacking = np.zeros_like(nodes)

@@ -1,29 +1,42 @@
 """The cheap way to place a tree: the best region first, and the best nodes in it."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from gangline.engine.board import Board, Move
-from gangline.engine.regions import regions
+from gangline.engine.partitions import Partition
+from gangline.engine.regions import (
+    Region,
+    narrowest,
+    nodes_in,
+    required_domains,
+    supply,
+    widest_domain,
+)
 from gangline.engine.request import Branch, Cohort
 from gangline.engine.room import Room
 from gangline.plugin import Bools, Ints, Slope
 
-_REGIONS_PER_BRANCH = 12
+_DOMAINS_PER_BRANCH = 12
+_NARROW_TRIES = 4
 # Retries in a tree multiply, so they also share one allowance. What is left over is searched.
 _SPARE_TRIES = 48
+_TIGHTENING_TRIES = 100
+# Dependent members are placed one by one, on the event loop. So many of them count as one try.
+_MOVES_PER_TRY = 10
 _NO_CAP = 2**31
 
 
-def place_greedily(board: Board) -> bool:
+def place_greedily(board: Board, within: Bools | None = None) -> bool:
     """Start the root, or add to it. On failure the board is as it was."""
     before = board.placed
-    _Greedy(board, frugal=False).grow(board.root, None)
+    _Greedy(board, frugal=False).grow(board.root, within)
     # One child's optional members may have taken the room of another's minimum.
     crowded_out = board.root.composite and board.least(board.root) > 0
-    if crowded_out and _Greedy(board, frugal=True).grow(board.root, None):
-        _Greedy(board, frugal=False).grow(board.root, None)
+    if crowded_out and _Greedy(board, frugal=True).grow(board.root, within):
+        _Greedy(board, frugal=False).grow(board.root, within)
     return board.placed > before
 
 
@@ -44,31 +57,82 @@ class _Greedy:
         self._board = board
         self._frugal = frugal
         self._spare_tries = _SPARE_TRIES
+        self._tightening_tries = _TIGHTENING_TRIES
 
     def grow(self, branch: Branch, within: Bools | None) -> bool:
         """Returns whether the branch is started. If it is not, nothing was placed."""
         board = self._board
-        cap = board.least(branch) if self._frugal and not branch.composite else _NO_CAP
-        mark, before = board.mark(), board.placed
+        mark = board.mark()
         best: list[Move] = []
-        best_count = 0
-        # Each region is worked out after the last try was undone, so the room stays true.
-        tries = regions(Room(board, branch), branch, within, cap)
-        for region in islice(tries, _REGIONS_PER_BRANCH):
+        best_count, best_nodes = 0, within
+        for region, narrow in self._regions(branch, within):
             if region.most <= best_count:
                 break
-            self.fill(branch, region.nodes, region.most)
-            count = board.placed - before if board.least(branch) == 0 else 0
-            if count == region.most or (count and self._frugal):
+            count = self._try(branch, region)
+            enough = count == region.most or (count and self._frugal)
+            if enough and (narrow or not branch.preferred):
                 return True
             moves = board.undo(mark)
             if count > best_count:
-                best, best_count = moves, count
-            self._spare_tries -= 1
-            if self._spare_tries < 0:
+                best, best_count, best_nodes = moves, count, region.nodes
+            if enough:
                 break
+            self._spare_tries -= _cost(moves)
+        for level in branch.preferred if best else ():
+            best = self._tightened(branch, level, Region(best_nodes, best_count), best)
+            used = level.ids[board.occupied(branch) + _rows(best)].tolist()
+            best_nodes = nodes_in(level, used, best_nodes)
         board.redo(best)
         return board.least(branch) == 0
+
+    def _regions(self, branch: Branch, within: Bools | None) -> Iterator[tuple[Region, bool]]:
+        """Where to try, and whether that is as narrow as the preferred levels could be."""
+        cap = self._board.least(branch) if self._frugal and not branch.composite else _NO_CAP
+        # Each region is worked out after the last try was undone, so the room stays true.
+        room = Room(self._board, branch)
+        for domain in self._domains(room, branch, within):
+            most = min(domain.most, cap)
+            narrow = narrowest(room, branch, branch.preferred, domain.nodes, most)
+            for nodes in islice(narrow, _NARROW_TRIES) if branch.preferred else ():
+                yield Region(nodes, most), True
+                if self._spare_tries < 0:
+                    break
+            yield Region(domain.nodes, most), False
+
+    def _domains(self, room: Room, branch: Branch, within: Bools | None) -> Iterator[Region]:
+        for tried, domain in enumerate(required_domains(room, branch, within)):
+            if tried == _DOMAINS_PER_BRANCH or (tried and self._spare_tries < 0):
+                # The tightest are the hardest to fill, and one child that fails can fail the tree.
+                yield from widest_domain(room, branch, within) if branch.depth > 1 else ()
+                return
+            yield domain
+
+    def _try(self, branch: Branch, region: Region) -> int:
+        """How many members it placed, or 0 if they do not start the branch."""
+        before = self._board.placed
+        self.fill(branch, region.nodes, region.most)
+        return 0 if self._board.least(branch) else self._board.placed - before
+
+    def _tightened(
+        self, branch: Branch, level: Partition, region: Region, best: list[Move]
+    ) -> list[Move]:
+        """As many members in fewer domains, by bisecting on how many of the largest are used."""
+        board = self._board
+        mark = board.mark()
+        domains = supply(Room(board, branch), branch, level, region.nodes, region.most)
+        low = domains.needed
+        while self._tightening_tries > 0:
+            high = len(set(level.ids[_rows(best)].tolist()).difference(domains.occupied))
+            if low >= high:
+                break
+            # The bound is seldom far off, and the first placement often is.
+            count = min((low + high) // 2, low + 1 + low // 2)
+            nodes = nodes_in(level, domains.occupied + domains.largest[:count], region.nodes)
+            fits = self._try(branch, Region(nodes, region.most)) >= region.most
+            moves = board.undo(mark)
+            self._tightening_tries -= _cost(moves)
+            best, low = (moves, low) if fits else (best, count + 1)
+        return best
 
     def fill(self, branch: Branch, within: Bools | None, most: int) -> None:
         if branch.composite:
@@ -126,6 +190,14 @@ class _Greedy:
             order = tuple(each for each in order if each.stakes and board.remaining(each))
             if board.placed in (before, goal) or not order:
                 return
+
+
+def _cost(moves: list[Move]) -> int:
+    return 1 + len(moves) // _MOVES_PER_TRY
+
+
+def _rows(moves: list[Move]) -> list[int]:
+    return [row for move in moves for row in move.rows]
 
 
 def _place_cohort(board: Board, cohort: Cohort, within: Bools | None, count: int) -> None:

@@ -1,18 +1,17 @@
 """The sets of nodes to try a branch in, best first."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from gangline.engine.partitions import Partition, whole
+from gangline.engine.knapsack import fewest_parts, parts_needed
+from gangline.engine.partitions import Partition, nest, whole
 from gangline.engine.request import Branch
 from gangline.engine.room import Room
 from gangline.plugin import Bools, Candidates, Floats, Ints
 
-# How many ways of keeping to the preferred levels are tried, before they are given up.
-_NARROW_TRIES = 8
+# How many domains are tried in the last place of a smallest set.
 _ALTERNATIVES = 3
 
 
@@ -36,55 +35,106 @@ def required_domains(room: Room, branch: Branch, within: Bools | None) -> Iterat
         yield Region(inside if within is None else inside & within, int(members[domain]))
 
 
-def regions(room: Room, branch: Branch, within: Bools | None, cap: int) -> Iterator[Region]:
-    """Within each required domain, the narrowest sets that could hold up to `cap` members."""
-    for domain in required_domains(room, branch, within):
-        most = min(domain.most, cap)
-        if branch.preferred:
-            narrow = _narrowed(room, branch, branch.preferred, domain.nodes, most)
-            yield from (Region(nodes, most) for nodes in islice(narrow, _NARROW_TRIES))
-        yield Region(domain.nodes, most)
+def widest_domain(room: Room, branch: Branch, within: Bools | None) -> Iterator[Region]:
+    """The required domain with the most room to spare, if the branch could start in any."""
+    if partition := branch.required:
+        within = room.board.confined(branch, within)
+        members, _ = room.bound(branch, partition, within)
+        if members.any():
+            domain = np.lexsort((room.capacity(branch, partition, within).headroom, members))[-1]
+            yield Region(nodes_in(partition, [domain], within), int(members[domain]))
 
 
-def _narrowed(
+def narrowest(
     room: Room, branch: Branch, levels: Sequence[Partition], within: Bools | None, target: int
 ) -> Iterator[Bools | None]:
+    """Sets of nodes in as few domains of each level as could hold `target` more members."""
     if not levels:
         yield within
         return
-    level = levels[0]
     for domains in _covers(room, branch, levels, within, target):
-        chosen = np.zeros(level.count + 1, bool)
-        chosen[domains] = True
-        inside = chosen[level.ids] if within is None else chosen[level.ids] & within
-        yield from islice(_narrowed(room, branch, levels[1:], inside, target), _ALTERNATIVES)
+        inside = nodes_in(levels[0], domains, within)
+        yield from narrowest(room, branch, levels[1:], inside, target)
+
+
+def nodes_in(level: Partition, domains: list[int], within: Bools | None) -> Bools:
+    chosen = np.zeros(level.count + 1, bool)
+    chosen[domains] = True
+    return chosen[level.ids] if within is None else chosen[level.ids] & within
+
+
+class Supply(NamedTuple):
+    """The domains of a level, as a source of room for so many more members."""
+
+    occupied: list[int]
+    """They come free: the branch is in them already."""
+    largest: list[int]
+    """The others that have any room, largest first."""
+    needed: int
+    """No fewer of those could do."""
+    members: Ints
+
+
+def supply(
+    room: Room, branch: Branch, level: Partition, within: Bools | None, target: int
+) -> Supply:
+    members = room.capacity(branch, level, within).members
+    occupied = sorted(set(level.ids[room.board.occupied(branch)].tolist()) - {level.count})
+    others = members.copy()
+    others[occupied] = 0
+    largest = np.argsort(-others, kind="stable")[: np.count_nonzero(others)]
+    rest = target - int(members[occupied].sum())
+    needed = int(np.searchsorted(np.cumsum(others[largest]), rest)) + 1 if rest > 0 else 0
+    return Supply(occupied, largest.tolist(), needed, members)
 
 
 def _covers(
     room: Room, branch: Branch, levels: Sequence[Partition], within: Bools | None, target: int
 ) -> Iterator[list[int]]:
-    """Sets of domains that could hold the target, smallest first. Occupied domains come free."""
     level = levels[0]
-    members = room.capacity(branch, level, within).members
-    occupied = sorted(set(level.ids[room.board.occupied(branch)].tolist()) - {level.count})
-    rest = target - int(members[occupied].sum())
-    members[occupied] = 0
-    largest: list[int] = np.argsort(-members, kind="stable")[: np.count_nonzero(members)].tolist()
-    count = 0
-    if rest <= 0:
+    occupied, largest, needed, members = supply(room, branch, level, within, target)
+    if not needed:
         yield occupied
-    else:
-        count = int(np.searchsorted(np.cumsum(members[largest]), rest)) + 1
-        head = largest[: count - 1]
-        rest -= int(members[head].sum())
-        members[head] = 0
-        # The last domain need only hold what is left, so the best-scored one that does is taken.
-        enough = np.where(members >= rest, rest, 0)
-        for last in _ranked(room, branch, level, levels[1:], within, enough)[:_ALTERNATIVES]:
-            yield [*occupied, *head, last]
-    while count < len(largest):
-        count += 1 + count // 2
-        yield occupied + largest[:count]
+        return
+    taken = occupied + largest[: needed - 1]
+    rest = target - int(members[taken].sum())
+    members[taken] = 0
+    # The last domain need only hold what is left, so the best-scored one that does is taken.
+    enough = np.where(members >= rest, rest, 0)
+    if branch.composite and not taken:
+        # Room for all the members is of no use if it is cut up too finely for the children.
+        enough *= room.bound(branch, level, within)[0] >= rest
+    lasts = _ranked(room, branch, level, levels[1:], within, enough)[:_ALTERNATIVES]
+    covers = [[*taken, last] for last in lasts]
+    if covers and needed > 1 and len(levels) > 1:
+        yield from _with_fewer_parts(room, branch, levels, within, target, covers[0], occupied)
+    yield from covers
+
+
+def _with_fewer_parts(
+    room: Room,
+    branch: Branch,
+    levels: Sequence[Partition],
+    within: Bools | None,
+    target: int,
+    cover: list[int],
+    occupied: list[int],
+) -> Iterator[list[int]]:
+    """A cover of the same size that takes fewer domains of the next level, if there is one."""
+    inner, parents = nest(levels[0], levels[1], room.board.nodes)
+    members = room.capacity(branch, inner, within).members
+    free = np.isin(np.arange(inner.count), inner.ids[room.board.occupied(branch)])
+    target -= int(members[free].sum())
+    useful = ~free & (members > 0)
+    members, parents = members[useful], parents[useful]
+    to_beat = parts_needed(members[np.isin(parents, cover)], target)
+    if to_beat == parts_needed(members, target):
+        return
+    given = np.isin(parents, occupied)
+    domains, starts = np.unique(parents[~given], return_index=True)
+    wholes, count = np.split(members[~given], starts[1:]), len(cover) - len(occupied)
+    if chosen := fewest_parts(members[given], wholes, count, target, to_beat - 1):
+        yield occupied + domains[chosen].tolist()
 
 
 def _ranked(
@@ -98,11 +148,33 @@ def _ranked(
     candidates = np.flatnonzero(members)
     if len(candidates) > 1:
         keys: list[Ints | Floats] = [-members]
-        keys += [room.fewest_domains(branch, x, partition, within, members) for x in inner_levels]
+        keys += _fewest_spans(room, branch, partition, inner_levels, within, members)
         keys.append(-_scores(room, branch, partition, within, members))
         candidates = candidates[np.lexsort([key[candidates] for key in reversed(keys)])]
     ranked: list[int] = candidates.tolist()
     return ranked
+
+
+def _fewest_spans(
+    room: Room,
+    branch: Branch,
+    outer: Partition,
+    levels: Sequence[Partition],
+    within: Bools | None,
+    target: Ints,
+) -> list[Ints]:
+    """Per level and outer domain: a lower bound on the domains that the target would span."""
+    spans = [room.fewest_domains(branch, level, outer, within, target) for level in levels]
+    if len(levels) > 1 and not room.board.occupied(branch):
+        # Where one block will do, only the racks of a block that does are on offer.
+        inner, parents = nest(outer, levels[0], room.board.nodes)
+        enough = np.flatnonzero(room.capacity(branch, inner, within).members >= target[parents])
+        below = _fewest_spans(room, branch, inner, levels[1:], within, target[parents])
+        ranked = enough[np.lexsort([each[enough] for each in reversed(below)])]
+        domains, first = np.unique(parents[ranked], return_index=True)
+        for span, each in zip(spans[1:], below, strict=True):
+            span[domains] = each[ranked[first]]
+    return spans
 
 
 def _scores(

@@ -4,6 +4,7 @@ They are exact for identical, independent members. For others they reject most o
 impossible before any search.
 """
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -50,11 +51,42 @@ class Room:
         members = self.capacity(branch, outer, within).members
         startable = np.ones(outer.count, bool)
         if branch.composite:
-            below = [self.bound(child, outer, within) for child in branch.children]
-            members = np.minimum(members, sum(each for each, _ in below))
-            startable &= sum(each.astype(int) for _, each in below) >= branch.need
+            groups, theirs = self.children(branch, outer, within)
+            members = np.minimum(members, theirs)
+            startable &= groups >= branch.need
         startable &= members >= self.board.least(branch)
         return members * startable, startable
+
+    def children(self, branch: Branch, outer: Partition, within: Bools | None) -> tuple[Ints, Ints]:
+        """Per domain: the most children that could be started together, and their most members."""
+        below = {child: self.bound(child, outer, within) for child in branch.children}
+        alone = np.zeros(outer.count, np.int64)
+        for _, startable in below.values():
+            alone += startable
+        groups: Ints = alone
+        for (level, shape), needs in self._rivals(branch).items():
+            # A rack with room for 7 takes one replica of 4, whatever its neighbours have to spare.
+            inner, parents = nest(outer, level or outer, self.board.nodes)
+            slots = _totals(inner, self.board.evaluator.shape_fit(shape).slots, within)
+            each = np.searchsorted(np.cumsum(sorted(needs.values())), slots, side="right")
+            together = np.bincount(parents, each, outer.count).astype(np.int64)
+            groups = np.minimum(groups, alone - sum(below[child][1] for child in needs) + together)
+        offers = np.reshape([members for members, _ in below.values()], (len(below), outer.count))
+        largest = np.sort(offers.astype(np.int64), axis=0)[::-1]
+        return groups, (largest * (np.arange(len(below))[:, None] < groups)).sum(axis=0)
+
+    def _rivals(self, branch: Branch) -> dict[tuple[Partition | None, Shape], dict[Branch, int]]:
+        """Children that need pods of one shape within a domain of one level, and how many."""
+        rivals: dict[tuple[Partition | None, Shape], dict[Branch, int]] = {}
+        for child in branch.children:
+            waiting: Counter[Shape] = Counter()
+            for cohort in child.cohorts:
+                waiting[cohort.shape] += self.board.remaining(cohort)
+            optional = max(0, waiting.total() - self.board.least(child))
+            for shape, count in waiting.items():
+                if count > optional:
+                    rivals.setdefault((child.required, shape), {})[child] = count - optional
+        return {key: needs for key, needs in rivals.items() if len(needs) > 1}
 
     def capacity(self, branch: Branch, partition: Partition, within: Bools | None) -> Capacity:
         """How many members each domain could take, whatever the minimum and the inner levels."""

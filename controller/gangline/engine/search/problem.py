@@ -60,10 +60,15 @@ class Problem:
     to_beat: Quality | None
     just: int | None = None
     """If set, any placement of at least so many members will do, and fewer are better."""
+    has_fallback: bool = False
+    """Whether the group can start without the solver, if only in a needlessly large domain."""
 
     def digest(self) -> bytes:
         """Equal for problems with the same answer, whatever happened on nodes that none can use."""
-        usable = np.flatnonzero(self.slots.any(axis=0))
+        candidate = np.zeros(self.slots.shape[1], bool)
+        for rows, _ in self.regions:
+            candidate[rows] = True
+        usable = np.flatnonzero(candidate & self.slots.any(axis=0))
         relevant = (self.counts, usable, self.slots[:, usable], self.need, self.free[:, usable])
         parts = [array.tobytes() for array in relevant]
         parts.append(pickle.dumps((self.tree, self.relations)))

@@ -15,6 +15,7 @@ from gangline.engine.board import Board
 from gangline.engine.greedy import place_greedily
 from gangline.engine.partitions import whole
 from gangline.engine.room import Room
+from gangline.engine.roomiest import place_in_roomiest
 from gangline.engine.search.backtrack import Backtracker, confirm, exhaustive
 from gangline.engine.search.problem import Problem, pose
 from gangline.engine.search.solver import Answer
@@ -66,19 +67,22 @@ def place(
         search = None
     if search and search.backtracker:
         return _backtrack(board, search, budget)
+    if search and answer and answer.rows and confirm(board, answer.rows):
+        if board.placed < most:
+            # Room may have come free during the search, or the budget may have cut it short.
+            place_greedily(board)
+        return Verdict.PLACED, None
 
     quality = _quality(board) if place_greedily(board) else None
     if board.placed == most and _narrow_enough(board):
         return Verdict.PLACED, None
-    greedy = board.undo()
+    can_start = bool(quality) or place_in_roomiest(board)
     if search and answer:
-        if answer.rows and confirm(board, answer.rows):
-            return Verdict.PLACED, None
-        if greedy:
-            board.redo(greedy)
+        if can_start:
             return Verdict.PLACED, None
         return _after_failure(board, search, answer, budget)
-    return _ask(board, members, search, quality)
+    board.undo()
+    return _ask(board, members, search, quality, can_start)
 
 
 def _quality(board: Board) -> tuple[int, ...]:
@@ -108,11 +112,16 @@ def _narrow_enough(board: Board) -> bool:
 
 
 def _ask(
-    board: Board, members: Hashable, earlier: Search | None, to_beat: tuple[int, ...] | None
+    board: Board,
+    members: Hashable,
+    earlier: Search | None = None,
+    to_beat: tuple[int, ...] | None = None,
+    can_start: bool = False,
 ) -> tuple[Verdict, Search]:
     problem, _ = pose(board, to_beat)
+    problem.has_fallback = can_start
     search = Search(members, problem.digest(), board.evaluator.cluster.version, problem)
-    if earlier is None or to_beat:
+    if earlier is None or can_start:
         return Verdict.UNDECIDED, search
     if earlier.underway:
         return Verdict.UNDECIDED, replace(search, retries=earlier.retries)
@@ -130,7 +139,7 @@ def _after_failure(
         return verdict, replace(search, verdict=verdict)
     overtaken = search.version != board.evaluator.cluster.version
     if overtaken and search.retries < _RETRIES:
-        _, again = _ask(board, search.members, None, None)
+        _, again = _ask(board, search.members)
         if again.digest != search.digest:
             return Verdict.UNDECIDED, replace(again, retries=search.retries + 1)
     # A veto proves nothing: the solver does not know every rule.

@@ -1,5 +1,6 @@
 """Solves a placement problem under a budget. It touches no shared state, so a thread may run it."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -12,6 +13,10 @@ from gangline.plugin import Bools, Ints
 
 # What starting the solver costs, in branch-and-bound nodes.
 START_COST = 10
+# Each of several regions first gets a short try, so that a hard one cannot hide an easy one.
+_FIRST_TRY_SHARE = 0.02
+# A gang that could start is kept waiting for a better placement for only this share of the budget.
+_IMPROVING_SHARE = 0.1
 
 
 @dataclass(slots=True)
@@ -42,17 +47,37 @@ class _Solver:
                 self._occupied[level.tier] = self._occupied.get(level.tier, 0) + len(level.occupied)
 
     def run(self) -> Answer:
-        for rows, most in self._problem.regions:
-            ideal = (-most, *(max(1, count) for _, count in sorted(self._occupied.items())))
-            if self._best is not None and ideal >= self._best:
-                continue
-            if self._nodes_left <= 0 or time.monotonic() > self._deadline:
-                self._answer.complete = False
-                break
-            self._search(rows, most)
+        regions = self._problem.regions
+        if self._best or self._problem.has_fallback:
+            self._settle_soon()
+        if len(regions) > 1:
+            # Half is kept back, in case every region needs more than a short try.
+            regions = [
+                (rows, most)
+                for rows, most in regions
+                if not (self._has_left(0.5) and self._decide(rows, most, _FIRST_TRY_SHARE))
+            ]
+        regions = [(rows, most) for rows, most in regions if not self._decide(rows, most, 1)]
+        self._answer.complete &= not regions
         return self._answer
 
-    def _search(self, rows: Ints, most: int) -> None:
+    def _has_left(self, share: float) -> bool:
+        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
+        in_time = self._deadline - time.monotonic() > seconds * share
+        return in_time and self._nodes_left > nodes * share
+
+    def _settle_soon(self) -> None:
+        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
+        self._nodes_left = min(self._nodes_left, math.ceil(nodes * _IMPROVING_SHARE))
+        self._deadline = min(self._deadline, time.monotonic() + seconds * _IMPROVING_SHARE)
+
+    def _decide(self, rows: Ints, most: int, share: float) -> bool:
+        """Returns whether the region has nothing better to offer than the answer so far."""
+        ideal = (-most, *(max(1, count) for _, count in sorted(self._occupied.items())))
+        if self._best is not None and ideal >= self._best:
+            return True
+        if not self._has_left(0):
+            return False
         problem = self._problem
         binning = bin_nodes(problem, rows)
         if len(binning.bins) > (limit := self._budget.solver_variables // len(problem.counts)):
@@ -68,23 +93,27 @@ class _Solver:
         aims = [total(members, -1) if fewest < most else {}]
         aims += [total(switches) for _, switches in sorted(model.spans.items())]
         aims = [total(members)] if problem.just else aims
-        values = None
+        decided = True
         for aim in aims:
-            result = self._minimise(model, aim)
-            if result.values is None:
+            result = self._minimise(model, aim, share)
+            decided &= result.status is not Status.STOPPED
+            if (values := result.values) is None:
                 break
-            values = result.values
             model.program.row(aim, at_most=sum(values[x] * c for x, c in aim.items()))
-        if values is not None:
-            placed = model.rows_of(values)
-            quality = self._quality(placed)
-            if self._best is None or quality < self._best:
-                self._best, self._answer.rows = quality, placed
+            self._offer(model.rows_of(values))
+        return decided
 
-    def _minimise(self, model: Formulation, aim: Terms) -> Result:
-        result = model.program.minimise(aim, self._nodes_left, self._deadline - time.monotonic())
+    def _offer(self, placed: list[list[int]]) -> None:
+        quality = self._quality(placed)
+        if self._best is None or quality < self._best:
+            self._best, self._answer.rows = quality, placed
+            self._settle_soon()
+
+    def _minimise(self, model: Formulation, aim: Terms, share: float) -> Result:
+        nodes = min(self._nodes_left, int(self._budget.solver_nodes * share))
+        seconds = min(self._deadline - time.monotonic(), self._budget.timeout_seconds * share)
+        result = model.program.minimise(aim, nodes, seconds)
         self._nodes_left -= result.nodes + START_COST
-        self._answer.complete &= result.status is not Status.STOPPED
         return result
 
     def _quality(self, placed: list[list[int]]) -> Quality:
