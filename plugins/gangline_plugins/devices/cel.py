@@ -1,0 +1,181 @@
+"""Device selectors: whether a CEL expression holds for a device."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from gangline_plugins.devices.cel_cost import worst_cost
+from gangline_plugins.devices.cel_domains import default_unknown_domains
+from gangline_plugins.devices.cel_functions import FUNCTIONS
+from gangline_plugins.devices.cel_tree import Message, root_of
+from gangline_plugins.devices.cel_values import quantity, semver
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel
+
+MAX_LENGTH = 10 * 1024
+# A tenth of the API server's limit: while a selector runs, the scheduler does nothing else.
+MAX_COST = 100_000
+
+_LONGEST_REASON = 200
+
+
+class SelectorError(Exception):
+    """A selector cannot be used. The message is for whoever wrote it."""
+
+
+class CelDevice:
+    """What a selector sees of a device, from a ResourceSlice's wire forms. Equal by content."""
+
+    __slots__ = ("_content", "_variables")
+
+    def __init__(
+        self,
+        driver: str,
+        attributes: Mapping[str, Mapping[str, Any]],
+        capacity: Mapping[str, Any],
+        allow_multiple_allocations: bool = False,
+    ) -> None:
+        content = (driver, attributes, capacity, allow_multiple_allocations)
+        self._content = msgspec.json.encode(content, enc_hook=dict, order="sorted")
+        self._variables: dict[str, Any] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CelDevice) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __repr__(self) -> str:
+        return f"CelDevice({self._content.decode()})"
+
+    def variables(self) -> dict[str, Any]:
+        """Raises ValueError for an attribute or capacity that cannot be read."""
+        if self._variables is None:
+            driver, attributes, capacity, shareable = msgspec.json.decode(self._content)
+            device = {
+                "driver": driver,
+                "attributes": _by_domain(driver, attributes, _attribute),
+                "capacity": _by_domain(driver, capacity, _capacity),
+                "allowMultipleAllocations": shareable,
+            }
+            self._variables = {"device": device}
+        return self._variables
+
+
+def check(expression: str) -> None:
+    """Raises SelectorError for an expression that no device could be matched against."""
+    if isinstance(compiled := _compiled(expression), str):
+        raise SelectorError(compiled)
+
+
+def matches(expression: str, device: CelDevice) -> bool:
+    """Raises SelectorError where `check` would, and if the expression fails on this device."""
+    if isinstance(verdict := _verdict(expression, device), str):
+        raise SelectorError(verdict)
+    return verdict
+
+
+# Both caches give a failure as its message, so that failures are remembered too.
+@lru_cache(maxsize=2**17)
+def _verdict(expression: str, device: CelDevice) -> bool | str:
+    if isinstance(compiled := _compiled(expression), str):
+        return compiled
+    try:
+        result = compiled.eval(data=device.variables())
+        kind, value = result.type().name(), result.value()
+    except (RuntimeError, ValueError) as error:
+        return f"the selector failed on a device: {_reason(error)}"
+    if kind == "ERROR":
+        return f"the selector failed on a device: {_reason(value)}"
+    return value if isinstance(value, bool) else _not_boolean(kind)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(expression: str) -> cel.Expression | str:
+    if len(expression.encode(errors="replace")) > MAX_LENGTH:
+        return f"the selector is longer than {MAX_LENGTH} bytes"
+    try:
+        checked = _environment().compile(expression)
+        if (kind := checked.return_type().name()) not in ("BOOL", "DYN"):
+            return _not_boolean(kind)
+        serialized = Message(checked.serialize())
+        if worst_cost(root_of(serialized)) > MAX_COST:
+            return (
+                f"the selector is too costly: it could take more than {MAX_COST:,} steps on one "
+                "device; nest fewer loops, or use shorter lists and patterns"
+            )
+        default_unknown_domains(root_of(serialized))
+        return _environment().deserialize(bytes(serialized))
+    except (RuntimeError, TypeError, ValueError) as error:
+        return f"the selector does not compile: {_reason(error)}"
+
+
+@cache
+def _environment() -> cel.Env:
+    # Imported late: a cluster without selectors need not load 40 MB of libraries.
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
+
+    overloads: dict[str, list[cel.Overload]] = {}
+    for number, function in enumerate(FUNCTIONS):
+        overload = cel.Overload(
+            f"kubernetes_{number}",
+            return_type=getattr(cel.Type, function.result),
+            parameters=[getattr(cel.Type, name) for name in function.parameters],
+            is_member=function.is_member,
+            impl=function.run,
+        )
+        overloads.setdefault(function.name, []).append(overload)
+    return cel.NewEnv(
+        variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
+        functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
+        extensions=[
+            ext_bindings.ExtBindings(),
+            ext_lists.ExtLists(),
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+        ],
+    )
+
+
+def _by_domain(
+    driver: str, entries: Mapping[str, Any], read: Callable[[Any], object]
+) -> dict[str, dict[str, object]]:
+    domains: dict[str, dict[str, object]] = {}
+    for qualified_name, entry in entries.items():
+        domain, _, name = qualified_name.rpartition("/")
+        try:
+            domains.setdefault(domain or driver, {})[name] = read(entry)
+        except ValueError as error:
+            raise ValueError(f"{qualified_name}: {error}") from None
+    return domains
+
+
+def _attribute(entry: Any) -> object:
+    match entry:
+        case {"string": str(value)} | {"bool": bool(value)} | {"int": int(value)}:
+            return value
+        case {"version": str(version)}:
+            return semver(version)
+    raise ValueError("it is not a string, int, bool or version")
+
+
+def _capacity(entry: Any) -> bytes:
+    return quantity(str(entry.get("value") if isinstance(entry, dict) else entry))
+
+
+def _not_boolean(kind: str) -> str:
+    return f"the selector must give true or false, but gives a value of type {kind.lower()}"
+
+
+def _reason(error: object) -> str:
+    """The first line of the library's message, without its status codes."""
+    line = str(error).partition("\n")[0]
+    line = re.sub(r"^(?:[A-Z_]+: )+| \[[A-Z_]+\]$| \(in container ''\)", "", line)
+    return re.sub(r"^<input>:(\d+):(\d+)", r"line \1, column \2", line)[:_LONGEST_REASON]
