@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gangline.cli import manifests, replay, run, simulate
+from gangline.cli import convert, manifests, replay, run, simulate
 from gangline.errors import UserError
 from gangline.text import printable
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(simulate.simulate)
 app.command(context_settings={"allow_extra_args": True})(replay.replay)
+app.command()(convert.convert)
 app.command()(manifests.manifests)
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gangline.documents.document import Document
 from gangline.documents.encoding import decode
@@ -25,20 +25,40 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
+class Section(NamedTuple):
+    """One top-level value of a file: an object, or a list of them."""
+
+    line: int
+    value: Any
+    documents: list[Document]
+    skipped: bool
+    """It was found in a folder, and is no Kubernetes object."""
+
+
+class ManifestFile(NamedTuple):
+    text: str
+    is_json: bool
+    sections: list[Section]
+
+
 def read_documents(paths: Sequence[str]) -> list[Document]:
     """The objects in these files and folders, in order, with lists unpacked. `-` is stdin."""
-    documents: list[Document] = []
     with _garbage_collection_paused():
-        for path in paths:
-            if _is_folder(path):
-                for file in _manifests_in(path):
-                    documents += _read_file(file, named=False)
-            elif found := list(_read_file(path, named=True)):
-                documents += found
-            else:
-                # An export that failed leaves an empty file, which would pass for an empty cluster.
-                logger.warning("%s holds no objects", "stdin" if path == _STANDARD_INPUT else path)
-    return documents
+        sections = (section for file in read_files(paths) for section in file.sections)
+        return [document for section in sections for document in section.documents]
+
+
+def read_files(paths: Sequence[str]) -> Iterator[ManifestFile]:
+    """Like `read_documents`, for a caller that also needs the text."""
+    for path in paths:
+        if _is_folder(path):
+            yield from (_read_file(found, named=False) for found in _manifests_in(path))
+            continue
+        file = _read_file(path, named=True)
+        if not any(section.documents for section in file.sections):
+            # An export that failed leaves an empty file, which would pass for an empty cluster.
+            logger.warning("%s holds no objects", "stdin" if path == _STANDARD_INPUT else path)
+        yield file
 
 
 @contextmanager
@@ -80,23 +100,30 @@ def _manifests_in(folder: str) -> list[str]:
     return [str(file) for file in sorted(files)]
 
 
-def _read_file(path: str, *, named: bool) -> Iterator[Document]:
+def _read_file(path: str, *, named: bool) -> ManifestFile:
     name = "<stdin>" if path == _STANDARD_INPUT else printable(path)
     try:
-        parsed = _parse(decode(_read_bytes(path, name)))
+        text = decode(_read_bytes(path, name))
+        parsed, is_json = _parse(text)
     except ParseError as error:
         raise InputError(printable(f"{name}:{error.line}: {error}")) from None
-    for value, line, item_lines in parsed:
-        if value is None:
-            continue
-        item_sources = [f"{name}:{item_line}" for item_line in item_lines]
-        for source, body in _unpacked(f"{name}:{line}", value, item_sources):
-            if (fault := _why_not_an_object(body)) is None:
-                yield Document(source, body)
-            elif named:
-                raise InputError(f"{source}: {fault}")
-            else:
-                logger.warning("%s: skipped: %s", source, fault)
+    sections = [_section(name, each, named=named) for each in parsed if each.value is not None]
+    return ManifestFile(text, is_json, sections)
+
+
+def _section(name: str, parsed: Parsed, *, named: bool) -> Section:
+    value, line, item_lines = parsed
+    item_sources = [f"{name}:{item_line}" for item_line in item_lines]
+    documents, skipped = [], False
+    for source, body in _unpacked(f"{name}:{line}", value, item_sources):
+        if (fault := _why_not_an_object(body)) is None:
+            documents.append(Document(source, body))
+        elif named:
+            raise InputError(f"{source}: {fault}")
+        else:
+            logger.warning("%s: skipped: %s", source, fault)
+            skipped = True
+    return Section(line, value, documents, skipped and not documents)
 
 
 def _read_bytes(path: str, name: str) -> bytes:
@@ -117,15 +144,16 @@ def _unreadable(name: str, error: OSError) -> InputError:
     return InputError(printable(f"{name}: cannot be read: {error.strerror or error}"))
 
 
-def _parse(text: str) -> list[Parsed]:
+def _parse(text: str) -> tuple[list[Parsed], bool]:
+    """The values, and whether the text was JSON."""
     if not _JSON_START.match(text):
-        return parse_yaml(text)
+        return parse_yaml(text), False
     try:
-        return parse_json(text)
+        return parse_json(text), True
     except MalformedError as json_error:
         # YAML can start like JSON, as when JSON objects are separated by `---`.
         try:
-            return parse_yaml(text)
+            return parse_yaml(text), False
         except MalformedError as yaml_error:
             raise (yaml_error if "\n---" in text else json_error) from None
 

@@ -1,0 +1,1 @@
+"""Rewrites manifests between the forms in which a gang can be written."""
