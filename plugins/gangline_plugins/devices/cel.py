@@ -16,7 +16,7 @@ from gangline_plugins.devices.cel_tree import Message, root_of
 from gangline_plugins.devices.cel_values import quantity, semver
 
 if TYPE_CHECKING:
-    from cel_expr_python import cel
+    import cel_expr_python.cel as cel
 
 MAX_LENGTH = 10 * 1024
 # A tenth of the API server's limit: while a selector runs, the scheduler does nothing else.
@@ -119,8 +119,11 @@ def _compiled(expression: str) -> cel.Expression | str:
 @cache
 def _environment() -> cel.Env:
     # Imported late: a cluster without selectors need not load 40 MB of libraries.
-    from cel_expr_python import cel
-    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
+    import cel_expr_python.cel as cel
+    from cel_expr_python.ext.ext_bindings import ExtBindings
+    from cel_expr_python.ext.ext_lists import ExtLists
+    from cel_expr_python.ext.ext_optional import ExtOptional
+    from cel_expr_python.ext.ext_strings import ExtStrings
 
     overloads: dict[str, list[cel.Overload]] = {}
     for number, function in enumerate(FUNCTIONS):
@@ -135,12 +138,7 @@ def _environment() -> cel.Env:
     return cel.NewEnv(
         variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
         functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
-        extensions=[
-            ext_bindings.ExtBindings(),
-            ext_lists.ExtLists(),
-            ext_optional.ExtOptional(),
-            ext_strings.ExtStrings(),
-        ],
+        extensions=[ExtBindings(), ExtLists(), ExtOptional(), ExtStrings()],
     )
 
 
