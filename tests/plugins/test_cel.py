@@ -67,6 +67,7 @@ TRUE = [
     # Strings, sets and lists
     "OWN.model.upperAscii().replace('A', 'H') == 'H100'",
     "OWN.model.matches('^[ah][0-9]{3}$')",
+    "!OWN.model.matches('^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$')",
     "device.driver.split('.').join('/') == 'gpu/example/com'",
     "'%s-%d'.format([OWN.model, OWN.index]) == 'a100-3'",
     "sets.contains(['a100', 'h100'], [OWN.model]) && !sets.contains([1], [true])",
@@ -95,9 +96,10 @@ def test_an_expression_holds_and_its_negation_does_not(expression):
         ("true" + " " * 10240, "longer than 10240 bytes"),
         ("lists.range(99).all(a, lists.range(99).all(b, lists.range(99).all(c, true)))", "costly"),
         ("lists.range(OWN.index).size() > 0", "costly"),
+        ("lists.range(3000).map(n, n).size() > 0", "costly"),
         (doubled(12), "costly"),
         ("cel.bind(s, '" + "x" * 999 + "', s.replace('', s).replace('', s) == '')", "costly"),
-        ("OWN.model.matches('\\\\pL{999}')", "costly"),
+        ("OWN.model.matches('\\\\pL{50}')", "costly"),
     ],
     ids=lambda value: ascii(value[:40]),
 )
@@ -135,6 +137,14 @@ def test_an_expression_can_fail_on_a_device(expression, message):
 def test_an_unreadable_attribute_is_named(value):
     with pytest.raises(SelectorError, match="failed on a device: odd: "):
         matches("true", CelDevice("d", {"odd": value}, {}))
+
+
+def test_the_cost_of_a_loop_depends_on_the_device():
+    expression = spelled_out("OWN.all(a, OWN.all(b, OWN.all(c, a + b != c)))")
+    assert matches(expression, GPU)
+    large = CelDevice("gpu.example.com", {f"a{n}": {"int": n} for n in range(32)}, {})
+    with pytest.raises(SelectorError, match="too costly"):
+        matches(expression, large)
 
 
 def test_devices_are_equal_by_content():

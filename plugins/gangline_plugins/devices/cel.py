@@ -23,6 +23,10 @@ MAX_LENGTH = 10 * 1024
 MAX_COST = 100_000
 
 _LONGEST_REASON = 200
+_TOO_COSTLY = (
+    f"the selector is too costly: it could take more than {MAX_COST:,} steps on one device; "
+    "nest fewer loops, or use shorter lists and patterns"
+)
 
 
 class SelectorError(Exception):
@@ -67,6 +71,12 @@ class CelDevice:
             self._variables = {"device": device}
         return self._variables
 
+    def extent(self) -> tuple[int, int]:
+        """The most domains, and the most names in one, that a loop could go through."""
+        maps = [self.variables()["device"][field] for field in ("attributes", "capacity")]
+        names = (len(domain) for domains in maps for domain in domains.values())
+        return max(map(len, maps)), max(names, default=0)
+
 
 def check(expression: str) -> None:
     """Raises SelectorError for an expression that no device could be matched against."""
@@ -87,6 +97,8 @@ def _verdict(expression: str, device: CelDevice) -> bool | str:
     if isinstance(compiled := _compiled(expression), str):
         return compiled
     try:
+        if not _affordable(expression, *device.extent()):
+            return _TOO_COSTLY
         result = compiled.eval(data=device.variables())
         kind, value = result.type().name(), result.value()
     except (RuntimeError, ValueError) as error:
@@ -105,15 +117,18 @@ def _compiled(expression: str) -> cel.Expression | str:
         if (kind := checked.return_type().name()) not in ("BOOL", "DYN"):
             return _not_boolean(kind)
         serialized = Message(checked.serialize())
-        if worst_cost(root_of(serialized)) > MAX_COST:
-            return (
-                f"the selector is too costly: it could take more than {MAX_COST:,} steps on one "
-                "device; nest fewer loops, or use shorter lists and patterns"
-            )
+        if worst_cost(root_of(serialized), domains=1, names=1) > MAX_COST:
+            return _TOO_COSTLY
         default_unknown_domains(root_of(serialized))
         return _environment().deserialize(bytes(serialized))
     except (RuntimeError, TypeError, ValueError) as error:
         return f"the selector does not compile: {_reason(error)}"
+
+
+@lru_cache(maxsize=4096)
+def _affordable(expression: str, domains: int, names: int) -> bool:
+    root = root_of(Message(_environment().compile(expression).serialize()))
+    return worst_cost(root, domains, names) <= MAX_COST
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The most that a selector can cost on any device, since an evaluation cannot be interrupted.
+"""The most that a selector can cost on a device, since an evaluation cannot be interrupted.
 
 A unit is one step of the interpreter, or ten characters or items that a function goes through.
 """
@@ -35,7 +35,8 @@ _GIVE_SCALARS = frozenset(
 # A double with the greatest precision that `format` accepts.
 _LONGEST_FORMATTED_NUMBER = 1400
 _LONGEST_PRINTED_SCALAR = 40
-# RE2 compiles a copy of x for each repeat in x{n}, up to this many.
+# A pattern is compiled at every call, with a copy of x for each repeat in x{n}.
+_REGEX_STATE = 60
 _MOST_REPEATS = 1000
 _UNICODE_CLASS_STATES = 500
 # Stands for "unknown", and keeps the arithmetic small.
@@ -56,15 +57,19 @@ class _Size:
         return min(_UNBOUNDED, max(1, self.length * each))
 
 
+class _Device(_Size):
+    """Two of its fields are its `item`. The others are no larger than a name."""
+
+
 _SCALAR = _Size()
-# The API's limits for a device.
+# The API's limit for a device's names and values.
 _NAME = _Size(64)
-_DOMAINS = _Size(32, _Size(32, _Size(64), _NAME), _NAME)
-_DEVICE = _Size(4, _DOMAINS, _NAME)
 
 
-def worst_cost(root: Message) -> int:
-    return _estimate(root, {"device": _DEVICE})[0]
+def worst_cost(root: Message, domains: int, names: int) -> int:
+    """On a device with at most this many domains, and this many names in each."""
+    by_domain = _Size(domains, _Size(names, _NAME, _NAME), _NAME)
+    return _estimate(root, {"device": _Device(4, by_domain, _NAME)})[0]
 
 
 def _estimate(expression: Message, scope: Mapping[str, _Size]) -> tuple[int, _Size]:
@@ -82,9 +87,9 @@ def _estimate(expression: Message, scope: Mapping[str, _Size]) -> tuple[int, _Si
             )
         case Form.IDENT:
             return cost, scope.get(body.text(tree.IDENT_NAME), _SCALAR)
-        case Form.SELECT if sizes[0] is _DEVICE:
+        case Form.SELECT if isinstance(sizes[0], _Device):
             has_domains = body.text(tree.SELECT_FIELD) in ("attributes", "capacity")
-            return cost, _DOMAINS if has_domains else _NAME
+            return cost, (has_domains and sizes[0].item) or _NAME
         case Form.SELECT:
             return cost, sizes[0].item or _SCALAR
         case Form.LIST:
@@ -107,8 +112,11 @@ def _estimate_loop(
     inside = {**scope, accumulator: initial, loop.text(tree.LOOP_VARIABLE): variable}
     step_cost, stepped = _estimate(step, inside)
     turn_cost = _estimate(condition, inside)[0] + step_cost
-    # No macro adds more than one item to its accumulator in a turn.
-    final = replace(stepped, length=items.length) if stepped.item and items.length else initial
+    final = initial
+    if stepped.item and items.length:
+        # `map` and `filter` copy their list to add each item.
+        final = replace(stepped, length=items.length)
+        turn_cost += items.length // 2
     result_cost, size = _estimate(result, {**scope, accumulator: final})
     return range_cost + start_cost + items.length * turn_cost + result_cost, size
 
@@ -121,7 +129,7 @@ def _call_cost(
         return weights[-1] // _ITEMS_PER_UNIT if function in _LOOKUPS else 0
     if function == "matches":
         states = _regex_states(operands[1], sizes[1])
-        return states * 2 + states * weights[0] // _ITEMS_PER_UNIT**2
+        return states * (_REGEX_STATE + weights[0] // _ITEMS_PER_UNIT)
     if function in _PAIRWISE:
         work = weights[0] * weights[1] // _ITEMS_PER_UNIT + sum(weights)
     elif function in _SELF_COMPARING:
@@ -176,10 +184,12 @@ def _result_size(function: str, operands: Sequence[Message], sizes: Sequence[_Si
 def _regex_states(pattern: Message, size: _Size) -> int:
     text = tree.constant_text(pattern)
     if text is None:
-        return size.length * _MOST_REPEATS // 2
-    repeats = math.prod(max(1, int(count)) for count in re.findall(r"([0-9]{1,4}),?\}", text))
-    classes = text.lower().count("\\p")
-    return (len(text) + classes * _UNICODE_CLASS_STATES) * min(repeats, _MOST_REPEATS)
+        return size.length * _MOST_REPEATS
+    counts = [max(1, int(count)) for count in re.findall(r"([0-9]{1,4}),?\}", text)]
+    classes = text.lower().count("\\p") * _UNICODE_CLASS_STATES
+    of_groups = re.findall(r"\)\{(?:[0-9]+,)?([0-9]{1,4})", text)
+    copies = min(math.prod(max(1, int(count)) for count in of_groups), _MOST_REPEATS)
+    return (len(text) + sum(counts) + classes * max(counts, default=1)) * copies
 
 
 def _widest(*sizes: _Size | None) -> _Size | None:
