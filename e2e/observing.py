@@ -14,7 +14,9 @@ def group_condition(api, name):
 
 
 def attempt(api, name):
-    return json.loads(api.get(POD, name)["metadata"]["annotations"]["gangline.dev/attempt"])
+    """What all the pods of one attempt have in common."""
+    record = json.loads(api.get(POD, name)["metadata"]["annotations"]["gangline.dev/attempt"])
+    return {key: value for key, value in record.items() if key != "peers"}
 
 
 def event_reasons(api, kind, name):

@@ -104,7 +104,9 @@ def test_slow_victims_are_told_and_deleted_once_and_their_room_is_kept(api, prox
     until(lambda: "held" not in api.get(POD_GROUP, "g")["status"])
     assert not terminating(api)
     for name, victim in victims.items():
-        assert deletes(proxy, name) == [{"preconditions": {"uid": victim["metadata"]["uid"]}}]
+        [options] = deletes(proxy, name)
+        assert options["preconditions"].pop("resourceVersion")
+        assert options == {"preconditions": {"uid": victim["metadata"]["uid"]}}
 
 
 def test_the_room_is_kept_across_a_restart(api, proxy, scheduler, given, until):

@@ -79,11 +79,20 @@ class HoldConfig(Struct, frozen=True, rename="camel"):
 class BindingConfig(Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 32
     prepare_timeout_seconds: Seconds = 600.0
+    release_after_seconds: Seconds = 60.0
+    release_even_if_work_is_lost: bool = False
 
 
 class LeaderElectionConfig(Struct, frozen=True, rename="camel"):
     namespace: NamespaceName | None = None
     name: ObjectName | None = None
+    lease_seconds: Seconds = 15.0
+    renew_deadline_seconds: Seconds = 10.0
+    retry_seconds: Seconds = 2.0
+
+    def __post_init__(self) -> None:
+        if not self.lease_seconds > self.renew_deadline_seconds > 1.2 * self.retry_seconds:
+            raise ValueError("leaseSeconds > renewDeadlineSeconds > 1.2 * retrySeconds must hold")
 
 
 class Config(Struct, frozen=True, rename="camel"):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gangline.dialects.links import COSCHEDULING
 from gangline.dialects.status import says_the_same, written
 from gangline.dialects.wire import timestamp
-from gangline.model.groups import Condition, GroupReport
+from gangline.model.groups import Condition, Group, GroupReport
 
 Status = dict[str, Any]
 
@@ -30,18 +30,21 @@ def is_news(report: GroupReport) -> bool:
     return not any(each.message == report.condition.message for each in group.status.conditions)
 
 
-def _with_condition(report: GroupReport, condition: Condition, now: float) -> Status | None:
-    group = report.group
-    old = group.status.condition(condition.type)
-    if old and old.observed_generation == group.generation and says_the_same(old, condition):
-        return None
-    others = [written(each, each, now) for each in group.status.conditions if each is not old]
-    condition = replace(condition, observed_generation=group.generation)
-    return {"conditions": [*others, written(condition, old, now)]}
+def _with_conditions(group: Group, conditions: list[Condition], now: float) -> Status | None:
+    old = {each.type: each for each in group.status.conditions}
+    changed = {
+        each.type: written(replace(each, observed_generation=group.generation), before, now)
+        for each in conditions
+        if not says_the_same(before := old.get(each.type), each)
+        or (before and before.observed_generation != group.generation)
+    }
+    kept = {type_: written(each, each, now) for type_, each in old.items()}
+    return {"conditions": list((kept | changed).values())} if changed else None
 
 
 def _own(report: GroupReport, now: float) -> Status | None:
-    old, status = report.group.status, _with_condition(report, report.condition, now)
+    conditions = [report.condition, *filter(None, [report.degraded])]
+    old, status = report.group.status, _with_conditions(report.group, conditions, now)
     if status is None and (old.bound, old.members, old.held) == (
         report.bound,
         report.members,
@@ -54,7 +57,9 @@ def _own(report: GroupReport, now: float) -> Status | None:
 def _native(report: GroupReport, now: float, type_: str = "PodGroupScheduled") -> Status | None:
     reason = report.condition.reason
     reason = "Unschedulable" if reason == "SearchBudgetExhausted" else reason
-    return _with_condition(report, replace(report.condition, type=type_, reason=reason), now)
+    return _with_conditions(
+        report.group, [replace(report.condition, type=type_, reason=reason)], now
+    )
 
 
 def _native_initially(report: GroupReport, now: float) -> Status | None:

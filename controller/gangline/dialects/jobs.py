@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
+from gangline.dialects.job_failures import FailureRules
 from gangline.dialects.links import part_of_job_set, stated_links
 from gangline.dialects.pod_wire import PodLinks, Present
 from gangline.dialects.podgroups import Constraints, Disruption, Policy, bare_group, group_reader
@@ -45,7 +46,7 @@ class _Scheduling(Wire, forbid_unknown_fields=True):
     resource_claims: tuple[Present, ...] = ()
 
 
-class _JobSpec(Wire):
+class _JobSpec(FailureRules):
     parallelism: int = 1
     completions: int | None = None
     completion_mode: str = ""
@@ -63,6 +64,7 @@ class _JobSpec(Wire):
 
 class _JobStatus(Wire):
     succeeded: int = 0
+    failed: int = 0
     failed_indexes: str = ""
     conditions: tuple[Condition, ...] = ()
 
@@ -142,6 +144,7 @@ def _read_job(kind: Kind, job: _Job) -> Group:
         minimum=max(1, spec.at_once),
         finished=status.succeeded + _count_indexes(status.failed_indexes),
         scheduler=spec.template.scheduler,
+        failure_budget=spec.budget(status.failed),
     )
     if stated_links(spec.template.spec, spec.template.metadata) or part_of_job_set(metadata):
         return replace(group, dissolved=True)

@@ -163,6 +163,8 @@ class ContainerStatus(Wire):
 
 class PodStatus(Wire):
     phase: str = ""
+    reason: str = ""
+    message: str = ""
     nominated_node_name: str = ""
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()

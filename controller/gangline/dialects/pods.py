@@ -10,18 +10,21 @@ from typing import Any
 import msgspec
 
 from gangline.dialects import pod_wire
+from gangline.dialects.attempts import read_attempt
 from gangline.dialects.links import group_links
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
 from gangline.dialects.requests import pod_requests
 from gangline.dialects.wire import Identity, Reader, seconds
 from gangline.model import rules
+from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
 from gangline.model.kinds import POD
 from gangline.model.pods import DeviceClaim, HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
 from gangline.model.selectors import equal_to
 
 _MIRROR = "kubernetes.io/config.mirror"
+_REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinity")
 _NODE_OWNERS = ("DaemonSet", "Node")
 
 _CACHED_SHAPES = 4096
@@ -42,6 +45,7 @@ def _read(wire: PodWire) -> Pod:
     volumes = tuple(_volumes(spec, metadata.name)) if spec.volumes else ()
     claims = _claims(spec, status) if spec.resource_claims else ()
     owner = next((each for each in metadata.owner_references if each.controller), None)
+    attempt = metadata.annotations.pop(ATTEMPT, "")
     return Pod(
         key=metadata.key,
         namespace=intern(metadata.namespace),
@@ -73,6 +77,9 @@ def _read(wire: PodWire) -> Pod:
         + spec.termination_grace_period_seconds,
         leaves_at=seconds(metadata.deletion_timestamp),
         preempted_at=_preempted_at(status),
+        attempt=read_attempt(attempt) if attempt and spec.node_name else None,
+        rejected=status.phase == "Failed" and _rejected(status),
+        released=_release_mark(status),
         part_of_node=_MIRROR in metadata.annotations or bool(owner and owner.kind in _NODE_OWNERS),
         scheduled=None if spec.node_name else status.condition("PodScheduled"),
     )
@@ -84,6 +91,18 @@ def _preempted_at(status: PodStatus) -> float:
         return math.inf
     since = mark.last_transition_time
     return seconds(datetime.fromisoformat(since)) if since else math.inf
+
+
+def _release_mark(status: PodStatus) -> ReleaseMark | None:
+    mark = status.condition("DisruptionTarget")
+    if mark is None or mark.status != "True" or mark.reason not in (HALF_STARTED, DEGRADED):
+        return None
+    since = mark.last_transition_time
+    return ReleaseMark(mark.reason, seconds(datetime.fromisoformat(since)) if since else 0)
+
+
+def _rejected(status: PodStatus) -> bool:
+    return status.reason.startswith(_REJECTIONS) or status.message.startswith("Pod was rejected")
 
 
 def _phase(phase: str) -> Any:

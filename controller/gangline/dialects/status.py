@@ -15,9 +15,11 @@ def says_the_same(old: Condition | None, new: Condition) -> bool:
     )
 
 
-def disruption_patch(victim: Pod, message: str, now: float) -> dict[str, Any]:
+def disruption_patch(
+    victim: Pod, message: str, now: float, reason: str = "PreemptionByScheduler"
+) -> dict[str, Any]:
     """A strategic merge patch."""
-    mark = Condition("DisruptionTarget", "True", "PreemptionByScheduler", message)
+    mark = Condition("DisruptionTarget", "True", reason, message)
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [written(mark, None, now)]}}
 
 

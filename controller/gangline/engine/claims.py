@@ -23,6 +23,8 @@ class Claimant:
     broken: bool = False
     """It has started, and lost members that it needs."""
     evictable: bool = True
+    urgent: bool = False
+    """It is half-started, and goes first. That grants it nothing else: tenants can forge it."""
 
 
 @dataclass(slots=True, eq=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from gangline.model.attempts import Attempt
 from gangline.model.groups import Group
 from gangline.model.pods import Pod, Shape
 
@@ -18,6 +19,7 @@ class Reason(StrEnum):
     WAITING_FOR_TEMPLATE = "WaitingForTemplate"
     WAITING_FOR_MEMBERS = "WaitingForMembers"
     PREPARING = "Preparing"
+    RELEASED = "Released"
     TOPOLOGY_CONFLICT = "TopologyConflict"
     UNSUPPORTED = "Unsupported"
     INVALID = "Invalid"
@@ -64,6 +66,9 @@ class Plan:
     """How many of them it takes to bring the group up to its minimum."""
     stakes: dict[str, frozenset[str]] = field(default_factory=dict)
     """The stateful plugins that have a stake in a pod, by its key."""
+    repairs: Attempt | None = None
+    """The half-started attempt that it continues."""
+    dry_run_first: bool = False
     epoch: int = 0
     """The scheduler's count of outside changes when the plan was last checked."""
 
@@ -79,7 +84,22 @@ class Eviction:
 
 
 @dataclass(slots=True, eq=False)
+class Release:
+    """Pods of a gang that cannot run, to be deleted for their controllers to make again."""
+
+    group: Group
+    reason: str
+    pods: list[Pod]
+    members: list[Pod] = field(default_factory=list)
+    """What the decision rests on. A consistent read must show them to be as they are here."""
+    resumed: bool = False
+
+
+@dataclass(slots=True, eq=False)
 class Question:
     """Slow work on copied arrays. Its result goes to `Scheduler.answer`."""
 
     solve: Callable[[], Any]
+
+
+Outcome = Plan | Eviction | Release | Question | Waiting | None

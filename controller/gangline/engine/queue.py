@@ -99,6 +99,9 @@ class Queue:
             self.decided(entry)
             del self.entries[key]
 
+    def busy(self, key: GroupKey) -> bool:
+        return key in self.entries and self.entries[key].state is State.BUSY
+
     def room_changed(self) -> None:
         self._room_changed = True
         self._events += 1
@@ -167,7 +170,7 @@ class Queue:
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """At once. `last` puts it behind the groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
-        order = (math.inf,) if last else entry.claimant.order
+        order = (math.inf,) if last else (not entry.claimant.urgent, *entry.claimant.order)
         heapq.heappush(self._ready, (order, entry.ticket, entry))
         self._compact()
 
@@ -234,7 +237,12 @@ class Queue:
         entry.state = State.PARKED
         if waiting.wanted:
             # Whatever decides which holds bind a group, apart from its place in the order.
-            backfill = (claimant.standing.as_victim, claimant.time_limit, claimant.evictable)
+            backfill = (
+                claimant.standing.as_victim,
+                claimant.time_limit,
+                claimant.evictable,
+                claimant.urgent,
+            )
             entry.line = (waiting.wanted, backfill)
             insort(self._lines.setdefault(entry.line, []), entry, key=_order)
         if waiting.wants_company:

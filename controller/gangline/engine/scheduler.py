@@ -14,11 +14,21 @@ from gangline.engine.fit import Evaluator
 from gangline.engine.hints import RoomHints
 from gangline.engine.memory import Memory
 from gangline.engine.occupants import Occupants
-from gangline.engine.outcomes import Eviction, Plan, Question, Reason, Waiting, Wanted
+from gangline.engine.outcomes import (
+    Eviction,
+    Outcome,
+    Plan,
+    Question,
+    Reason,
+    Release,
+    Waiting,
+    Wanted,
+)
 from gangline.engine.plugins import Plugins
 from gangline.engine.preemption.interrupted import Interruptions
 from gangline.engine.queue import Entry, Queue
 from gangline.engine.recheck import objection_to
+from gangline.engine.recovery.tracker import Recovery
 from gangline.engine.roster import assemble
 from gangline.engine.search.solver import Answer
 from gangline.engine.store import Store
@@ -39,8 +49,8 @@ _log = get_logger(__name__)
 @dataclass(slots=True)
 class Decision:
     key: GroupKey
-    outcome: Plan | Eviction | Question | Waiting | None
-    """The first three keep the group busy until `settle`, `settle_eviction` or `answer`."""
+    outcome: Outcome
+    """Whoever carries it out must report back, through a `settle` method or `answer`."""
     trace: SpanRef | None = None
 
 
@@ -61,6 +71,7 @@ class Scheduler:
         occupants = Occupants(self.store, self.evaluator, self._schedules_as_itself)
         self._hints = RoomHints(self.store, self.evaluator, occupants)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
+        self.recovery = Recovery(self.store, config.binding, self.owns)
         self._names = names
         self._interruptions = Interruptions(self.store)
         self._finish_at = math.inf
@@ -75,7 +86,7 @@ class Scheduler:
         return pod.scheduler in (self._names or self.config.scheduler_names)
 
     def next_due(self) -> float:
-        return min(self.queue.next_due(), self._finish_at)
+        return min(self.queue.next_due(), self.recovery.next_due(), self._finish_at)
 
     def tell_plugin(self, call: Call, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
@@ -92,16 +103,12 @@ class Scheduler:
         """Run one cycle, if any group is due for one. A plan is assumed at once."""
         if decision := self._finish_evictions(now):
             return decision
-        keys, self.store.to_requeue = self.store.to_requeue, {}
-        for key in keys:
-            if claimant := claimant_for(key, self.store, self.plugins, self.owns):
-                self.queue.touch(claimant, now)
-                self._rank_nominations(claimant)
-            else:
-                self.queue.remove(key)
-                self._set_hold(key, None)
-                if key not in self.queue.entries:
-                    self._end_turn(key)
+        self._follow_changes(now)
+        if release := self.recovery.next_release(now, self.queue.busy):
+            with self._context.tracer.span("cycle", group=str(release.group.key)) as span:
+                span.set(outcome=label(release))
+                return Decision(release.group.key, release, span.ref)
+        self._follow_changes(now)
         entry = self.queue.pop(now)
         if entry is None:
             return None
@@ -115,10 +122,12 @@ class Scheduler:
     def answer(self, key: GroupKey, answer: Answer) -> None:
         entry = self.queue.entries[key]
         entry.memory.answer = answer
-        self._release(entry)
+        self._resume(entry)
 
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
+        if self.recovery.overdue(plan.group.key):
+            return "the gang has run out of time to start"
         # The epoch does not follow what could spoil a plan that is not assumed.
         if plan.epoch == self.store.epoch and not absent:
             return ""
@@ -142,7 +151,7 @@ class Scheduler:
             self._fail(entry, failure, now)
         else:
             entry.waiting, entry.failures = None, 0
-            self._release(entry)
+            self._resume(entry)
 
     def settle_eviction(
         self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
@@ -156,17 +165,36 @@ class Scheduler:
         entry = self.queue.entries[eviction.plan.group.key]
         if not failure:
             entry.failures = 0
-            self._release(entry)
+            self._resume(entry)
             return
         if len(spared) == len(eviction.victims):
             self._withdraw_nominations(entry.key)
         self._fail(entry, failure, now)
 
+    def settle_release(self, release: Release, deleted: int, now: float) -> None:
+        self.recovery.released(release, deleted, now)
+        self.store.to_requeue[release.group.key] = self.store.to_report[release.group.key] = None
+
+    def _follow_changes(self, now: float) -> None:
+        keys, self.store.to_requeue = self.store.to_requeue, {}
+        for key in keys:
+            if not (key.lone or self.queue.busy(key)):
+                self.recovery.review(key, now)
+            if claimant := claimant_for(key, self.store, self.plugins, self.owns):
+                urgent = self.recovery.urgent(key)
+                self.queue.touch(replace(claimant, urgent=True) if urgent else claimant, now)
+                self._rank_nominations(claimant)
+            else:
+                self.queue.remove(key)
+                self._set_hold(key, None)
+                if key not in self.queue.entries:
+                    self._end_turn(key)
+
     def _fail(self, entry: Entry, failure: str, now: float) -> None:
         self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
         self.store.to_requeue[entry.key] = self.store.to_report[entry.key] = None
 
-    def _release(self, entry: Entry) -> None:
+    def _resume(self, entry: Entry) -> None:
         self.queue.requeue(entry)
         self.store.to_requeue[entry.key] = None
 
@@ -183,7 +211,7 @@ class Scheduler:
 
     def _decide(self, entry: Entry, now: float) -> Result:
         store = self.store
-        roster = assemble(entry.key, store)
+        roster = self.recovery.objection(entry.key, now) or assemble(entry.key, store)
         if isinstance(roster, Waiting):
             return Result(roster)
         if problem := store.priorities.missing_class(each.group for each in roster.walk()):
@@ -205,9 +233,7 @@ class Scheduler:
             return Result(Waiting(Reason.ERROR, message, Wanted((), 0)))
         return result
 
-    def _record(
-        self, entry: Entry, result: Result, now: float
-    ) -> Plan | Eviction | Question | Waiting | None:
+    def _record(self, entry: Entry, result: Result, now: float) -> Outcome:
         outcome = result.outcome
         entry.memory.underway = outcome is None or isinstance(outcome, Question)
         if outcome is None and not self._context.turns.waits(entry.key):
@@ -221,6 +247,8 @@ class Scheduler:
         granted = self._set_hold(entry.key, result.hold)
         if isinstance(outcome, Plan):
             entry.waiting, entry.memory = None, Memory()
+            outcome.repairs = self.recovery.repair_of(entry.key)
+            outcome.dry_run_first = self.recovery.was_released(entry.key)
             _log.debug("Placed", group=str(entry.key), pods=len(outcome.placements))
         elif isinstance(outcome, Eviction):
             self._nominate(entry, outcome, now)
@@ -241,7 +269,7 @@ class Scheduler:
 
     def _end_turn(self, key: GroupKey) -> None:
         if following := self._context.turns.end(key):
-            self._release(self.queue.entries[following])
+            self._resume(self.queue.entries[following])
 
     def _rank_nominations(self, claimant: Claimant) -> None:
         """Those taken over from a predecessor have their pods' priority, and not the group's."""
@@ -281,10 +309,12 @@ class Scheduler:
         self.queue.park(entry, waiting, now)
 
 
-def label(outcome: Plan | Eviction | Question | Waiting | None) -> str:
+def label(outcome: Outcome) -> str:
     """One word for an outcome, in traces and metrics."""
     if isinstance(outcome, Waiting):
         return outcome.reason.value
     if isinstance(outcome, Plan):
         return Reason.SCHEDULED.value
+    if isinstance(outcome, Release):
+        return "Releasing"
     return "Preempting" if isinstance(outcome, Eviction) else "Searching"

@@ -14,6 +14,7 @@ from gangline.engine.plugins import Plugins
 from gangline.engine.priority import Priorities
 from gangline.model.groups import Group, GroupKey, GroupStatus
 from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
+from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
@@ -69,8 +70,7 @@ class Store:
         if kind is POD:
             self._set_pod(key, value)
         elif kind is NODE:
-            if self.cluster.set_node(key, value):
-                self.changed_outside()
+            self._set_node(key, value)
         elif kind is NAMESPACE:
             self.cluster.set_namespace(key, value)
             self.changed_outside()
@@ -147,11 +147,22 @@ class Store:
         else:
             self.marked.discard(key)
 
+    def _set_node(self, name: str, node: Node | None) -> None:
+        row = self.cluster.nodes.row(name)
+        if row is not None and (node is None) != (self.cluster.nodes.get(row) is None):
+            for pod in self.cluster.pods_on(row):
+                self._group_changed(self.groups.key_of(pod), requeue=True)
+        if self.cluster.set_node(name, node):
+            self.changed_outside()
+
     def _set_pod(self, key: str, pod: Pod | None) -> None:
         old = self.pods.get(key)
         if old and pod and old.uid != pod.uid:
             self._set_pod(key, None)
             old = None
+        if old and pod and pod.rejected and (old.running or old.phase == "Failed"):
+            # A kubelet that restarts can reject a pod that it has been running.
+            pod = replace(pod, rejected=old.rejected)
         assumed = self.assumed.get(key, "")
         if pod and pod.unbound:
             self.arrivals.setdefault(key, next(self._arrival))
@@ -251,6 +262,7 @@ def _same_member(old: Pod, new: Pod) -> bool:
     return (
         old.phase == new.phase
         and old.gated == new.gated
+        and old.released == new.released
         and old.groups == new.groups
         and old.needs_the_same_as(new)
         # A plugin may read the annotations of a pod that waits.

@@ -50,6 +50,8 @@ class Election:
         self._record = Record()
         self._changed_at = -math.inf
         self._elected = False
+        self.seized = False
+        """Whether we took the lease from a holder that had not given it up."""
         self.deadline = -math.inf
         """When our term ends, unless it is renewed first."""
 
@@ -79,6 +81,7 @@ class Election:
         held_for = seen.lease_duration_seconds or self._timings.duration
         if self.holder and now < self._changed_at + held_for:
             return None
+        self.seized = self.holder is not None
         transitions = 0 if seen == Record() else seen.lease_transitions + 1
         return Record(self._identity, duration, stamp, stamp, transitions)
 

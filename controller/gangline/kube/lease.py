@@ -48,12 +48,22 @@ class Lease:
         self._identity = identity
         self._timings = timings
         self._election = Election(identity, timings)
+        self._abandoned = False
         # Leaves time for a second attempt after one that hangs.
         self._attempt_seconds = timings.renew_deadline / 2
 
     @property
     def held(self) -> bool:
         return self._election.leads(time.monotonic())
+
+    @property
+    def seized(self) -> bool:
+        """Whether the last holder's writes may still be on their way."""
+        return self._election.seized
+
+    def abandon(self) -> None:
+        """Do not release the lease, so that the next leader takes it as after a crash."""
+        self._abandoned = True
 
     def check(self) -> None:
         """Call before each write: it reads the clock, so it is right even on a starved loop."""
@@ -105,7 +115,7 @@ class Lease:
                     log.warning("Could not renew the lease", lease=self._label, error=error)
 
     async def release(self) -> None:
-        if not self.held:
+        if self._abandoned or not self.held:
             return  # Our last writes may still be under way, so let the successor wait it out.
         self._election.end_term()
         try:

@@ -13,11 +13,11 @@ from gangline.engine.report import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
+from gangline.model.attempts import ATTEMPT
 from gangline.model.groups import Condition
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 
-ATTEMPT_ANNOTATION = "gangline.dev/attempt"
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 _TRIES = 6
@@ -43,7 +43,7 @@ class Bind:
                 "name": pod.name,
                 "uid": pod.uid,
                 "resourceVersion": pod.version,
-                "annotations": {ATTEMPT_ANNOTATION: self.annotation},
+                "annotations": {ATTEMPT: self.annotation},
             },
             "target": {"kind": "Node", "name": self.node},
         }

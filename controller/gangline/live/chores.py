@@ -8,8 +8,9 @@ from gangline.dialects.mirrors import mirror_spec, pod_group_for, workload_for
 from gangline.dialects.podgroups import FINALIZER
 from gangline.dialects.templates import filled_spec
 from gangline.engine.scheduler import Scheduler
+from gangline.model.attempts import COMPLETED
 from gangline.model.groups import Group
-from gangline.model.kinds import POD_GROUP, WORKLOAD
+from gangline.model.kinds import POD, POD_GROUP, WORKLOAD
 
 
 class Chore(NamedTuple):
@@ -20,6 +21,9 @@ class Chore(NamedTuple):
 
 def chores(group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]) -> Iterator[Chore]:
     """`workloads` has our Workloads as they are stored, by NAMESPACE/NAME."""
+    for pod, attempt in scheduler.recovery.misleading(group.key):
+        metadata = {"uid": pod.uid, "annotations": {COMPLETED: attempt}}
+        yield Chore("PATCH", POD.path(pod.namespace, pod.name, "status"), {"metadata": metadata})
     if group.mirror:
         yield from _keep_mirror(group, scheduler, workloads)
     elif group.made_for:

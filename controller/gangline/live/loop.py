@@ -8,13 +8,14 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from gangline.engine.outcomes import Eviction, Plan, Question
+from gangline.engine.outcomes import Eviction, Plan, Question, Release
 from gangline.engine.scheduler import Decision, Scheduler, label
 from gangline.feeds import feeds
 from gangline.kube.client import Client
 from gangline.kube.tasks import plain_task_group
 from gangline.live.applier import Applier
 from gangline.live.events import Events
+from gangline.live.fencing import fence
 from gangline.live.metrics import Metrics
 from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
@@ -40,7 +41,7 @@ class Loop:
         tracer: Tracer,
         metrics: Metrics,
     ) -> None:
-        self.started = False
+        self.started = self._fenced = False
         self._scheduler = scheduler
         self._tracer = tracer
         self._metrics = metrics
@@ -61,24 +62,32 @@ class Loop:
     def _binding(self) -> bool:
         return self._applier.unsent > 0
 
-    async def run(self, stop: anyio.Event) -> None:
-        """Schedule until `stop` is set, and then finish the gangs that are being bound."""
+    async def run(self, stop: anyio.Event, fence_as: str = "") -> bool:
+        """Schedule until `stop` is set. Returns whether the writes under way were then finished.
+
+        `fence_as` is our identity, if the last leader did not hand over.
+        """
         self.started = True
         async with plain_task_group() as tasks:
             async with plain_task_group() as deciding:
-                deciding.start_soon(self._schedule, tasks)
+                deciding.start_soon(self._schedule, tasks, fence_as)
                 await stop.wait()
                 deciding.cancel_scope.cancel()
             with anyio.move_on_after(_FINISH_SECONDS):
                 await self._applier.finish()
+            finished = (self._fenced or not fence_as) and not self._applier.attempts
             tasks.cancel_scope.cancel()
+        return finished
 
-    async def _schedule(self, tasks: TaskGroup) -> NoReturn:
+    async def _schedule(self, tasks: TaskGroup, fence_as: str) -> NoReturn:
         scheduler = self._scheduler
         for source in self._sources:
             await source.poll(scheduler)
             tasks.start_soon(self._keep_polling, source)
         await self._watches.start(tasks)
+        if fence_as:
+            await fence(scheduler, self._applier.writes, fence_as, self._changed)
+        self._fenced = True
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
         store = scheduler.store
@@ -115,6 +124,8 @@ class Loop:
             self._applier.submit(tasks, outcome, decision.trace)
         elif isinstance(outcome, Eviction):
             self._applier.evict(tasks, outcome, decision.trace)
+        elif isinstance(outcome, Release):
+            self._applier.release(tasks, outcome, decision.trace)
         elif isinstance(outcome, Question):
             await self._solvers.ask(tasks, decision, outcome)
         await anyio.lowlevel.checkpoint()

@@ -8,9 +8,10 @@ from gangline.kube.client import Client
 from gangline.kube.discovery import Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.tasks import plain_task_group
-from gangline.model.kinds import EVENT, POD, POD_GROUP, WORKLOAD, Kind
+from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, WORKLOAD, Kind
 
 _WRITES = (
+    Permission("get", NODE),
     Permission("get", POD),
     Permission("delete", POD),
     Permission("patch", POD, "status"),

@@ -98,7 +98,7 @@ class Preparation:
                 announced = pending
                 scheduler.announce(plan, Waiting(Reason.PREPARING, pending))
                 changed.notify()
-            await changed.wait(deadline - time.monotonic())
+            await changed.wait(min(deadline - time.monotonic(), _LOOK_SECONDS[1] * 2))
             await pause.wait()
         scheduler.announce(plan, None)
         return ""

@@ -12,7 +12,8 @@ from gangline.config import Config
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.client import Client, connect
 from gangline.kube.discovery import server_version
-from gangline.kube.lease import leading
+from gangline.kube.election import Timings
+from gangline.kube.lease import Lease, leading
 from gangline.kube.tasks import plain_task_group
 from gangline.live.listener import listening
 from gangline.live.loop import Loop
@@ -59,20 +60,33 @@ async def serve(
                 await stack.enter_async_context(
                     listening(*listen, lambda: not running.started or running.in_sync, metrics)
                 )
-            if leader_elect:
-                await _lead(stack, client, config, kubeconfig)
-            await loop.run(stop)
+            identity = f"{socket.gethostname()}_{uuid4()}"
+            lease = (
+                await _lead(stack, client, config, kubeconfig, identity) if leader_elect else None
+            )
+            finished = False
+            try:
+                finished = await loop.run(stop, identity if lease and lease.seized else "")
+            finally:
+                if lease and not finished:
+                    lease.abandon()
         tasks.cancel_scope.cancel()
 
 
 async def _lead(
-    stack: AsyncExitStack, client: Client, config: Config, kubeconfig: Path | None
-) -> None:
+    stack: AsyncExitStack, client: Client, config: Config, kubeconfig: Path | None, identity: str
+) -> Lease:
     # The Lease has its own connection, so that it never queues behind binds.
     lease_client = await stack.enter_async_context(connect(kubeconfig))
     namespace = config.leader_election.namespace or "kube-system"
     name = config.leader_election.name or config.scheduler_names[0]
-    identity = f"{socket.gethostname()}_{uuid4()}"
+    election = config.leader_election
+    timings = Timings(
+        election.lease_seconds, election.renew_deadline_seconds, election.retry_seconds
+    )
     _log.info("Waiting to lead", lease=f"{namespace}/{name}", identity=identity)
-    lease = await stack.enter_async_context(leading(lease_client, namespace, name, identity))
+    lease = await stack.enter_async_context(
+        leading(lease_client, namespace, name, identity, timings)
+    )
     client.guard = lease.check
+    return lease

@@ -1,9 +1,12 @@
 """Groups of pods, and groups of groups."""
 
+import math
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from gangline.model.attempts import FailureBudget
 from gangline.model.kinds import Kind
 
 LONE = "pod"
@@ -110,10 +113,18 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Its pods go one by one."""
     scheduler: str = ""
     over: bool = False
+    failure_budget: FailureBudget | None = None
     mirror: GroupKey | None = None
     """The PodGroup that shows it."""
     made_for: GroupKey | None = None
     """On such a PodGroup, the group that it shows."""
+
+    @property
+    def degraded_since(self) -> float:
+        condition = self.status.condition("Degraded")
+        if condition and condition.status == "True" and condition.last_transition_time:
+            return datetime.fromisoformat(condition.last_transition_time).timestamp()
+        return math.inf
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.key.name}"
@@ -130,3 +141,4 @@ class GroupReport(NamedTuple):
     running: int = 0
     succeeded: int = 0
     failed: int = 0
+    degraded: Condition | None = None

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from gangline.model.attempts import Attempt, ReleaseMark
 from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
 from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector
@@ -129,6 +130,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """When its grace period ends, if it is terminating."""
     preempted_at: float = math.inf
     """When a scheduler marked it as a victim."""
+    attempt: Attempt | None = None
+    """The attempt that bound it."""
+    rejected: bool = False
+    """Its kubelet refused to admit it."""
+    released: ReleaseMark | None = None
     part_of_node: bool = False
     """A DaemonSet's pod or a mirror pod, which would come straight back if it were evicted."""
     problem: str = ""

@@ -7,7 +7,7 @@ import msgspec
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.outcomes import Eviction, Plan, Question
+from gangline.engine.outcomes import Eviction, Plan, Question, Release
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.feeds import Feed, feeds
@@ -93,6 +93,11 @@ class Simulator:
                 for pod in outcome.victims:
                     scheduler.store.observe(POD, pod.key, None)
                 scheduler.settle_eviction(outcome, (), "", now)
+            elif isinstance(outcome, Release):
+                changes.append(Eviction(outcome.pods))
+                for pod in outcome.pods:
+                    scheduler.store.observe(POD, pod.key, None)
+                scheduler.settle_release(outcome, len(outcome.pods), now)
         scheduler.store.to_report.clear()
         return changes
 

@@ -1,0 +1,1 @@
+"""Finishes or releases the gangs that are running below their minimum."""
