@@ -50,17 +50,20 @@ def _read(kind: Kind, wire: _Group) -> Group:
         ],
     }
     hard = [name for name, each in topologies.items() if any(x and x.mode != "soft" for x in each)]
+    roles = {role: count for role, count in spec.min_task_member.items() if count}
+    # As in Volcano, whose Jobs give each task its full size here even when fewer pods will do.
+    outweighed = 0 < spec.min_member < sum(roles.values())
     ignored = {
+        "spec.minTaskMember, which adds up to more than spec.minMember": outweighed,
         "spec.queue": spec.queue not in ("", "default"),
         "spec.scheduleTimeoutSeconds": spec.schedule_timeout_seconds,
         "spec.networkTopology": spec.network_topology and not hard,
         "spec.subGroupPolicy": spec.sub_group_policy and not hard,
     }
-    roles = {role: count for role, count in spec.min_task_member.items() if count}
     return replace(
         bare_group(kind, wire.metadata),
         minimum=spec.min_member or (1 if roles else None),
-        roles=tuple(sorted(roles.items())),
+        roles=() if outweighed else tuple(sorted(roles.items())),
         min_resources=tuple(
             (name, in_units(name, amount))
             for name, amount in sorted(amounts(spec.min_resources, "spec.minResources").items())
@@ -68,6 +71,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
             if amount and not name.startswith(("requests.", "limits.", "count/"))
         ),
         priority_class=spec.priority_class_name,
+        deleting=wire.metadata.deletion_timestamp is not None,
         status=wire.status,
         unsupported=f"a hard {hard[0]}" if hard else "",
         ignored=tuple(name for name, present in ignored.items() if present),

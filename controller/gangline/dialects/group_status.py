@@ -92,13 +92,20 @@ def _coscheduling_phase(report: GroupReport) -> str:
 
 
 def _coscheduling(report: GroupReport, now: float) -> Status | None:
+    # That controller counts terminating pods too, and never leaves these phases.
+    if report.leaving or report.group.status.phase in ("Finished", "Failed"):
+        return None
     return _counts(report, _coscheduling_phase(report))
 
 
 def _volcano(report: GroupReport, now: float) -> Status | None:
     condition, started = report.condition, report.condition.status == "True"
+    before = report.group.status.phase
+    if before == "Completed" and not report.members:
+        return None
+    runs = (started and report.bound + report.succeeded) or (before == "Running" and report.bound)
     # Operators create their pods only once the phase is past Pending.
-    phase = "Running" if started and report.bound + report.succeeded else "Inqueue"
+    phase = "Running" if runs else "Inqueue"
     if report.succeeded >= (report.group.minimum or 1) and not report.members:
         phase = "Completed"
     condition = replace(condition, type="Scheduled" if started else "Unschedulable", status="True")

@@ -27,7 +27,13 @@ _JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _JOB_SET_BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 _LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 
-_LEVEL = re.compile(r"([A-Za-z0-9][-A-Za-z0-9_./]*)(?::(required|preferred))?", re.IGNORECASE)
+_DEFAULT_SCHEDULER = "default-scheduler"
+# As strict as the CRD, which would otherwise refuse the PodGroup that has to show the mistake.
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_LEVEL = re.compile(
+    rf"((?:(?=[^/]{{,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?"
+    r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{,61}[A-Za-z0-9])?)(?::((?i:required|preferred)))?"
+)
 
 
 class _PodTemplate(Wire):
@@ -36,7 +42,11 @@ class _PodTemplate(Wire):
 
     @property
     def scheduler(self) -> str:
-        return self.spec.scheduler_name or "default-scheduler"
+        return self.spec.scheduler_name or _DEFAULT_SCHEDULER
+
+    @property
+    def names_a_group(self) -> bool:
+        return bool(stated_links(self.spec, self.metadata))
 
 
 class _Scheduling(Wire, forbid_unknown_fields=True):
@@ -129,7 +139,12 @@ class _LeaderWorkerSet(Wire):
 
 
 class _StatefulSetSpec(Wire):
+    replicas: int = 1
     pod_management_policy: str = "OrderedReady"
+
+    @property
+    def holds_pods_back(self) -> bool:
+        return self.replicas > 1 and self.pod_management_policy != "Parallel"
 
 
 class _StatefulSet(Wire):
@@ -146,8 +161,8 @@ def _read_job(kind: Kind, job: _Job) -> Group:
         scheduler=spec.template.scheduler,
         failure_budget=spec.budget(status.failed),
     )
-    if stated_links(spec.template.spec, spec.template.metadata) or part_of_job_set(metadata):
-        return replace(group, dissolved=True)
+    if spec.template.names_a_group or part_of_job_set(metadata):
+        return _dissolved(group)
     even = spec.completions == spec.parallelism or _PARTIAL_ADMISSION in metadata.annotations
     implied = spec.completion_mode == "Indexed" and spec.parallelism > 1 and even
     if scheduling := spec.scheduling:
@@ -160,7 +175,7 @@ def _read_job(kind: Kind, job: _Job) -> Group:
             unsupported="spec.scheduling.resourceClaims" if scheduling.resource_claims else "",
         )
     over = any(x.type in ("Complete", "Failed") and x.status == "True" for x in status.conditions)
-    return _mirrored(_annotated(group, implied, max(1, spec.at_once)), over)
+    return _mirrored(_annotated(group, implied, max(1, spec.at_once)), metadata, over)
 
 
 def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
@@ -169,17 +184,18 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
     in_order = spec.startup_policy.startup_policy_order == "InOrder"
     parts: dict[str, list[_ReplicatedJob]] = {}
     groups = []
-    first = next((each.template.spec.template.scheduler for each in spec.replicated_jobs), "")
+    schedulers = (each.template.spec.template.scheduler for each in spec.replicated_jobs)
+    chosen = next((each for each in schedulers if each != _DEFAULT_SCHEDULER), _DEFAULT_SCHEDULER)
     for job in spec.replicated_jobs:
         pods = job.template.spec.template
         annotations = metadata.annotations | job.template.metadata.annotations
         follows_a_pod = (
             _JOB_SET_EXCLUSIVE in annotations and _JOB_SET_BY_SELECTOR not in annotations
         )
-        if follows_a_pod or stated_links(pods.spec, pods.metadata):
-            groups.append(replace(bare_group(kind, metadata, job.name), dissolved=True))
+        if follows_a_pod or pods.names_a_group:
+            groups.append(_dissolved(bare_group(kind, metadata, job.name)))
         else:
-            alone = in_order or job.depends_on or pods.scheduler != first
+            alone = in_order or job.depends_on or pods.scheduler != chosen
             parts.setdefault(job.name if alone else "", []).append(job)
     for part, jobs in parts.items():
         size = max(1, sum(job.replicas * job.template.spec.at_once for job in jobs))
@@ -189,18 +205,20 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
             finished=sum(succeeded.get(job.name, 0) * job.template.spec.at_once for job in jobs),
             scheduler=jobs[0].template.spec.template.scheduler,
         )
-        groups.append(_mirrored(_annotated(group, True, size), bool(job_set.status.terminal_state)))
+        over = bool(job_set.status.terminal_state)
+        groups.append(_mirrored(_annotated(group, True, size), metadata, over))
     return tuple(groups)
 
 
 def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, ...]:
     metadata, replica = wire.metadata, wire.spec.leader_worker_template
-    leader = replica.leader_template or replica.worker_template
+    leader, worker = replica.leader_template or replica.worker_template, replica.worker_template
     leader_first = (
         wire.spec.startup_policy == "LeaderReady" or _LWS_EXCLUSIVE in metadata.annotations
     )
     sizes = {"": replica.size}
-    if leader_first or leader.scheduler != replica.worker_template.scheduler:
+    apart = leader.scheduler != worker.scheduler or leader.names_a_group or worker.names_a_group
+    if leader_first or apart:
         sizes = {"leader": 1, "workers": replica.size - 1}
     return tuple(
         _annotated(replace(bare_group(kind, metadata, part), minimum=size), True, size)
@@ -216,27 +234,27 @@ def _annotated(group: Group, implied: bool, size: int) -> Group:
     if opted == "false" or not (
         implied or opted or {MIN_COUNT, TOPOLOGY, DISRUPTION_MODE} & notes.keys()
     ):
-        return replace(group, dissolved=True)
+        return _dissolved(group)
     count = notes.get(MIN_COUNT, str(group.minimum or size))
     levels = [
         _LEVEL.fullmatch(each.strip())
         for each in notes.get(TOPOLOGY, "").split(",")
         if each.strip()
     ]
+    topology = [TopologyLevel(x[1], (x[2] or "").lower() != "preferred") for x in levels if x]
     mode = notes.get(DISRUPTION_MODE, "PodGroup" if group.evicted_whole else "Pod")
     for name, valid, expected in (
         (GANG, opted in ("", "true"), '"true" or "false"'),
         (MIN_COUNT, count.isdecimal() and len(count) < 10 and int(count) > 0, "a positive number"),
         (
             TOPOLOGY,
-            all(levels) and len(levels) <= 8,
-            "up to 8 of KEY or KEY:preferred, with commas",
+            len({level.key for level in topology}) == len(levels) <= 8,
+            "up to 8 different label keys, as KEY or KEY:preferred, with commas",
         ),
         (DISRUPTION_MODE, mode in ("Pod", "PodGroup"), "Pod or PodGroup"),
     ):
         if not valid:
             return replace(group, problem=f"annotation {name}: {notes[name]!r} is not {expected}")
-    topology = [TopologyLevel(x[1], (x[2] or "").lower() != "preferred") for x in levels if x]
     basic = group.minimum is None and not opted and MIN_COUNT not in notes
     return replace(
         group,
@@ -247,10 +265,17 @@ def _annotated(group: Group, implied: bool, size: int) -> Group:
     )
 
 
-def _mirrored(group: Group, over: bool) -> Group:
+def _dissolved(group: Group) -> Group:
+    # Without the count, which would put every waiting pod back in the queue as each other one ends.
+    return replace(group, dissolved=True, finished=0)
+
+
+def _mirrored(group: Group, owner: Metadata, over: bool) -> Group:
     """Name the PodGroup that shows this group. A successor with the same name gets another."""
     if group.dissolved:
         return group
+    # The garbage collector is removing what it owns, and nothing must be made again.
+    over = over or owner.deletion_timestamp is not None
     suffix = blake2b(f"{group.uid}/{group.key.name}".encode(), digest_size=4).hexdigest()
     name = f"{group.key.name.replace('/', '-')[:54].rstrip('.-')}-{suffix}"
     return replace(group, mirror=GroupKey(POD_GROUP.resource, group.key.namespace, name), over=over)
@@ -270,5 +295,5 @@ SET_READERS: tuple[Reader[Any], ...] = (
         _LeaderWorkerSet,
         _read_leader_worker_set,
     ),
-    Reader(STATEFUL_SET, _StatefulSet, lambda wire: wire.spec.pod_management_policy != "Parallel"),
+    Reader(STATEFUL_SET, _StatefulSet, lambda wire: wire.spec.holds_pods_back),
 )

@@ -188,6 +188,8 @@ def _stand_in(kind: Kind, identity: Identity, body: dict[str, Any], problem: str
         status = msgspec.convert(body.get("status", {}), GroupStatus)
     except msgspec.ValidationError:
         status = GroupStatus()
+    metadata = body.get("metadata", {})
+    finalizers = metadata.get("finalizers")
     return Group(
         key=GroupKey(kind.resource, identity.namespace, identity.name),
         kind=kind,
@@ -195,6 +197,8 @@ def _stand_in(kind: Kind, identity: Identity, body: dict[str, Any], problem: str
         created=math.inf,
         composite=kind.name == COMPOSITE_POD_GROUP.name,
         version=identity.resource_version,
+        deleting="deletionTimestamp" in metadata,
+        finalizers=tuple(finalizers) if isinstance(finalizers, list) else (),
         status=status,
         problem=problem,
     )

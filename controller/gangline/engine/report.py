@@ -70,7 +70,10 @@ def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
         if not key.lone and (group := groups.get(key)) and (shown := _shown_on(group, scheduler)):
             roster = Roster(group) if cyclic else call_roll(group, groups, store.cluster)
             if group_report := _group_report(roster, shown, waiting):
-                result.groups.append(group_report._replace(held=held if key == root else None))
+                leaving = any(pod.terminating for pod in groups.members(key))
+                result.groups.append(
+                    group_report._replace(held=held if key == root else None, leaving=leaving)
+                )
     return result
 
 

@@ -144,7 +144,7 @@ def _objection(root: Roster, ordered_sets: Collection[str]) -> Waiting | None:
 
 
 def _never_coming(root: Roster, ordered_sets: Collection[str]) -> str:
-    for pod in (pod for roster in root.walk() for pod in roster.waiting[:1]):
+    for pod in (pod for roster in root.walk() for pod in roster.waiting):
         owner = pod.owner
         if (
             owner

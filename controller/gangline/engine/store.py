@@ -81,6 +81,15 @@ class Store:
         else:
             self._set_groups(kind, key, value)
 
+    def set_dialect(self, resource: str, known: bool) -> None:
+        """Pods that wait for a group of this kind are told why, and that has changed."""
+        if known == (resource in self.dialects):
+            return
+        self.dialects ^= {resource}
+        for pod in map(self.pods.__getitem__, self.arrivals):
+            if pod.groups and pod.groups[-1].dialect == resource:
+                self._group_changed(self.groups.key_of(pod), requeue=True)
+
     def changed_outside(self) -> None:
         self.epoch += 1
         self._room_changed()

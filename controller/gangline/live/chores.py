@@ -27,9 +27,10 @@ def chores(group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]) -> 
     if group.mirror:
         yield from _keep_mirror(group, scheduler, workloads)
     elif group.made_for:
+        # With no source it is the garbage collector's, or its Job has just not been seen yet.
         source = scheduler.store.groups.get(group.made_for)
-        known = group.made_for.dialect in scheduler.store.dialects
-        if known and not (source and source.mirror == group.key) and not group.deleting:
+        outdated = source and source.mirror != group.key and scheduler.serves(source.scheduler)
+        if outdated and not group.deleting:
             yield from _delete(group)
     elif group.kind == POD_GROUP:
         # Each names the group's version, so they go one at a time.
@@ -43,11 +44,11 @@ def _keep_mirror(
     store, namespace, name = scheduler.store, group.key.namespace, group.mirror.name
     # Where the cluster may make the group itself, only a pod that names none shows that it did not.
     undecided = store.dialects & {NATIVE, NATIVE_WORKLOAD} and not store.groups.members(group.key)
-    if group.over or undecided or not scheduler.serves(group.scheduler):
+    mirror = store.groups.get(group.mirror)
+    if group.over or (undecided and not mirror) or not scheduler.serves(group.scheduler):
         return
     if f"{namespace}/{name}" not in workloads:
         yield Chore("POST", WORKLOAD.path(namespace), workload_for(group))
-    mirror = store.groups.get(group.mirror)
     if mirror is None:
         yield Chore("POST", POD_GROUP.path(namespace), pod_group_for(group))
         return
@@ -84,12 +85,12 @@ def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Chore]:
 def _protect(group: Group, scheduler: Scheduler) -> Iterator[Chore]:
     """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
     others = [each for each in group.finalizers if each != FINALIZER]
-    if not group.deleting and FINALIZER not in group.finalizers:
-        yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
-    elif group.deleting and FINALIZER in group.finalizers:
-        store = scheduler.store
-        if not any(pod.key in store.cluster.placed for pod in store.groups.members(group.key)):
-            yield _patch(group, {"finalizers": others}, {})
+    members, placed = scheduler.store.groups.members(group.key), scheduler.store.cluster.placed
+    if FINALIZER not in group.finalizers:
+        if not group.deleting and (not members or any(map(scheduler.owns, members))):
+            yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
+    elif group.deleting and not any(pod.key in placed for pod in members):
+        yield _patch(group, {"finalizers": others}, {})
 
 
 def _patch(group: Group, metadata: dict[str, Any], spec: dict[str, Any]) -> Chore:

@@ -21,6 +21,7 @@ from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
 from gangline.live.solvers import Solvers
+from gangline.live.tidier import keep_tidy
 from gangline.live.watches import Watches
 from gangline.pollers import Source, sources
 from gangline.telemetry.logs import get_logger
@@ -42,6 +43,7 @@ class Loop:
         metrics: Metrics,
     ) -> None:
         self.started = self._fenced = False
+        self._client = client
         self._scheduler = scheduler
         self._tracer = tracer
         self._metrics = metrics
@@ -52,7 +54,9 @@ class Loop:
         self._reporter = Reporter(client, scheduler, events, self._binding)
         self._reconciler = Reconciler(client, scheduler, events, self._binding)
         self.feeds = [*feeds(scheduler), self._reconciler.feed]
-        self._watches = Watches(client, self.feeds, scheduler.store.dialects, self._changed.notify)
+        self._watches = Watches(
+            client, self.feeds, scheduler.store.set_dialect, self._changed.notify
+        )
         self._solvers = Solvers(scheduler, self._changed, tracer)
 
     @property
@@ -95,6 +99,7 @@ class Loop:
         for _ in range(WORKERS):
             tasks.start_soon(self._reporter.work)
         tasks.start_soon(self._reconciler.work)
+        tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
 
         while True:
             if not self.in_sync:

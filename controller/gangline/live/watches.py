@@ -1,5 +1,6 @@
 """Runs an informer for each kind that the cluster serves, as kinds come and go."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -42,11 +43,15 @@ class _Resource:
 
 class Watches:
     def __init__(
-        self, client: Client, feeds: Sequence[Feed], dialects: set[str], changed: Callable[[], None]
+        self,
+        client: Client,
+        feeds: Sequence[Feed],
+        set_known: Callable[[str, bool], None],
+        changed: Callable[[], None],
     ) -> None:
-        """`dialects` is kept equal to the names of the resources that have been read."""
+        """`set_known` is told when a resource has been read in full, and when it no longer is."""
         self._client = client
-        self._dialects = dialects
+        self._set_known = set_known
         self._changed = changed
         self._started = False
         self._listed: set[str] = set()
@@ -72,9 +77,10 @@ class Watches:
                 self._switch(tasks, resource, resource.feeds[0])
         while not await self._look(tasks, probe=True):
             await anyio.sleep(_LOOK_SECONDS)
+        deadline = anyio.current_time() + _OPTIONAL_SYNC_SECONDS
         for resource in self._resources:
             needed = resource.feeds[0].essential or resource.feeds[0].plugin
-            with anyio.move_on_after(None if needed else _OPTIONAL_SYNC_SECONDS):
+            with anyio.CancelScope(deadline=math.inf if needed else deadline):
                 if resource.informer:
                     await resource.informer.synced.wait()
         self._started = True
@@ -132,8 +138,9 @@ class Watches:
         if feed is None:
             assert resource.kind and resource.sink
             _log.info("No longer reading", kind=resource.kind.resource)
-            self._dialects.discard(resource.kind.resource)
+            self._set_known(resource.kind.resource, False)
             resource.sink.replace([])
+            self._changed()
             resource.informer = resource.scope = None
         else:
             _log.debug(
@@ -153,4 +160,5 @@ class Watches:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(informer.run)
                 await informer.synced.wait()
-                self._dialects.add(kind.resource)
+                self._set_known(kind.resource, True)
+                self._changed()

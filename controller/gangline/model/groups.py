@@ -142,3 +142,5 @@ class GroupReport(NamedTuple):
     succeeded: int = 0
     failed: int = 0
     degraded: Condition | None = None
+    leaving: bool = False
+    """Whether any member is terminating."""
