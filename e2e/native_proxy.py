@@ -95,13 +95,17 @@ class NativeProxy(FaultProxy):
         self._served, self._listed = versions, (*versions, *only_listed)
         self._portal.call(self._end_withdrawn_watches)
 
+    def is_watched(self, version, plural):
+        return (version, plural) in list(self._streams.values())
+
     def create(self, *manifests):
         return self._control_plane.api.create_all(map(stored, manifests))
 
     def _end_withdrawn_watches(self):
-        for transport, version in list(self._streams.items()):
+        for transport, (version, _) in list(self._streams.items()):
             if version not in self._served:
                 transport.abort()
+                del self._streams[transport]
 
     def _inbound(self, request, body):
         path = request.raw_path
@@ -124,9 +128,9 @@ class NativeProxy(FaultProxy):
         return path, body
 
     async def _outbound(self, request, reply):
-        if match := _NATIVE_PATH.match(request.path):
-            self._streams[request.transport] = match[1]
         transport = request.transport
+        if (match := _NATIVE_PATH.match(request.path)) and "watch" in request.query:
+            self._streams[transport] = match.groups()
         try:
             if "watch" in request.query:
                 rest = b""

@@ -5,6 +5,7 @@ from copy import deepcopy
 
 from gangline.model.kinds import POD
 from gangline.testing import node
+from tests.scenarios.checker import check, manifests
 
 _OWNER = "example.com/tenant"
 _serial = itertools.count()
@@ -31,6 +32,21 @@ class Tenant:
                 spec.setdefault("nodeSelector", {})[_OWNER] = self.name
             created = self.api.create(manifest)
         return created
+
+    def play(self, scenario, until, adapt=lambda manifest: manifest):
+        """Run a scenario whose nodes are `n0`, `n1`... and as the builder makes them."""
+        objects = manifests(scenario)
+        self.add_nodes(sum(each["kind"] == "Node" for each in objects))
+        self.create(*(adapt(each) for each in objects if each["kind"] != "Node"))
+
+        def holds():
+            pods = self.list(POD)
+            assert all(pod["status"].get("conditions") for pod in pods), "some are undecided"
+            nodes = {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in pods}
+            check(scenario, {name: at.rpartition("-")[2] for name, at in nodes.items() if at})
+            return True
+
+        until(holds)
 
     def find(self, kind, name):
         return self.api.find(kind, name, self.name)

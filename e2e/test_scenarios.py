@@ -8,9 +8,12 @@ import pytest
 
 from gangline.model.kinds import POD, PRIORITY_CLASS
 from gangline.testing import priority_class
-from tests.scenarios.checker import NAMES, check, manifests
+from tests.scenarios import checker
+from tests.scenarios.checker import check, manifests
 
 OWNER = "example.com/scenario"
+# The others need a controller, a CRD or a proxy, and run with the tests of their dialect.
+NAMES = [name for name in checker.NAMES if not name.startswith("dialects-")]
 
 
 def create(api, scenario, manifest):
