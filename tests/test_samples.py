@@ -11,6 +11,12 @@ SAMPLES = Path(__file__).parents[1] / "config" / "samples"
 # How many pods are bound and how many wait, and the racks of each job that keeps to some.
 EXPECTED = {
     "gang": (4, 0, {}),
+    "job": (3, 0, {"job": {"a2"}}),
+    "jobset": (5, 0, {}),
+    "statefulset": (3, 0, {}),
+    # Their operators are not simulated. See tests/dialects/test_operator_samples.py.
+    "pytorchjob": (0, 0, {}),
+    "raycluster": (0, 0, {}),
     "elastic-gang": (13, 3, {}),
     "one-rack": (3, 0, {"one-rack": {"a2"}}),
     "block-required-rack-preferred": (6, 0, {"one-block": {"b1", "b2"}}),
