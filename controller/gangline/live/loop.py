@@ -21,7 +21,6 @@ from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
 from gangline.live.solvers import Solvers
-from gangline.live.tidier import keep_tidy
 from gangline.live.watches import Watches
 from gangline.pollers import Source, sources
 from gangline.telemetry.logs import get_logger
@@ -43,7 +42,6 @@ class Loop:
         metrics: Metrics,
     ) -> None:
         self.started = self._fenced = False
-        self._client = client
         self._scheduler = scheduler
         self._tracer = tracer
         self._metrics = metrics
@@ -99,7 +97,6 @@ class Loop:
         for _ in range(WORKERS):
             tasks.start_soon(self._reporter.work)
         tasks.start_soon(self._reconciler.work)
-        tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
 
         while True:
             if not self.in_sync:
