@@ -17,7 +17,7 @@ from gangline.engine.memory import EvictionSearch, Memory
 from gangline.engine.min_resources import lacking_resources
 from gangline.engine.occupants import Occupants
 from gangline.engine.outcomes import Eviction, Placement, Plan, Question, Reason, Waiting
-from gangline.engine.preemption.planner import Clearance, Preemptor
+from gangline.engine.preemption.planner import Clearance, Preemptor, room_is_coming
 from gangline.engine.preemption.solver import solve_eviction
 from gangline.engine.preemption.turns import Turns
 from gangline.engine.ranks import arrange_ranks
@@ -182,12 +182,14 @@ class _Cycle:
             awaited[
                 [occupants.slots[p.key] for p in memory.awaited if p.key in occupants.slots]
             ] = True
-            if (awaited & leaving).any():
+            if (awaited & leaving).any() or room_is_coming(self.board, rows):
                 return Result(awaiting_victims(waiting, now))
             # The room was lost, or a victim is overdue.
             memory.next_round_at = now + min(2**memory.rounds / 2, _MAX_ROUND_BACKOFF_SECONDS)
         priority = self.claimant.standing.priority
         if now < memory.next_round_at or not occupants.outranked(priority).any():
+            return None
+        if room_is_coming(self.board, None):
             return None
         claimant = self.claimant
         likeness = (claimant.key.namespace, priority, waiting.wanted)

@@ -85,17 +85,12 @@ class Evaluator:
 
     def demands(self, shape: Shape) -> list[Demand]:
         found = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
-        extra = self.outlook.extra if self.outlook else {}
-        return [
-            replace(each, free=each.free + extra[each.name]) if each.name in extra else each
-            for each in found
-            if isinstance(each, Demand)
-        ]
+        return [each for each in self._relieved(found) if isinstance(each, Demand)]
 
-    def readiness(self, shape: Shape) -> Floats:
+    def readiness(self, shape: Shape, stateful: Sequence[Demand] = ()) -> Floats:
         """How many pods of the shape, and what part of one more, each node has room for now."""
         delayed = (self.outlook and self.outlook.delayed) or {}
-        demands = self.shape_fit(shape).demands
+        demands = [*self.shape_fit(shape).demands, *stateful]
         ready: Floats = np.min(
             [(x.free - delayed.get(x.name, 0)) / x.need for x in demands], axis=0
         )
@@ -112,7 +107,7 @@ class Evaluator:
             return fit
         calls = [call for call in self.plugins.filter if call.plugin in stakes]
         findings = self._ask(calls, (Mask, Demand, Refusal), pod, self.cluster)
-        return _narrowed(fit, findings) if findings else fit
+        return _narrowed(fit, self._relieved(findings)) if findings else fit
 
     def shape_fit(self, shape: Shape) -> Fit:
         """By the static and additive filters alone."""
@@ -126,7 +121,8 @@ class Evaluator:
         size = self.cluster.nodes.size
         first, step = self._static_for(cohort.shape).scores, np.zeros(size)
         if self.outlook and self.outlook.delayed is not None:
-            return Slope(first + _READY * self.readiness(cohort.shape), step - _READY)
+            stateful = [each for each in self.fit(cohort, pod).demands if each.held_by]
+            return Slope(first + _READY * self.readiness(cohort.shape, stateful), step - _READY)
         for call in self.plugins.score_additive:
             if slope := call.one(Slope, cohort.shape, self.cluster):
                 call.check_scores(slope.first, size)
@@ -135,6 +131,16 @@ class Evaluator:
                 step += call.weight * slope.step
         calls = [call for call in self.plugins.score if call.plugin in cohort.stakes]
         return Slope(self._add_scores(first, calls, pod, self.cluster), step)
+
+    def _relieved(self, findings: list[Finding]) -> list[Finding]:
+        if not (extra := self.outlook and self.outlook.extra):
+            return findings
+        return [
+            replace(x, free=x.free + extra[x.name])
+            if isinstance(x, Demand) and x.name in extra
+            else x
+            for x in findings
+        ]
 
     def _static_for(self, shape: Shape) -> _Static:
         nodes = self.cluster.nodes

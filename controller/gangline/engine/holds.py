@@ -13,7 +13,7 @@ from gangline.engine.greedy import place_minimum
 from gangline.engine.occupants import Occupants
 from gangline.engine.preemption.planner import MAX_LIFTED, lifting_could_help
 from gangline.engine.room import Room
-from gangline.plugin import Bools
+from gangline.plugin import Bools, Demand
 
 
 @dataclass(slots=True)
@@ -72,6 +72,7 @@ class _Planner:
         )
         fits = Room(board, board.root).fits.values()
         self._supplies = {demand.name for fit in fits for demand in fit.demands}
+        self._demands = [each for fit in fits for each in fit.findings if isinstance(each, Demand)]
 
     def plan(self, history: HoldHistory) -> tuple[Hold | None, list[str]]:
         """The hold, and those of its nodes that are not free yet."""
@@ -82,12 +83,13 @@ class _Planner:
             within[[row for name in history.shunned if (row := nodes.row(name)) is not None]] = (
                 False
             )
+        delayed = occupants.relief(self._awaited, self._supplies)
+        delayed |= occupants.held(self._awaited, self._demands)
         checkpoint = board.trial.checkpoint()
         lifted = self._ending.sum() <= MAX_LIFTED and lifting_could_help(board)
         if lifted:
             board.trial.remove(occupants.pods_in(self._ending))
         extra = {} if lifted else occupants.relief(self._ending, self._supplies)
-        delayed = occupants.relief(self._awaited, self._supplies)
         with board.evaluator.under(Outlook(extra, delayed)):
             placed = place_minimum(board, within)
             lacking = self._lacking()

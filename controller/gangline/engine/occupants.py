@@ -1,7 +1,7 @@
 """The bound pods as columns, for the questions "who could be evicted?" and "who will end?"."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from zlib import crc32
 
 import numpy as np
@@ -11,7 +11,7 @@ from gangline.engine.fit import Evaluator
 from gangline.engine.store import Store
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
-from gangline.plugin import Bools, Ints
+from gangline.plugin import Bools, Demand, Ints
 
 _FIELDS = np.dtype(
     [
@@ -116,6 +116,15 @@ class Occupants:
             if name in supplies:
                 relief[name] = np.zeros(self._store.cluster.nodes.size, np.int64)
                 np.add.at(relief[name], rows, need[shapes])
+        return relief
+
+    def held(self, chosen: Bools, demands: Iterable[Demand]) -> Relief:
+        """As `relief`, for the supplies of stateful plugins. The pods must be on their nodes."""
+        relief: Relief = {}
+        for demand in demands:
+            if demand.held_by and demand.name not in relief:
+                relief[demand.name] = total = np.zeros(self._store.cluster.nodes.size, np.int64)
+                np.add.at(total, self.table["row"][chosen], demand.held_by(self.pods_in(chosen)))
         return relief
 
     def pods_in(self, chosen: Bools | Ints) -> list[Pod]:

@@ -26,6 +26,7 @@ DEFAULT_PLUGINS = (
     "pod-affinity",
     "topology-spread",
     "volumes",
+    "devices",
     "packing",
     "spare-accelerators",
     "topology",
@@ -77,6 +78,7 @@ class Plugins:
         self.reserve = self._calls("reserve")
         self.prepare = self._calls("prepare")
         self.awaiting = self._calls("awaiting")
+        self.tidy = self._calls("tidy")
         self.watches = self._calls("watches")
         self.object_changed = self._calls("object_changed")
         self.poller = self._calls("poller")

@@ -18,7 +18,6 @@ from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
-from gangline.state.groups import GroupIndex
 from gangline.state.trial import Trial
 
 
@@ -33,8 +32,8 @@ class Store:
         self, config: Config, plugins: Plugins, alarm: Alarm, owns: Callable[[Pod], bool]
     ) -> None:
         self.cluster = ClusterState(plugins.pods_moved)
-        self.groups = GroupIndex()
-        self.pods: dict[str, Pod] = {}
+        self.groups = self.cluster.groups
+        self.pods = self.cluster.seen
         self.priorities = Priorities(config.priorities, self.groups)
         self.claims = Claims(config.holds)
         self.assumed: dict[str, str] = {}

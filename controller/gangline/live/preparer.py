@@ -28,6 +28,8 @@ _UNDO_TRIES = 5
 _PASSING = (401, 408, 409, 429)
 # Each look checks the whole plan again, so looks get rarer as the wait goes on.
 _LOOK_SECONDS = (0.002, 0.5)
+# A wait that is only for the watch to catch up is not worth a status write.
+_QUIET_SECONDS = 0.1
 
 _log = get_logger(__name__)
 
@@ -58,23 +60,23 @@ class Preparation:
     async def undo(self, unbound: Collection[str]) -> None:
         """Take back the writes that no bound member depends on."""
         kept = _by_object(writes for key, writes in self._writes.items() if key not in unbound)
-        chains = (
+        chains = [
             [write for write in reversed(chain) if write not in kept.get(path, ())]
             for path, chain in self._made.items()
-        )
+        ]
         await _for_each(chains, self._undo_chain)
 
     async def _write_chain(self, chain: list[Write]) -> None:
         made, version = self._made.setdefault(_path(chain[0]), []), ""
         for write in chain:
-            patch = _at(version or write.version, write.patch) if write.version else write.patch
+            patch = at_version(write.version and (version or write.version), write.patch)
             async with self._slots:
                 if self._failure:
                     return
                 # Noted first, because a write whose reply is lost may have landed.
                 made.append(write)
                 try:
-                    reply = await self._send(write, patch)
+                    reply = await send_patch(self._client, write, patch)
                     version = decode_reply(reply, Identified).metadata.resource_version
                 except KubeError as error:
                     if isinstance(error, ApiError) and error.status < 500:
@@ -86,7 +88,7 @@ class Preparation:
         scheduler, plan = self._scheduler, self._plan
         timeout = scheduler.config.binding.prepare_timeout_seconds
         deadline, pause = time.monotonic() + timeout, Backoff(*_LOOK_SECONDS)
-        announced = ""
+        announced, quiet_until = "", time.monotonic() + _QUIET_SECONDS
         while (pending := awaited(plan, scheduler.plugins)) is not None:
             if isinstance(pending, Refusal):
                 return pending.reason
@@ -94,11 +96,12 @@ class Preparation:
                 return objection
             if time.monotonic() >= deadline:
                 return f"gave up after {timeout:g} s: {pending}"
-            if pending != announced:
+            if pending != announced and time.monotonic() >= quiet_until:
                 announced = pending
                 scheduler.announce(plan, Waiting(Reason.PREPARING, pending))
                 changed.notify()
-            await changed.wait(min(deadline - time.monotonic(), _LOOK_SECONDS[1] * 2))
+            patience = _LOOK_SECONDS[1] * 2 if announced else _QUIET_SECONDS
+            await changed.wait(min(deadline - time.monotonic(), patience))
             await pause.wait()
         scheduler.announce(plan, None)
         return ""
@@ -129,16 +132,17 @@ class Preparation:
             reply = await self._client.request("GET", _path(write))
             if not _has(decode_reply(reply, dict), write.undo_if):
                 return
-            patch = _at(decode_reply(reply, Identified).metadata.resource_version, patch)
-        await self._send(write, patch)
+            patch = at_version(decode_reply(reply, Identified).metadata.resource_version, patch)
+        await send_patch(self._client, write, patch)
 
-    async def _send(self, write: Write, patch: dict[str, Any]) -> bytes:
-        return await self._client.request(
-            "PATCH",
-            write.kind.path(write.namespace, write.name, write.subresource),
-            patch,
-            content_type=STRATEGIC_MERGE if write.strategic else "application/merge-patch+json",
-        )
+
+async def send_patch(client: Client, write: Write, patch: dict[str, Any]) -> bytes:
+    return await client.request(
+        "PATCH",
+        write.kind.path(write.namespace, write.name, write.subresource),
+        patch,
+        content_type=STRATEGIC_MERGE if write.strategic else "application/merge-patch+json",
+    )
 
 
 def _path(write: Write) -> str:
@@ -156,7 +160,7 @@ def _by_object(by_member: Iterable[list[Write]]) -> dict[str, list[Write]]:
 
 
 async def _for_each(
-    chains: Iterable[list[Write]], handle: Callable[[list[Write]], Awaitable[None]]
+    chains: Collection[list[Write]], handle: Callable[[list[Write]], Awaitable[None]]
 ) -> None:
     remaining = iter(chains)
 
@@ -165,11 +169,13 @@ async def _for_each(
             await handle(chain)
 
     async with plain_task_group() as tasks:
-        for _ in range(_WRITERS):
+        for _ in range(min(_WRITERS, len(chains))):
             tasks.start_soon(work)
 
 
-def _at(version: str, patch: dict[str, Any]) -> dict[str, Any]:
+def at_version(version: str, patch: dict[str, Any]) -> dict[str, Any]:
+    if not version:
+        return patch
     return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from gangline.model.attempts import FailureBudget
+from gangline.model.claims import DeviceClaim
 from gangline.model.kinds import Kind
 
 LONE = "pod"
@@ -93,6 +94,12 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """What the cluster must have free for it to start, counting pods that it creates only later."""
     finished: int = 0
     """Members that its controller knows to be done, though their pods may be gone."""
+    claims: tuple[DeviceClaim, ...] = ()
+    """The device claims that its pods share."""
+    makes_claims: bool = False
+    """Whether Gangline makes those that have a template, under names that pods must give."""
+    consumes_claims: bool = False
+    """Whether they are reserved for the group, and not for each pod."""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     version: str = ""
@@ -141,6 +148,6 @@ class GroupReport(NamedTuple):
     running: int = 0
     succeeded: int = 0
     failed: int = 0
-    degraded: Condition | None = None
     leaving: bool = False
     """Whether any member is terminating."""
+    degraded: Condition | None = None

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from gangline.model.attempts import Attempt, ReleaseMark
+from gangline.model.claims import DeviceClaim
 from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
 from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector
@@ -73,15 +74,6 @@ class Volume(Struct, frozen=True):
     source: str
     """The field of the pod's volume: `persistentVolumeClaim`, `ephemeral`, `iscsi` and so on."""
     claim: str = ""
-
-
-class DeviceClaim(Struct, frozen=True):
-    """An entry of `spec.resourceClaims`."""
-
-    name: str
-    claim: str | None
-    """The ResourceClaim: empty until it is made from the template, None if none is needed."""
-    template: str = ""
 
 
 class Owner(Struct, frozen=True):

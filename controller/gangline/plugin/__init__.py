@@ -1,12 +1,12 @@
 """The plugin API: everything that a plugin may import. `hooks.py` is the reference."""
 
 from gangline.model import rules
-from gangline.model.groups import Group, TopologyLevel
+from gangline.model.claims import DeviceClaim
+from gangline.model.groups import Group, GroupKey, TopologyLevel
 from gangline.model.kinds import Kind
 from gangline.model.nodes import Node, Taint, Toleration
 from gangline.model.pods import (
     AffinityTerm,
-    DeviceClaim,
     HostPort,
     PeerRules,
     Pod,
@@ -63,6 +63,7 @@ __all__ = [
     "Finding",
     "Floats",
     "Group",
+    "GroupKey",
     "Highest",
     "HostPort",
     "Ints",

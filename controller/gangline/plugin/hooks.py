@@ -8,7 +8,7 @@ means "nothing to say". One that raises fails the group being scheduled, and is 
 Scores run from 0 to 100; the engine multiplies them by the plugin's weight and adds them up.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import pluggy
@@ -166,6 +166,14 @@ class Hooks:
         """What is not ready yet, after the writes, or a `Refusal` if it never will be.
 
         No member is bound until this is None for all. It is asked again when `object_changed` ran.
+        """
+
+    @_spec
+    def tidy(self, cluster: Cluster, parked: Callable[[Pod], bool]) -> Iterable[list[Write]] | None:
+        """Writes that give back what failed attempts, or an earlier leader, have left behind.
+
+        It is asked between cycles, up to ten times a second. Each list is written in order, until
+        one fails. `parked` is true for a pod of ours that has had its turn and still waits.
         """
 
     # State. These run between cycles, except that `pods_moved` also follows trials.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gangline.model.groups import Group
 from gangline.model.kinds import Kind
+from gangline.model.pods import Pod
 
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -40,6 +41,10 @@ class Demand:
     free: Ints
     reason: str
     """It completes "6 nodes ...", as in "lack cpu"."""
+    held_by: Callable[[Sequence[Pod]], Ints] | None = None
+    """In `filter`: how much each of these running pods would leave free. It guides preemption."""
+    coming: Ints | None = None
+    """What is still taken on behalf of pods that are gone. Nobody is evicted to get it sooner."""
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gangline.model.groups import Group, GroupKey
 from gangline.model.nodes import Node, Taint
 from gangline.model.pods import Pod, Shape
 from gangline.model.selectors import Labels, NodeSelector, PodSelector, Selector
@@ -95,3 +96,12 @@ class Cluster(Protocol):
         """The pods on nodes that match, apart from terminating ones."""
 
     def namespace_labels(self, namespace: str) -> Labels: ...
+
+    def pod(self, key: str) -> Pod | None:
+        """Any pod by NAMESPACE/NAME, as the watch last showed it. Trials do not change this."""
+
+    def group_of(self, pod: Pod) -> Group | None:
+        """None for a lone pod, or if the group does not exist."""
+
+    def members(self, group: GroupKey) -> Collection[Pod]:
+        """A group's pods, bound or not, as the watch last showed them."""

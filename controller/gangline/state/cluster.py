@@ -5,11 +5,13 @@ from itertools import count, groupby
 
 import numpy as np
 
+from gangline.model.groups import Group, GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.model.selectors import Labels, PodSelector
 from gangline.plugin import Ints
 from gangline.state.columns import Columns
+from gangline.state.groups import GroupIndex
 from gangline.state.nodes import NodeTable
 from gangline.state.pod_index import PodIndex
 
@@ -24,6 +26,9 @@ class ClusterState:
 
     def __init__(self, listener: Listener) -> None:
         self.nodes = NodeTable()
+        self.groups = GroupIndex()
+        self.seen: dict[str, Pod] = {}
+        """Every pod, as the watch last showed it."""
         self.placed: dict[str, tuple[Pod, int]] = {}
         self.version = 0
         """Equal versions mean equal states, so it is the key of every cache over this one."""
@@ -49,6 +54,15 @@ class ClusterState:
 
     def namespace_labels(self, namespace: str) -> Labels:
         return self._namespaces.get(namespace) or {"kubernetes.io/metadata.name": namespace}
+
+    def pod(self, key: str) -> Pod | None:
+        return self.seen.get(key)
+
+    def group_of(self, pod: Pod) -> Group | None:
+        return None if (key := self.groups.key_of(pod)).lone else self.groups.get(key)
+
+    def members(self, group: GroupKey) -> Collection[Pod]:
+        return self.groups.members(group)
 
     def touch(self) -> None:
         self.version = next(self._versions)

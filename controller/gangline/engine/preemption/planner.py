@@ -9,7 +9,7 @@ import numpy as np
 from gangline.engine.board import Board, Move
 from gangline.engine.fit import Outlook
 from gangline.engine.greedy import place_minimum
-from gangline.engine.occupants import Occupants
+from gangline.engine.occupants import Occupants, Relief
 from gangline.engine.preemption.problem import EvictionProblem, overdrawn, weights
 from gangline.engine.preemption.victims import VictimTable, policy_for
 from gangline.engine.room import Room
@@ -58,7 +58,7 @@ class Preemptor:
         self._lower = occupants.below(priority, board.root.roster.group.key)
         self._now = now
         fits = Room(board, board.root).fits.values()
-        self._supplies = {demand.name for fit in fits for demand in fit.demands}
+        self._demands = {x.name: x for fit in fits for x in fit.findings if isinstance(x, Demand)}
 
     def problem(self) -> tuple[EvictionProblem, Candidates] | None:
         """None if even evicting everything would not free enough."""
@@ -69,7 +69,7 @@ class Preemptor:
         slots, victim_of = victims.slots[eligible], victims.victim_of[eligible]
         gone = self._leaving.copy()
         gone[slots] = True
-        with board.evaluator.under(Outlook(occupants.relief(gone, self._supplies))):
+        with board.evaluator.under(Outlook(self._relief(gone))):
             if not (most := Room(board, board.root).most(board.root)):
                 return None
             placement, supplies = pose(board, None, scaled=False)
@@ -78,7 +78,10 @@ class Preemptor:
         holds = np.zeros((len(slots), len(supplies)), np.int64)
         free = np.zeros_like(placement.free)
         for index, (name, optimistic) in enumerate(supplies.items()):
-            holds[:, index] = needs[name][pods["shape"]] if name in needs else 0
+            if (demand := self._demands.get(name)) and demand.held_by:
+                holds[:, index] = demand.held_by(occupants.pods_in(slots))
+            elif name in needs:
+                holds[:, index] = needs[name][pods["shape"]]
             free[index] = optimistic
             np.subtract.at(free[index], pods["row"], holds[:, index])
         least = max(1, board.least(board.root))
@@ -129,9 +132,12 @@ class Preemptor:
 
     def _could_free_enough(self) -> bool:
         board = self._board
-        relief = self._occupants.relief(self._lower | self._leaving, self._supplies)
-        with board.evaluator.under(Outlook(relief)):
+        with board.evaluator.under(Outlook(self._relief(self._lower | self._leaving))):
             return Room(board, board.root).most(board.root) > 0
+
+    def _relief(self, chosen: Bools) -> Relief:
+        occupants, demands = self._occupants, self._demands
+        return occupants.relief(chosen, set(demands)) | occupants.held(chosen, demands.values())
 
     def _company(self) -> list[Pod]:
         """The running pods that members must be near. The solver does not know to spare them."""
@@ -173,9 +179,9 @@ class Preemptor:
         chosen = np.zeros_like(self._leaving)
         chosen[[occupants.slots[pod.key] for pod in lifted]] = True
         rows = {pod.key: board.evaluator.cluster.placed[pod.key][1] for pod in lifted}
-        checkpoint = board.trial.checkpoint()
+        checkpoint, delayed = board.trial.checkpoint(), self._relief(chosen)
         board.trial.remove(lifted + occupants.pods_in(self._leaving))
-        with board.evaluator.under(Outlook({}, delayed=occupants.relief(chosen, self._supplies))):
+        with board.evaluator.under(Outlook({}, delayed=delayed)):
             placed = place_minimum(board)
         moves = board.undo()
 
@@ -223,6 +229,20 @@ class Preemptor:
     def _leaving_from(self, rows: list[int]) -> list[Pod]:
         occupants = self._occupants
         return occupants.pods_in(self._leaving & np.isin(occupants.table["row"], rows))
+
+
+def room_is_coming(board: Board, nominated: list[list[int]] | None) -> bool:
+    """Whether pods that are gone still hold what the group needs, or has been promised."""
+    findings = (each for fit in Room(board, board.root).fits.values() for each in fit.findings)
+    coming = {x.name: x.coming for x in findings if isinstance(x, Demand) and x.coming is not None}
+    if not coming:
+        return False
+    rows = [row for each in nominated or () for row in each]
+    if any(each[rows].any() for each in coming.values()):
+        return True
+    with board.evaluator.under(Outlook(coming)):
+        soon = Room(board, board.root).most(board.root)
+    return soon > Room(board, board.root).most(board.root)
 
 
 def lifting_could_help(board: Board) -> bool:

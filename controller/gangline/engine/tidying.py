@@ -1,0 +1,27 @@
+"""Asks plugins what they want to give back."""
+
+from gangline.engine.queue import State
+from gangline.engine.scheduler import Scheduler
+from gangline.model.pods import Pod
+from gangline.plugin import Write
+
+
+def tidying(scheduler: Scheduler) -> list[list[Write]]:
+    """Raises `PluginError`."""
+    store = scheduler.store
+
+    def parked(pod: Pod) -> bool:
+        if not pod.unbound or pod.gated or not scheduler.owns(pod) or store.is_placed(pod):
+            return False
+        root = store.groups.lineage(store.groups.key_of(pod)).root
+        entry = scheduler.queue.entries.get(root)
+        resting = entry is not None and entry.state in (State.PARKED, State.BACKING_OFF)
+        return resting and root not in store.to_requeue
+
+    chains = []
+    for call in scheduler.plugins.tidy:
+        for chain in call.many((list,), store.cluster, parked):
+            if not all(isinstance(each, Write) for each in chain):
+                raise call.error("returned a list of something other than Write")
+            chains.append(chain)
+    return chains

@@ -1,0 +1,213 @@
+"""The objects of `resource.k8s.io` as they are written, with only the fields that are read."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from gangline.plugin import Kind, NodeSelector, Watch
+
+_GROUP = "resource.k8s.io"
+CLAIM = Kind(f"{_GROUP}/v1", "ResourceClaim", "resourceclaims")
+CLASS = Kind(f"{_GROUP}/v1", "DeviceClass", "deviceclasses", namespaced=False)
+SLICE = Kind(f"{_GROUP}/v1", "ResourceSlice", "resourceslices", namespaced=False)
+TAINT_RULES = tuple(
+    Kind(f"{_GROUP}/{version}", "DeviceTaintRule", "devicetaintrules", namespaced=False)
+    for version in ("v1", "v1beta2", "v1alpha3")
+)
+
+DeviceId = tuple[str, str, str]
+"""Driver, pool and name."""
+
+
+class _Wire(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
+    pass
+
+
+class _Cel(_Wire, frozen=True):
+    expression: str = ""
+
+
+class Selector(_Wire, frozen=True):
+    cel: _Cel = _Cel()
+
+
+class Config(_Wire, frozen=True):
+    requests: tuple[str, ...] = ()
+    opaque: dict[str, Any] | None = None
+
+
+class ClassSpec(_Wire, frozen=True):
+    selectors: tuple[Selector, ...] = ()
+    config: tuple[Config, ...] = ()
+
+
+class DeviceClass(_Wire, frozen=True):
+    spec: ClassSpec = ClassSpec()
+
+
+class Taint(_Wire, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Toleration(_Wire, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+class Located(_Wire, frozen=True):
+    node_name: str = ""
+    node_selector: NodeSelector | None = None
+    all_nodes: bool = False
+
+
+class Device(Located, frozen=True):
+    name: str = ""
+    attributes: dict[str, dict[str, Any]] = {}
+    capacity: dict[str, dict[str, Any]] = {}
+    taints: tuple[Taint, ...] = ()
+    binds_to_node: bool = False
+    allow_multiple_allocations: bool = False
+    consumes_counters: tuple[Any, ...] = ()
+    binding_conditions: tuple[str, ...] = ()
+    node_allocatable_resource_mappings: dict[str, Any] = {}
+
+
+class _Pool(_Wire, frozen=True):
+    name: str = ""
+    generation: int = 0
+    resource_slice_count: int = 1
+
+
+class SliceSpec(Located, frozen=True):
+    driver: str = ""
+    pool: _Pool = _Pool()
+    per_device_node_selection: bool = False
+    devices: tuple[Device, ...] = ()
+
+
+class Slice(_Wire, frozen=True):
+    spec: SliceSpec
+
+
+class _Tainted(_Wire, frozen=True):
+    driver: str | None = None
+    pool: str | None = None
+    device: str | None = None
+    device_class_name: str | None = None
+    selectors: tuple[Selector, ...] = ()
+
+
+class TaintRuleSpec(_Wire, frozen=True):
+    device_selector: _Tainted | None = None
+    taint: Taint = Taint()
+
+
+class TaintRule(_Wire, frozen=True):
+    spec: TaintRuleSpec
+
+
+class _Capacity(_Wire, frozen=True):
+    pass
+
+
+class Ask(_Wire, frozen=True):
+    """A request's `exactly`, or one entry of its `firstAvailable`."""
+
+    name: str = ""
+    device_class_name: str = ""
+    selectors: tuple[Selector, ...] = ()
+    allocation_mode: str = "ExactCount"
+    count: int = 1
+    admin_access: bool = False
+    tolerations: tuple[Toleration, ...] = ()
+    capacity: _Capacity | None = None
+
+
+class Request(_Wire, frozen=True):
+    name: str
+    exactly: Ask | None = None
+    first_available: tuple[Ask, ...] = ()
+
+
+class Constraint(_Wire, frozen=True):
+    requests: tuple[str, ...] = ()
+    match_attribute: str = ""
+    distinct_attribute: str = ""
+
+
+class _Devices(_Wire, frozen=True):
+    requests: tuple[Request, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    config: tuple[Config, ...] = ()
+
+
+class _ClaimSpec(_Wire, frozen=True):
+    devices: _Devices = _Devices()
+
+
+class Result(_Wire, frozen=True):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    admin_access: bool = False
+    share_id: str | None = field(name="shareID", default=None)
+
+
+class _Results(_Wire, frozen=True):
+    results: tuple[Result, ...] = ()
+
+
+class Allocation(_Wire, frozen=True):
+    devices: _Results = _Results()
+    node_selector: NodeSelector | None = None
+
+
+class Consumer(_Wire, frozen=True):
+    api_group: str = ""
+    resource: str = ""
+    name: str = ""
+    uid: str = ""
+
+    @property
+    def is_pod(self) -> bool:
+        return not self.api_group and self.resource == "pods"
+
+
+class _ClaimStatus(_Wire, frozen=True):
+    allocation: Allocation | None = None
+    reserved_for: tuple[Consumer, ...] = ()
+
+
+class _Owner(_Wire, frozen=True):
+    uid: str = ""
+    controller: bool = False
+
+
+class _Metadata(_Wire, frozen=True):
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    deletion_timestamp: str | None = None
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[_Owner, ...] = ()
+
+
+class Claim(_Wire, frozen=True):
+    metadata: _Metadata
+    spec: _ClaimSpec = _ClaimSpec()
+    status: _ClaimStatus = _ClaimStatus()
+
+
+WATCHES = (
+    Watch(CLAIM, Claim, writes=("", "status")),
+    Watch(CLASS, DeviceClass),
+    Watch(SLICE, Slice),
+    *(Watch(kind, TaintRule) for kind in TAINT_RULES),
+)
