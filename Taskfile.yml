@@ -33,11 +33,19 @@ tasks:
 
   unit:
     desc: Run the tests that need no API server; arguments go to pytest
+    deps: [checkers]
     cmd: pytest -o testpaths=tests {{.CLI_ARGS}}
 
   e2e:
     desc: Run the tests against a real API server; arguments go to pytest
+    deps: [checkers]
     cmd: pytest -o testpaths=e2e {{.CLI_ARGS}}
+
+  checkers:
+    desc: Install helm, actionlint and promtool, which some tests run
+    silent: true
+    run: once
+    cmd: python task --fetch-checkers
 
   check:install:
     desc: Install a wheel and a git URL outside the checkout, and run both
@@ -47,6 +55,16 @@ tasks:
     desc: Compare Gangline with kube-scheduler; see ./task bench --help
     silent: true
     cmd: python -m e2e.bench {{.CLI_ARGS}}
+
+  chaos:
+    desc: Check the guarantee under churn and seeded faults; see ./task chaos --help
+    silent: true
+    cmd: python -m e2e.chaos {{.CLI_ARGS}}
+
+  soak:
+    desc: Check that memory stays flat over 100,000 pods; see ./task soak --help
+    silent: true
+    cmd: python -m e2e.soak {{.CLI_ARGS}}
 
   lock:
     desc: Pin pyproject.toml's dependencies in requirements.lock; --upgrade takes newer ones

@@ -4,6 +4,11 @@ metadata:
   name: compositepodgroups.gangline.dev
   labels:
     app.kubernetes.io/name: gangline
+  # Deleting a CRD deletes every object of its kind, so no tool may do that in passing.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: gangline.dev
   scope: Namespaced

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gangline.cli import convert, manifests, replay, run, simulate
+from gangline.cli import convert, manifests, remove_finalizers, replay, run, simulate
 from gangline.errors import UserError
 from gangline.text import printable
 
@@ -21,6 +21,7 @@ app.command()(simulate.simulate)
 app.command(context_settings={"allow_extra_args": True})(replay.replay)
 app.command()(convert.convert)
 app.command()(manifests.manifests)
+app.command()(remove_finalizers.remove_finalizers)
 
 
 def _show_version(asked: bool) -> None:

@@ -15,4 +15,11 @@ class Output(StrEnum):
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A SchedulerConfiguration file.")
 ]
+KubeconfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Default: in-cluster credentials, else $KUBECONFIG, else ~/.kube/config.",
+    ),
+]
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The output format.")]

@@ -3,12 +3,11 @@
 import sys
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gangline.cli.options import ConfigOption
+from gangline.cli.options import ConfigOption, KubeconfigOption
 from gangline.errors import InputError
 
 
@@ -18,13 +17,7 @@ class LogFormat(StrEnum):
 
 
 def run(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Default: in-cluster credentials, else $KUBECONFIG, else ~/.kube/config.",
-        ),
-    ] = None,
+    kubeconfig: KubeconfigOption = None,
     config: ConfigOption = None,
     scheduler_name: Annotated[
         list[str] | None,

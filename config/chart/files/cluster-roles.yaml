@@ -1,0 +1,1 @@
+../../install/cluster-roles.yaml
