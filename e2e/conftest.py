@@ -41,8 +41,8 @@ def control_plane(shared_control_plane, baseline):
 
 @pytest.fixture
 def bare_control_plane(server_binaries):
-    """A new cluster for this test alone, without CRDs. It takes a few seconds."""
-    with ControlPlane() as control_plane:
+    """A new cluster for this test alone, with nothing installed. It takes a few seconds."""
+    with ControlPlane(with_rbac=False) as control_plane:
         yield control_plane
 
 

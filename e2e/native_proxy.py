@@ -16,6 +16,7 @@ from copy import deepcopy
 from e2e.crds import minimal_crd
 from e2e.proxy import FaultProxy
 from gangline.model.kinds import Kind
+from gangline.testing.accounts import CLUSTER_ROLE
 from gangline.testing.api import CRD
 
 NATIVE_GROUP = "scheduling.k8s.io"
@@ -88,6 +89,11 @@ class NativeProxy(FaultProxy):
         api = self._control_plane.api
         crds = [minimal_crd(BACKING_GROUP, KINDS, name, _STATUS) for name in KINDS["v1alpha3"]]
         api.install_crds(each for each in crds if not api.find(CRD, each["metadata"]["name"]))
+        # The shipped rules for the native group, and no more, apply to its stand-in.
+        rules = api.get(CLUSTER_ROLE, "gangline")["rules"]
+        self._control_plane.grant_scheduler(
+            *(x | {"apiGroups": [BACKING_GROUP]} for x in rules if NATIVE_GROUP in x["apiGroups"])
+        )
         return super().__enter__()
 
     def present(self, *versions, only_listed=()):

@@ -54,7 +54,8 @@ class FaultProxy:
     def __enter__(self):
         self._portal = self._cleanup.enter_context(start_blocking_portal())
         self._cleanup.enter_context(self._portal.wrap_async_context_manager(self._serving()))
-        self.kubeconfig = self.reroute(self._control_plane.kubeconfig)
+        self.kubeconfig = self.reroute(self._control_plane.scheduler_kubeconfig)
+        self.admin_kubeconfig = self.reroute(self._control_plane.kubeconfig)
         return self
 
     def __exit__(self, *_):

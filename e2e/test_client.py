@@ -25,7 +25,7 @@ BIND = POD.path("default", "a", "binding")
 
 @pytest.fixture
 async def client(proxy):
-    async with connect(proxy.kubeconfig) as client:
+    async with connect(proxy.admin_kubeconfig) as client:
         yield client
 
 
@@ -197,7 +197,7 @@ async def test_first_contact_names_the_fix(control_plane, kubeconfig, proxy, tmp
         (kubeconfig(server=control_plane.url, **other_ca), "not trusted .* certificate-authority"),
         (kubeconfig({"token": "wrong"}), "refused the credentials .*401"),
         (kubeconfig({}), "refused the credentials"),
-        (proxy.kubeconfig, "does not answer like a working API server"),
+        (proxy.admin_kubeconfig, "does not answer like a working API server"),
     ]:
         async with connect(path) as client:
             with pytest.raises(StartupError, match=message):

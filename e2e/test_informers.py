@@ -50,7 +50,7 @@ async def mirroring(kubeconfig, **options):
 
 async def test_pages_make_one_list_and_changes_follow(api, proxy):
     api.create_all(map(node, "abcde"))
-    async with mirroring(proxy.kubeconfig, page_size=2) as (informer, mirror):
+    async with mirroring(proxy.admin_kubeconfig, page_size=2) as (informer, mirror):
         assert informer.healthy
         api.create(node("f"))
         large = "x" * 200_000
@@ -66,19 +66,19 @@ async def test_pages_make_one_list_and_changes_follow(api, proxy):
 async def test_a_list_that_fails_midway_is_not_published(api, proxy):
     api.create_all(map(node, "abc"))
     fault = proxy.drop_reply("continue=", times=1)
-    async with mirroring(proxy.kubeconfig, page_size=2) as (_, mirror):
+    async with mirroring(proxy.admin_kubeconfig, page_size=2) as (_, mirror):
         assert (fault.hits, mirror.lists) == (1, [list("abc")])
 
 
 async def test_an_expired_page_token_leads_to_a_whole_list(api, proxy):
     api.create_all(map(node, "abc"))
     proxy.refuse("continue=", 410)
-    async with mirroring(proxy.kubeconfig, page_size=2) as (_, mirror):
+    async with mirroring(proxy.admin_kubeconfig, page_size=2) as (_, mirror):
         assert mirror.lists == [list("abc")]
 
 
 async def test_a_broken_watch_resumes_without_a_list(api, proxy):
-    async with mirroring(proxy.kubeconfig) as (informer, mirror):
+    async with mirroring(proxy.admin_kubeconfig) as (informer, mirror):
         api.create(node("a"))
         await eventually(lambda: "a" in mirror.objects)
         outage = proxy.drop_reply(WATCH)
@@ -96,7 +96,7 @@ async def test_a_broken_watch_resumes_without_a_list(api, proxy):
 async def test_a_watch_that_ends_resumes_where_it_was(api, proxy):
     # The server sends a bookmark two seconds before a watch times out. It is no object.
     proxy.rewrite_query(WATCH, {"timeoutSeconds": "3"}, times=1)
-    async with mirroring(proxy.kubeconfig) as (informer, mirror):
+    async with mirroring(proxy.admin_kubeconfig) as (informer, mirror):
         created = api.create(node("a"))
         await eventually(lambda: len(proxy.seen(WATCH)) == 2)
         assert informer.healthy
@@ -108,7 +108,7 @@ async def test_a_watch_that_ends_resumes_where_it_was(api, proxy):
 async def test_a_silent_watch_is_replaced(api, proxy, monkeypatch):
     monkeypatch.setattr(informer_module, "_SILENCE_SECONDS", 0.3)
     monkeypatch.setattr(informer_module, "_SHORTEST_WATCH_SECONDS", 0.1)
-    async with mirroring(proxy.kubeconfig) as (_, mirror):
+    async with mirroring(proxy.admin_kubeconfig) as (_, mirror):
         await eventually(lambda: len(proxy.seen(WATCH)) >= 2)
     assert len(mirror.lists) == 1
 
@@ -119,7 +119,7 @@ async def test_an_expired_version_leads_to_a_new_list(
 ):
     caplog.set_level("INFO", "gangline")
     api.create(node("a"))
-    async with mirroring(proxy.kubeconfig) as (informer, mirror):
+    async with mirroring(proxy.admin_kubeconfig) as (informer, mirror):
         outage = proxy.refuse(WATCH, 429)
         proxy.cut_connections()
         await eventually(lambda: outage.hits)

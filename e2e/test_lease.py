@@ -70,7 +70,7 @@ async def test_a_leader_that_is_cut_off_stops_before_its_successor_starts(contro
 
     async with anyio.create_task_group() as tasks:
         with pytest.raises(LeadershipLost, match="not renewed within"):
-            async with candidate(proxy.kubeconfig, "a", QUICK):
+            async with candidate(proxy.admin_kubeconfig, "a", QUICK):
                 tasks.start_soon(succeed)
                 proxy.delay("leases", 60)
                 await anyio.sleep_forever()
@@ -80,7 +80,7 @@ async def test_a_leader_that_is_cut_off_stops_before_its_successor_starts(contro
 
 async def test_a_leader_rides_out_lost_replies_and_errors(api, proxy):
     proxy.drop_reply("POST", times=1)
-    async with candidate(proxy.kubeconfig, "a") as lease:
+    async with candidate(proxy.admin_kubeconfig, "a") as lease:
         proxy.drop_reply("PUT", times=1)
         proxy.refuse("PUT", 500, times=1)
         await eventually(lambda: len(proxy.seen("PUT")) >= 5)
@@ -115,7 +115,7 @@ async def test_an_error_comes_out_as_it_is_and_releases(api, control_plane):
 
 async def test_cancellation_releases_even_after_a_conflict(api, proxy):
     with anyio.CancelScope() as scope:
-        async with candidate(proxy.kubeconfig, "a"):
+        async with candidate(proxy.admin_kubeconfig, "a"):
             proxy.refuse("PUT", 409, times=1)
             scope.cancel()
             await anyio.sleep_forever()

@@ -21,7 +21,7 @@ POLICY = {
     "rules": [
         {
             "level": "Metadata",
-            "users": [ControlPlane.ADMIN_USER],
+            "users": [ControlPlane.ADMIN_USER, ControlPlane.SCHEDULER_USER],
             "verbs": ["create", "update", "patch", "delete"],
         }
     ],

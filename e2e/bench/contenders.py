@@ -11,6 +11,11 @@ class Contender(NamedTuple):
     start: Callable[[ControlPlane], Process]
 
 
+def start_gangline(control_plane):
+    """As the same user as kube-scheduler, so that the server spends the same on each request."""
+    return control_plane.start_gangline(kubeconfig=control_plane.kubeconfig)
+
+
 def start_most_allocated(control_plane):
     resources = [{"name": name, "weight": 1} for name in ("cpu", "memory", GPU)]
     strategy = {"type": "MostAllocated", "resources": resources}
@@ -19,7 +24,7 @@ def start_most_allocated(control_plane):
 
 
 CONTENDERS = {
-    "gangline": Contender("gangline", ControlPlane.start_gangline),
+    "gangline": Contender("gangline", start_gangline),
     "kube-scheduler": Contender("default-scheduler", ControlPlane.start_kube_scheduler),
 }
 

@@ -14,7 +14,8 @@ from typing import Any, Self
 
 import yaml
 
-from gangline.testing import commands
+from gangline import install
+from gangline.testing import accounts, commands
 from gangline.testing.api import NAMESPACE, Api
 from gangline.testing.builders import Manifest
 from gangline.testing.process import Process
@@ -26,25 +27,31 @@ _TMPFS = Path("/dev/shm")
 # Containers often get a tmpfs of 64 MiB, which etcd's log alone would fill.
 _TMPFS_MIN_FREE = 2 << 30
 _START_TIMEOUT = 90
+# Where the Lease is when no configuration names a namespace.
+_SCHEDULER_NAMESPACE = "kube-system"
 
 
 class ControlPlane:
     """Runs inside `with`. On exit, every process it started ends and its folder is removed.
 
     `api` and `kubeconfig` may do anything, as two users so that an audit log tells them apart.
-    The user of `unprivileged_kubeconfig` has only what a test grants it by RBAC.
+    `scheduler_kubeconfig` is the shipped ServiceAccount's, unless `with_rbac` is false. The user of
+    `unprivileged_kubeconfig` has only what a test grants it by RBAC.
     """
 
     ADMIN_USER = "admin"
     UNPRIVILEGED_USER = "unprivileged"
+    SCHEDULER_USER = accounts.user_name(_SCHEDULER_NAMESPACE, install.NAME)
     _OWN_USER = "test-bed"
 
     api: Api
     directory: Path
     kubeconfig: Path
+    scheduler_kubeconfig: Path
     unprivileged_kubeconfig: Path
 
-    def __init__(self, *, api_server_flags: Sequence[str] = ()) -> None:
+    def __init__(self, *, api_server_flags: Sequence[str] = (), with_rbac: bool = True) -> None:
+        self._with_rbac = with_rbac
         self.port = free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
         self._etcd_port = free_port()
@@ -97,6 +104,10 @@ class ControlPlane:
         printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         self.api.install_crds(crd for crd in yaml.safe_load_all(printed) if crd)
 
+    def grant_scheduler(self, *rules: Manifest) -> None:
+        """Add RBAC rules to the shipped ones, as for the kinds that a plugin watches."""
+        accounts.grant(self.api, self.SCHEDULER_USER, rules)
+
     def start_gangline(
         self,
         *flags: str,
@@ -105,8 +116,9 @@ class ControlPlane:
         leader_elect: bool = False,
         env: Mapping[str, str] | None = None,
     ) -> Process:
-        """`gangline run`, as the admin by default. It does not wait for the first sync."""
-        command = [gangline_command(), "run", f"--kubeconfig={kubeconfig or self.kubeconfig}"]
+        """`gangline run`, with only the shipped RBAC by default. It does not wait for a sync."""
+        kubeconfig = kubeconfig or self.scheduler_kubeconfig
+        command = [gangline_command(), "run", f"--kubeconfig={kubeconfig}"]
         command.append(f"--listen={LOOPBACK}:{free_port()}")
         if not leader_elect:
             command.append("--no-leader-elect")
@@ -151,6 +163,9 @@ class ControlPlane:
         on_arm = platform.machine() in ("aarch64", "arm64")
         self._etcd = self.spawn(command, {"ETCD_UNSUPPORTED_ARCH": "arm64"} if on_arm else None)
         self.start_api_server()
+        if self._with_rbac:
+            token = accounts.install_scheduler_account(self.api, _SCHEDULER_NAMESPACE)
+            self.scheduler_kubeconfig = self.write_kubeconfig(token)
 
     def _write_credentials(self) -> None:
         groups = {self.ADMIN_USER: ",system:masters", self._OWN_USER: ",system:masters"}
