@@ -22,6 +22,8 @@ spec:
   completionMode: Indexed
   completions: 6
   parallelism: 6
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:

@@ -17,6 +17,8 @@ spec:
   completionMode: Indexed
   completions: 16
   parallelism: 16
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:

@@ -17,6 +17,8 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:

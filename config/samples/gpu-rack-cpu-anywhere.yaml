@@ -40,6 +40,8 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -62,6 +64,8 @@ spec:
   completionMode: Indexed
   completions: 10
   parallelism: 10
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:

@@ -10,6 +10,8 @@ spec:
   completionMode: Indexed
   completions: 3
   parallelism: 3
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     spec:
       schedulerName: gangline

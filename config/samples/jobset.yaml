@@ -8,6 +8,8 @@ spec:
     - name: driver
       template:
         spec:
+          podFailurePolicy:
+            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
           template:
             spec:
               schedulerName: gangline
@@ -22,6 +24,8 @@ spec:
         spec:
           completions: 2
           parallelism: 2
+          podFailurePolicy:
+            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
           template:
             spec:
               schedulerName: gangline

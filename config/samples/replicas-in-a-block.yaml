@@ -33,6 +33,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -68,6 +70,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -103,6 +107,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -138,6 +144,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -173,6 +181,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -208,6 +218,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -243,6 +255,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:
@@ -278,6 +292,8 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     metadata:
       labels:

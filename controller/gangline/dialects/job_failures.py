@@ -2,7 +2,6 @@
 
 import math
 
-from gangline.dialects.pod_wire import Present
 from gangline.dialects.wire import Wire
 from gangline.model.attempts import FailureBudget
 
@@ -16,7 +15,6 @@ class _Pattern(Wire):
 
 class _Rule(Wire):
     action: str = ""
-    on_exit_codes: Present | None = None
     on_pod_conditions: tuple[_Pattern, ...] = ()
 
 
@@ -36,11 +34,11 @@ class FailureRules(Wire, kw_only=True):
             (default if limit is None else limit) - failed,
             math.inf if per_index is None else per_index,
         )
-        # The first rule that matches decides, and we cannot know how a killed container exits.
+        # The first rule that matches decides, and we cannot know how a killed pod will end.
         may_count = False
         for rule in self.pod_failure_policy.rules if self.pod_failure_policy else ():
             certain = _Pattern("DisruptionTarget") in rule.on_pod_conditions
-            if rule.action in ("FailJob", "FailIndex") and (certain or rule.on_exit_codes):
+            if rule.action in ("FailJob", "FailIndex"):
                 return FailureBudget(0, 0)
             may_count |= rule.action == "Count"
             if certain:

@@ -1,12 +1,11 @@
 """What the status of a tree's groups and pods should say, given the state as it is now."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 from gangline.engine.outcomes import Reason, Waiting
 from gangline.engine.queue import State
-from gangline.engine.recovery.tracker import Case
+from gangline.engine.recovery.notices import DEGRADED, degraded_condition
 from gangline.engine.roster import Roster, assemble, call_roll
 from gangline.engine.scheduler import Scheduler
 from gangline.model.groups import Condition, Group, GroupKey, GroupReport, Held
@@ -16,7 +15,6 @@ from gangline.text import counted
 
 GROUP_SCHEDULED = "PodGroupScheduled"
 POD_SCHEDULED = "PodScheduled"
-DEGRADED = "Degraded"
 
 _NAMED_NODES = 32
 
@@ -28,11 +26,13 @@ class Report(NamedTuple):
 
 def report(scheduler: Scheduler, root: GroupKey) -> Report:
     result = _placement_report(scheduler, root)
-    group = scheduler.store.groups.get(root)
+    case = scheduler.recovery.cases.get(root)
     for index, each in enumerate(result.groups):
-        if group and each.group.key in (root, group.mirror):
-            degraded = _degraded(scheduler.recovery.cases.get(root), each.group)
-            result.groups[index] = each._replace(degraded=degraded)
+        shown = each.group
+        degraded = degraded_condition(case, shown.made_for or shown.key)
+        if degraded is None and shown.status.condition(DEGRADED):
+            degraded = Condition(DEGRADED, "False", "NotBelowMinimum", "")
+        result.groups[index] = each._replace(degraded=degraded)
     return result
 
 
@@ -93,20 +93,6 @@ def _shown_on(group: Group, scheduler: Scheduler) -> Group | None:
         return group
     mirror = scheduler.store.groups.get(group.mirror)
     return mirror if mirror and mirror.made_for == group.key else None
-
-
-def _degraded(case: Case | None, shown: Group) -> Condition | None:
-    if case is None or case.short_since == math.inf:
-        known = shown.status.condition(DEGRADED)
-        return known and Condition(DEGRADED, "False", "NotBelowMinimum", "")
-    reason, message = "BelowMinimum", "it runs with fewer members than it needs"
-    if case.half_started:
-        reason, message = "HalfStarted", "only some of the members that it needs were started"
-    if case.obstacle:
-        message += f"; they are not released, because {case.obstacle}"
-    elif case.due < math.inf:
-        message += "; they are released unless it is completed in time"
-    return Condition(DEGRADED, "True", reason, message)
 
 
 def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:

@@ -181,7 +181,7 @@ class Scheduler:
             if not (key.lone or self.queue.busy(key)):
                 self.recovery.review(key, now)
             if claimant := claimant_for(key, self.store, self.plugins, self.owns):
-                urgent = self.recovery.urgent(key)
+                urgent = self.recovery.urgent(key, now)
                 self.queue.touch(replace(claimant, urgent=True) if urgent else claimant, now)
                 self._rank_nominations(claimant)
             else:

@@ -1,11 +1,14 @@
 """Stops a predecessor's requests from landing late.
 
-Its binds and deletes name the pod's version, so changing that version makes them fail.
+Its binds, release marks and deletes name the pod's version, so changing that makes them fail.
 """
 
 import time
+from collections.abc import Iterator
 
+from gangline.engine.recovery.parts import short_parts
 from gangline.engine.scheduler import Scheduler
+from gangline.engine.store import Store
 from gangline.kube.backoff import Backoff
 from gangline.kube.errors import KubeError
 from gangline.live.pod_writes import PodWrites
@@ -24,10 +27,13 @@ _log = get_logger(__name__)
 async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed: Signal) -> None:
     """Returns once the watch has shown, for every pod at risk, our write or what beat it."""
     store = scheduler.store
+    releasable = {pod.key for pod in _below_minimum(store) if pod.node and scheduler.owns(pod)}
 
     def at_risk(pod: Pod) -> bool:
         waiting = pod.unbound and not pod.gated and scheduler.owns(pod)
-        doomed = pod.live and (pod.released is not None or pod.key in store.marked)
+        doomed = pod.live and (
+            bool(pod.released) or pod.key in store.marked or pod.key in releasable
+        )
         return (waiting or doomed) and pod.annotations.get(FENCED_BY) != identity
 
     def open_still(pod: Pod) -> bool:
@@ -56,3 +62,12 @@ async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed:
             await backoff.wait()
         elif not again:
             await changed.wait(1)
+
+
+def _below_minimum(store: Store) -> Iterator[Pod]:
+    groups = store.groups
+    keys = {groups.key_of(pod) for pod in store.pods.values() if pod.groups and pod.holds_room}
+    for root in {groups.lineage(key).root for key in keys}:
+        if group := groups.get(root):
+            for part in short_parts(group, store):
+                yield from part.members.values()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 ATTEMPT = "gangline.dev/attempt"
 COMPLETED = "gangline.dev/completed-attempt"
-"""On a pod that an attempt left behind: the attempt was completed without it."""
+"""On a pod that an attempt left behind: the ids of those completed without it."""
 RELEASE_AFTER = "gangline.dev/release-degraded-after-seconds"
 
 # The reasons of `DisruptionTarget` on a released pod.

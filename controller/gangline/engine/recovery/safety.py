@@ -14,7 +14,8 @@ _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 def loss_from_deleting(pods: Sequence[Pod], groups: GroupIndex) -> str:
     """What would be lost, or the empty string if controllers would simply make the pods again."""
     deleted: Counter[GroupKey] = Counter()
-    for pod in pods:
+    # In a fixed order, so that the message does not change with every write to a pod.
+    for pod in sorted(pods, key=lambda each: each.key):
         if pod.owner is None or pod.part_of_node:
             return f"pod {pod.name} has no controller to recreate it"
         if pod.owner.kind != JOB.name:

@@ -1,22 +1,24 @@
 """Follows the gangs that run below their minimum, and says when one must be released."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gangline.config import BindingConfig
-from gangline.engine.outcomes import Reason, Release, Waiting
-from gangline.engine.recovery.evidence import Record, is_stranded, records
+from gangline.engine.outcomes import Plan, Reason, Release, Waiting
+from gangline.engine.recovery import releases
+from gangline.engine.recovery.evidence import Evidence, HalfStart
+from gangline.engine.recovery.parts import Part, short_parts
 from gangline.engine.recovery.safety import loss_from_deleting
-from gangline.engine.roster import call_roll
 from gangline.engine.store import Store
-from gangline.model.attempts import DEGRADED, HALF_STARTED, RELEASE_AFTER, Attempt
+from gangline.model.attempts import Attempt
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 
-# A kubelet that restarts can reject pods that have run for days. Only early losses are evidence.
-_EARLY_SECONDS = 300
 _RETRY_SECONDS = 1.0
+_MAX_RETRY_SECONDS = 8.0
+# What stands in a release's way can lie outside the tree, in a Job.
+_OBSTACLE_RECHECK_SECONDS = 30
 _FIRST_BACKOFF_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 300
 # A gang can be bound in full and then be rejected again, so its record is not wiped at once.
@@ -28,20 +30,26 @@ class Case:
     """What is known about one tree, beyond what its pods show."""
 
     uid: str
+    evidence: Evidence
+    parts: list[Part] = field(default_factory=list)
+    half_starts: list[HalfStart] = field(default_factory=list)
     short_since: float = math.inf
-    """Since when it has been running below its minimum."""
-    half_started: Attempt | None = None
+    """Since when the tree as a whole has been running below its minimum."""
+    release: Release | None = None
     due: float = math.inf
-    """When it is to be released."""
     obstacle: str = ""
-    """Why it is not released though it is due."""
+    """Why pods that should be released will not be."""
     overdue: bool = False
     releasing: bool = False
-    seen_unfinished: dict[str, Attempt] = field(default_factory=dict)
-    """Attempts that we saw lose a member, which may have left no trace."""
-    completed: set[str] = field(default_factory=set)
-    releases: int = 0
-    not_before: float = -math.inf
+    retry_at: float = -math.inf
+    retry_pause: float = _RETRY_SECONDS
+    backoff: float = 0
+    """How long it was kept waiting after its last release."""
+    backoff_until: float = -math.inf
+
+    @property
+    def half_started(self) -> Attempt | None:
+        return self.half_starts[0].attempt if self.half_starts else None
 
 
 class Recovery:
@@ -50,194 +58,147 @@ class Recovery:
         self._store = store
         self._config = config
         self._owns = owns
-        self._due: dict[GroupKey, float] = {}
+        self._review_at: dict[GroupKey, float] = {}
+        self._took_over_at = math.inf
 
     def next_due(self) -> float:
-        return min(self._due.values(), default=math.inf)
+        return min(self._review_at.values(), default=math.inf)
 
     def repair_of(self, root: GroupKey) -> Attempt | None:
         case = self.cases.get(root)
         return case.half_started if case else None
 
-    def urgent(self, root: GroupKey) -> bool:
+    def urgent(self, root: GroupKey, now: float) -> bool:
         case = self.cases.get(root)
-        return case is not None and case.half_started is not None and case.due < math.inf
+        return case is not None and any(now < each.deadline for each in case.half_starts)
 
     def overdue(self, root: GroupKey) -> bool:
         """Whether a release is waiting for the tree's plan to be given up."""
         return root in self.cases and self.cases[root].overdue
 
     def was_released(self, root: GroupKey) -> bool:
-        return root in self.cases and self.cases[root].releases > 0
+        return root in self.cases and self.cases[root].backoff > 0
 
     def objection(self, root: GroupKey, now: float) -> Waiting | None:
         """Why nothing may be bound for this tree now."""
         case = self.cases.get(root)
-        if case is None or not (case.releasing or now < case.not_before):
-            return None
-        retry_at = now + _RETRY_SECONDS if case.releasing else case.not_before
-        message = "its pods were released because it could not start whole, and it is backing off"
-        return Waiting(Reason.RELEASED, message, retry_at=retry_at)
+        if case and (case.releasing or (case.release and now < case.retry_at)):
+            retry_at = max(case.retry_at, now + _RETRY_SECONDS)
+            return Waiting(Reason.RELEASED, "its pods are being released", retry_at=retry_at)
+        if case and now < case.backoff_until:
+            message = "its pods were released because it could not run whole, and it is backing off"
+            return Waiting(Reason.RELEASED, message, retry_at=case.backoff_until)
+        return None
 
-    def attempt_failed(self, group: Group, attempt: Attempt) -> None:
-        """We saw it bind some members and lose others."""
-        self.cases.setdefault(group.key, Case(group.uid)).seen_unfinished[attempt.id] = attempt
+    def attempt_ended(
+        self, plan: Plan, attempt: Attempt, bound: Collection[str], now: float
+    ) -> None:
+        """`bound` has the keys of the pods whose binds landed."""
+        lost = [
+            pod
+            for pod, _ in plan.placements
+            if pod.key not in bound
+            or not self._store.is_placed(pod)
+            or self._store.pods[pod.key].terminating
+        ]
+        if bound and lost:
+            case = self.cases[plan.group.key] = self._case_of(plan.group)
+            case.evidence.saw_loss(attempt, lost, now)
 
-    def misleading(self, root: GroupKey) -> Iterator[tuple[Pod, str]]:
-        """Pods that a successor would take as evidence against a completed attempt, with its id."""
-        if (case := self.cases.get(root)) and case.completed:
-            for id_, record in records(self._members(root), case.uid, self._store).items():
-                if id_ in case.completed:
-                    yield from ((pod, id_) for pod in record.witnesses)
+    def misleading(self, root: GroupKey) -> Iterable[tuple[Pod, str]]:
+        """Pods that a successor would take as evidence against completed attempts, with the ids."""
+        return self.cases[root].evidence.unrecorded_excuses() if root in self.cases else ()
 
     def review(self, root: GroupKey, now: float) -> None:
         """After a change to the tree, while none of its binds is under way."""
-        store, groups = self._store, self._store.groups
-        group, case = groups.get(root), self.cases.get(root)
-        members = self._members(root) if group and groups.lineage(root) == (root, "") else []
-        if case and (group is None or group.uid != case.uid):
-            case = None
-        self._due.pop(root, None)
-        self.cases.pop(root, None)
-        if group is None or not (case or any(pod.node and self._owns(pod) for pod in members)):
+        groups = self._store.groups
+        self._took_over_at = min(self._took_over_at, now)
+        self._review_at.pop(root, None)
+        group = groups.get(root)
+        in_charge = group and groups.lineage(root).root == root
+        tree = groups.tree(root) if in_charge else ()
+        members = [pod for key, _ in tree for pod in groups.members(key)]
+        ours = root in self.cases or any(pod.node and self._owns(pod) for pod in members)
+        if not (group and in_charge and ours):
+            self.cases.pop(root, None)
             return
-        case = case or Case(group.uid)
-        seated = [pod for pod in members if pod.live and pod.key in store.cluster.placed]
-        case.half_started, case.due, case.obstacle, case.overdue = None, math.inf, "", False
-        if not seated:
-            case.short_since, case.seen_unfinished, case.completed = math.inf, {}, set()
-        elif call_roll(group, groups, store.cluster).started and not any(
-            is_stranded(pod, store) for pod in seated
-        ):
-            self._note_complete(case, members, now)
-        else:
-            self._note_short(case, group, members, now)
-        if seated and any(pod.released for pod in members):
-            case.due = max(now, case.not_before) if self._unfinished(members) else case.due
-        if case.due < math.inf and not case.releasing:
-            self._due[root] = case.due
-        if case != Case(group.uid):
-            self.cases[root] = case
+        case = self.cases[root] = self._case_of(group)
+        case.parts = short_parts(group, self._store)
+        case.half_starts = case.evidence.weigh(group, members, case.parts, now)
+        case.short_since = self._short_since(case, group, members, now)
+        self._choose_release(case, group, members, now)
+        if now > case.backoff_until + _PROBATION_SECONDS and not case.parts:
+            case.backoff = 0
+        # With a deadline its precedence ends, whether or not it is released.
+        times = [case.due, *(each.deadline for each in case.half_starts if each.deadline > now)]
+        times += [now + _OBSTACLE_RECHECK_SECONDS] if case.obstacle else []
+        if min(times) < math.inf and not case.releasing:
+            self._review_at[root] = min(times)
+        elif not (case.parts or case.evidence or case.releasing or case.backoff):
+            del self.cases[root]
 
     def next_release(self, now: float, busy: Callable[[GroupKey], bool]) -> Release | None:
-        for root in [root for root, due in self._due.items() if due <= now]:
+        for root in [root for root, time in self._review_at.items() if time <= now]:
             if busy(root):
-                self.cases[root].overdue = True
-                self._due[root] = now + _RETRY_SECONDS
+                self.cases[root].overdue = self.cases[root].due <= now
+                self._review_at[root] = now + _RETRY_SECONDS
                 continue
             self.review(root, now)
-            case = self.cases.get(root)
-            # With the deadline its precedence ends, whether or not it is released.
             self._store.to_requeue[root] = self._store.to_report[root] = None
-            if case and case.due <= now:
-                self._due.pop(root, None)
+            if (case := self.cases.get(root)) and case.due <= now and not case.releasing:
+                del self._review_at[root]
                 case.releasing = True
-                return self._release(root, case, now)
+                return case.release
         return None
 
     def released(self, release: Release, deleted: int, now: float) -> None:
-        root = release.group.key
-        if case := self.cases.get(root):
-            case.releasing = False
-            if deleted and not release.resumed:
-                backoff = _FIRST_BACKOFF_SECONDS * 2 ** min(case.releases, 16)
-                case.releases, case.not_before = (
-                    case.releases + 1,
-                    now + min(backoff, _MAX_BACKOFF_SECONDS),
-                )
-            case.not_before = max(case.not_before, now + _RETRY_SECONDS)
-
-    def _note_complete(self, case: Case, members: Collection[Pod], now: float) -> None:
-        case.short_since, case.seen_unfinished = math.inf, {}
-        if now > case.not_before + _PROBATION_SECONDS:
-            case.releases, case.not_before = 0, -math.inf
-        if any(
-            pod.rejected or (pod.unbound and pod.key not in self._store.assumed) for pod in members
-        ):
-            found = records(members, case.uid, self._store)
-            case.completed = {id_ for id_, record in found.items() if record.witnesses}
-        else:
-            case.completed = set()
-
-    def _note_short(self, case: Case, group: Group, members: Collection[Pod], now: float) -> None:
-        shown = self._store.groups.get(group.mirror) if group.mirror else group
-        since = shown.degraded_since if shown and case.short_since == math.inf else math.inf
-        case.short_since = min(case.short_since, since, now)
-        found = records(members, case.uid, self._store)
-        # The watch may not show the binds of the attempt that we just saw fail.
-        for id_, attempt in case.seen_unfinished.items():
-            if any(pod.key in self._store.assumed for pod in members):
-                found.setdefault(id_, Record(attempt))
-        unfinished = [each for each in found.values() if self._is_half_started(case, each, now)]
-        if unfinished:
-            record = min(unfinished, key=lambda each: each.attempt.started)
-            case.half_started = record.attempt
-            case.due = (
-                min(record.attempt.started, case.short_since) + self._config.release_after_seconds
-            )
-        after = group.annotations.get(RELEASE_AFTER, "")
-        if after.isdecimal() and len(after) < 10:
-            case.due = min(case.due, case.short_since + int(after))
-        if case.due <= now:
-            pods = self._to_release(case, members, now)[0]
-            if not self._config.release_even_if_work_is_lost:
-                case.obstacle = loss_from_deleting(pods, self._store.groups)
-            if not all(map(self._owns, pods)):
-                case.obstacle = "some of them are another scheduler's"
-            case.due = (
-                math.inf if case.obstacle else max(case.due, now + (not pods) * _RETRY_SECONDS)
-            )
-        case.due = max(case.due, case.not_before)
-
-    def _is_half_started(self, case: Case, record: Record, now: float) -> bool:
-        attempt = record.attempt
-        if attempt.id in case.completed or len(record.bound) >= attempt.required:
-            return False
-        if (record.bound or record.lost) and not record.on_nodes:
-            return False
-        early = now <= attempt.started + self._config.release_after_seconds + _EARLY_SECONDS
-        if early and any(pod.rejected for pod in record.witnesses):
-            # Its controller may delete the rejected pod.
-            case.seen_unfinished[attempt.id] = attempt
-        return attempt.id in case.seen_unfinished or any(
-            early or pod.unbound for pod in record.witnesses
+        """Whatever is left of it is tried again."""
+        case = self.cases.get(release.group.key)
+        if case is None or case.uid != release.group.uid:
+            return
+        case.releasing, case.retry_at = False, now + case.retry_pause
+        case.retry_pause = (
+            _RETRY_SECONDS if deleted else min(2 * case.retry_pause, _MAX_RETRY_SECONDS)
         )
+        # Nothing is bound during a backoff, so what is deleted then belongs to the same release.
+        if deleted and now >= case.backoff_until:
+            case.backoff = min(2 * case.backoff or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+            case.backoff_until = now + case.backoff
 
-    def _to_release(
-        self, case: Case, members: Collection[Pod], now: float
-    ) -> tuple[list[Pod], Record | None]:
-        attempt = case.half_started
-        if (
-            attempt
-            and now >= min(attempt.started, case.short_since) + self._config.release_after_seconds
-        ):
-            record = records(members, case.uid, self._store).get(attempt.id, Record(attempt))
-            return record.on_nodes, record
-        return [pod for pod in members if pod.node and pod.live], None
+    def _case_of(self, group: Group) -> Case:
+        case = self.cases.get(group.key)
+        if case and case.uid == group.uid:
+            return case
+        return Case(group.uid, Evidence(self._store, self._config.release_after_seconds))
 
-    def _release(self, root: GroupKey, case: Case, now: float) -> Release:
-        group, members = self._store.groups.get(root), self._members(root)
-        assert group
-        if rest := self._unfinished(members):
-            reason = next(pod.released.reason for pod in members if pod.released)
-            return Release(group, reason, rest, resumed=True)
-        pods, record = self._to_release(case, members, now)
-        return Release(group, HALF_STARTED if record else DEGRADED, pods, members)
+    def _short_since(self, case: Case, root: Group, members: Sequence[Pod], now: float) -> float:
+        if not (case.parts and case.parts[0].group is root):
+            return math.inf
+        shown = self._store.groups.get(root.mirror) if root.mirror else root
+        if shown is None or now > self._took_over_at:
+            return min(case.short_since, now)
+        # A predecessor's condition can be out of date, and pods bound since then show that it is.
+        starts = [pod.attempt.started for pod in members if pod.attempt and pod.live]
+        return min(case.short_since, now, max([shown.degraded_since, *starts]))
 
-    def _unfinished(self, members: Collection[Pod]) -> list[Pod]:
-        """What is left of a release that has begun."""
-        marks = [(pod.released, pod.attempt) for pod in members if pod.released]
-        attempts = {
-            attempt.id for mark, attempt in marks if attempt and mark.reason == HALF_STARTED
-        }
-        before = max((mark.time for mark, _ in marks if mark.reason == DEGRADED), default=-math.inf)
-        return [
-            pod
-            for pod in members
-            if pod.node and pod.live and self._owns(pod)
-            if pod.released or pod.created < before or (pod.attempt and pod.attempt.id in attempts)
-        ]
+    def _choose_release(self, case: Case, root: Group, members: Sequence[Pod], now: float) -> None:
+        options = releases.upcoming(root, case.parts, case.half_starts, case.short_since)
+        if rest := releases.begun(root, members, case.parts):
+            options.insert(0, (now, rest))
+        case.release, case.due, case.obstacle, case.overdue = None, math.inf, "", False
+        for due, release in options:
+            if obstacle := self._obstacle_to(release):
+                case.obstacle = case.obstacle or obstacle
+                continue
+            # With no pods, the watch has yet to show their binds.
+            earliest = case.retry_at if release.pods else now + _RETRY_SECONDS
+            case.release, case.due, case.obstacle = release, max(due, earliest), ""
+            return
 
-    def _members(self, root: GroupKey) -> list[Pod]:
-        groups = self._store.groups
-        return [pod for key, _ in groups.tree(root) for pod in groups.members(key)]
+    def _obstacle_to(self, release: Release) -> str:
+        if not all(map(self._owns, release.pods)):
+            return "some of them are another scheduler's"
+        # Once all are marked, the deletions may have begun, and have used up a Job's budget.
+        if self._config.release_even_if_work_is_lost or all(pod.released for pod in release.pods):
+            return ""
+        return loss_from_deleting(release.pods, self._store.groups)
