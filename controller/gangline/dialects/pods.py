@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
-from sys import intern
 from typing import Any
 
 import msgspec
@@ -49,7 +48,7 @@ def _read(wire: PodWire) -> Pod:
     attempt = metadata.annotations.pop(ATTEMPT, "")
     return Pod(
         key=metadata.key,
-        namespace=intern(metadata.namespace),
+        namespace=_one_copy(metadata.namespace),
         name=metadata.name,
         uid=metadata.uid,
         version=metadata.resource_version,
@@ -57,9 +56,9 @@ def _read(wire: PodWire) -> Pod:
         labels=metadata.labels,
         annotations=metadata.annotations,
         shape=shape,
-        owner=Owner(intern(owner.kind), owner.name, owner.uid) if owner else None,
-        scheduler=intern(spec.scheduler_name or "default-scheduler"),
-        node=intern(spec.node_name),
+        owner=Owner(_one_copy(owner.kind), owner.name, owner.uid) if owner else None,
+        scheduler=_one_copy(spec.scheduler_name or "default-scheduler"),
+        node=_one_copy(spec.node_name),
         nominated_node="" if spec.node_name else status.nominated_node_name,
         phase=_phase(status.phase),
         running=status.phase == "Running",
@@ -86,6 +85,12 @@ def _read(wire: PodWire) -> Pod:
     )
 
 
+@lru_cache(maxsize=16_384)
+def _one_copy(text: str) -> str:
+    """Not `sys.intern`: Python 3.12 never frees those, and nodes and namespaces come and go."""
+    return text
+
+
 def _preempted_at(status: PodStatus) -> float:
     mark = status.condition("DisruptionTarget")
     if mark is None or (mark.status, mark.reason) != ("True", "PreemptionByScheduler"):
@@ -107,7 +112,7 @@ def _rejected(status: PodStatus) -> bool:
 
 
 def _phase(phase: str) -> Any:
-    return intern(phase) if phase in ("Succeeded", "Failed") else "Active"
+    return _one_copy(phase) if phase in ("Succeeded", "Failed") else "Active"
 
 
 def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:

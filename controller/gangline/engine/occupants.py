@@ -34,7 +34,7 @@ _FIELDS = np.dtype(
     ],
     align=True,
 )
-_MAX_SHAPES = 65_536
+_SPARE_SHAPES = 256
 
 Relief = dict[Hashable, Ints]
 """What some pods hold of each supply, per node."""
@@ -61,7 +61,9 @@ class Occupants:
     @property
     def table(self) -> NDArray[np.void]:
         store = self._store
-        if store.moved is None or len(self._shapes) > _MAX_SHAPES:
+        cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
+        # Only with a change, since a cycle counts on the slots staying as it first read them.
+        if store.moved is None or (store.moved and cluttered):
             self._reset()
             store.moved = set(store.pods)
         if store.moved:

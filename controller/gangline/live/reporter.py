@@ -63,6 +63,10 @@ class Reporter:
         due = time.monotonic() + _SETTLE_SECONDS
         for key in roots:
             self._schedule(key, due)
+        # A group that is deleted during a search leaves the queue after its last report.
+        entries = self._scheduler.queue.entries
+        if len(self._paces) > 2 * len(entries):
+            self._paces = {key: pace for key, pace in self._paces.items() if key in entries}
 
     async def work(self) -> NoReturn:
         while True:

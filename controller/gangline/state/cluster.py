@@ -100,6 +100,7 @@ class ClusterState:
     def release_if_unused(self, row: int) -> None:
         if self.nodes.get(row) is None and not self._pods_on[row]:
             self.nodes.release_row(row)
+        self._free.drop_unused()
 
     def add(self, pods: Sequence[Pod], rows: Sequence[int]) -> None:
         for pod, row in zip(pods, rows, strict=True):

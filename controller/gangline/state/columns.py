@@ -6,6 +6,8 @@ import numpy as np
 
 from gangline.plugin import Ints
 
+_FEW = 64
+
 
 class Columns:
     def __init__(self) -> None:
@@ -13,6 +15,7 @@ class Columns:
         self._views: dict[str, Ints] = {}
         self._size = 0
         self._capacity = 16
+        self._sweep_at = _FEW
 
     @property
     def names(self) -> KeysView[str]:
@@ -30,6 +33,13 @@ class Columns:
         if (array := self._arrays.get(name)) is None:
             array = self._arrays[name] = np.zeros(self._capacity, np.int64)
         return array
+
+    def drop_unused(self) -> None:
+        """Names come and go with pods and nodes. A column of zeros reads the same as none."""
+        if len(self._arrays) >= self._sweep_at:
+            self._arrays = {name: array for name, array in self._arrays.items() if array.any()}
+            self._views.clear()
+            self._sweep_at = 2 * len(self._arrays) + _FEW
 
     def view(self, name: str) -> Ints:
         if (view := self._views.get(name)) is not None:

@@ -55,6 +55,7 @@ class NodeTable:
             self._allocatable.writable(resource)[row] = 0
         for resource, amount in node.allocatable.items() if node else ():
             self._allocatable.writable(resource)[row] = amount
+        self._allocatable.drop_unused()
         if self._labels:
             before, after = (each.labels.items() if each else set() for each in (old, node))
             for key, _ in before ^ after:
