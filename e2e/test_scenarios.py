@@ -4,16 +4,18 @@ A scenario must be complete before its scheduler starts, and a start takes secon
 one cluster, each with a namespace and with nodes that only its own pods select.
 """
 
+from contextlib import suppress
+
 import pytest
 
 from gangline.model.kinds import POD, PRIORITY_CLASS
-from gangline.testing import priority_class
+from gangline.testing import ApiError, builders, priority_class, wait_for
 from tests.scenarios import checker
 from tests.scenarios.checker import check, manifests
 
 OWNER = "example.com/scenario"
-# The others need a controller, a CRD or a proxy, and run with the tests of their dialect.
-NAMES = [name for name in checker.NAMES if not name.startswith("dialects-")]
+# The others need a controller, a CRD or a proxy, and run with the tests of their subject.
+NAMES = [name for name in checker.NAMES if not name.startswith(("devices-", "dialects-"))]
 
 
 def create(api, scenario, manifest):
@@ -50,7 +52,14 @@ def class_with(api, priority):
     name = f"priority-{priority}"
     if not api.find(PRIORITY_CLASS, name):
         api.create(priority_class(name, priority))
+        wait_for(lambda: admits(api, builders.pod("probe", priorityClassName=name)))
     return name
+
+
+def admits(api, manifest):
+    """Admission reads classes from a cache, which lags under load."""
+    with suppress(ApiError):
+        return api.create(manifest, dryRun="All")
 
 
 @pytest.fixture(scope="module")
