@@ -3,13 +3,13 @@
 from e2e.chaos.run import run
 
 FAULTS = [
+    "refuse_bind_past_deadline",
     "drop_replies",
     "kill_mid_bind",
     "kubelet_rejects",
     "server_errors",
     "pause_past_lease",
     "delay_request",
-    "refuse_bind",
     "restart_api_server",
 ]
 

@@ -13,7 +13,7 @@ from gangline.model.kinds import NODE, POD, POD_GROUP
 from gangline.testing import GROUP_LABEL, ApiError
 from gangline.testing.transport import CONNECTION_ERRORS
 
-_GANGS_PER_SECOND = 4
+_GANGS_PER_SECOND = 5
 _MAX_OPEN_GANGS = 40
 _TICK_SECONDS = 0.05
 _WORKERS = 4

@@ -5,7 +5,6 @@ import re
 import signal
 import time
 from contextlib import contextmanager
-from threading import Timer
 
 from gangline.testing import wait_for
 
@@ -14,7 +13,7 @@ DECK = {
     "kill": 1,
     "kill_mid_bind": 3,
     "kill_mid_delete": 1,
-    "pause_past_lease": 2,
+    "pause_past_lease": 1,
     "terminate_mid_bind": 1,
     "restart_api_server": 1,
     "blackout": 1,
@@ -23,7 +22,8 @@ DECK = {
     "lag_watch": 1,
     "server_errors": 3,
     "throttle": 2,
-    "refuse_bind": 5,
+    "refuse_bind_briefly": 3,
+    "refuse_bind_past_deadline": 3,
     "drop_replies": 5,
     "delay_request": 2,
     "delay_replies": 2,
@@ -45,10 +45,12 @@ _FAILOVER_SECONDS = 120
 
 
 class Faults:
-    def __init__(self, control_plane, proxy, replicas, churn, random, release_after):
+    def __init__(self, control_plane, proxy, replicas, churn, random, release_after, grace):
         self._control_plane, self._proxy = control_plane, proxy
         self._replicas, self._churn = replicas, churn
         self._random, self._release_after = random, release_after
+        # Longer than the checker allows, so that only a release can end a half-start in time.
+        self._past_deadline = release_after + grace + 1
 
     def inject(self, kind):
         self.await_leader()
@@ -74,10 +76,7 @@ class Faults:
 
     def kill_mid_delete(self):
         """In a release or an eviction. A refused bind sees to it that one comes."""
-        with self._holding(_SECOND_BIND) as (held, pod):
-            if pod:
-                held.status = 403
-                self._bar(pod, 2 * self._release_after)
+        self._refuse_bind(self._past_deadline)
         with self._holding(_DELETE) as (_, pod):
             if pod:
                 self._strike(signal.SIGKILL)
@@ -146,13 +145,11 @@ class Faults:
     def delay_request(self):
         return self._await_hit(self._proxy.delay(_BIND, self._random.uniform(0.5, 2), times=1))
 
-    def refuse_bind(self):
-        """As an admission webhook would, until before the deadline or after it."""
-        with self._holding(_SECOND_BIND) as (held, pod):
-            if pod:
-                held.status = 403
-                self._bar(pod, self._random.uniform(0.1, 2.5) * self._release_after)
-        return bool(pod)
+    def refuse_bind_briefly(self):
+        return self._refuse_bind(self._random.uniform(0.1, 0.8) * self._release_after)
+
+    def refuse_bind_past_deadline(self):
+        return self._refuse_bind(self._past_deadline)
 
     def kubelet_rejects(self):
         with self._holding(_SECOND_BIND) as (_, pod):
@@ -179,7 +176,7 @@ class Faults:
     def delete_running_member(self):
         """Its gang stays short past the deadline, and having started must not be released."""
         if gang := _soon(self._churn.running_gang):
-            self._bar(f"{gang}-1-0", 2 * self._release_after)
+            self._bar(f"{gang}-1-0", self._past_deadline)
             self._churn.delete_pods(f"{gang}-1-")
         return bool(gang)
 
@@ -199,16 +196,23 @@ class Faults:
         finally:
             fault.stop()
 
+    def _refuse_bind(self, seconds):
+        """As an admission webhook would."""
+        with self._holding(_SECOND_BIND) as (held, pod):
+            if pod:
+                held.status = 403
+                self._bar(pod, seconds)
+        return bool(pod)
+
     def _bar(self, pod, seconds):
-        """Refuse to bind the pod, or any that replaces it."""
-        fault = self._proxy.refuse(rf"/pods/{pod.rpartition('-')[0]}-\d+/binding", 403)
-        timer = Timer(seconds, fault.stop)
-        timer.daemon = True
-        timer.start()
+        """Refuse to bind the pod, or any that replaces it, for this long apart from outages."""
+        until = self._replicas.uptime + seconds
+        binds = rf"/pods/{pod.rpartition('-')[0]}-\d+/binding"
+        self._proxy.refuse_until(binds, 403, lambda: self._replicas.uptime >= until)
 
     def _perhaps_bar(self, pod):
         if self._random.random() < 0.5:
-            self._bar(pod, 3 * self._release_after)
+            self._bar(pod, self._past_deadline)
 
     def _lag(self, pattern):
         seconds = self._random.uniform(0.5, 2)

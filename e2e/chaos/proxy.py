@@ -20,6 +20,10 @@ class ChaosProxy(FaultProxy):
         super().__init__(control_plane)
         self._lag = Lag("", 0)
         self._caught = {}
+        self._expiries = []
+
+    def refuse_until(self, pattern, status, is_over):
+        self._expiries.append((self.refuse(pattern, status), is_over))
 
     def lag_replies(self, pattern, seconds):
         """For this long the server acts, and its replies and watch events are held back."""
@@ -31,6 +35,9 @@ class ChaosProxy(FaultProxy):
         return self._caught.get(id(fault))
 
     def _fault_for(self, line):
+        for each, is_over in self._expiries:
+            if each.times and is_over():
+                each.stop()
         fault = super()._fault_for(line)
         if fault.hits:
             self._caught[id(fault)] = line

@@ -42,6 +42,8 @@ class Replicas:
     def __init__(self, control_plane, kubeconfig, config):
         self.started = []
         self.outages = []
+        self.uptime = 0
+        """The seconds so far that were no outage."""
         self._start = lambda: Replica(control_plane, kubeconfig, config)
         self._current = []
         self._cut_off = self._able = False
@@ -85,7 +87,9 @@ class Replicas:
             self._current = current
             in_sync = any(each.leads and each.in_sync() for each in current)
             self._able, now = in_sync and not self._cut_off, time.time()
-            if not self._able:
+            if self._able:
+                self.uptime += now - looked_at
+            else:
                 if not self.outages or self.outages[-1][1] != looked_at:
                     self.outages.append([looked_at, now])
                 self.outages[-1][1] = now

@@ -62,7 +62,9 @@ def run(kinds, gangs, seed, *, lease=LEASE_SECONDS, progress=lambda _: None, kee
         proxy = enter(ChaosProxy(control_plane))
         replicas = enter(Replicas(control_plane, proxy.kubeconfig, _config(lease)))
         random = Random(f"faults {seed}")
-        faults = Faults(control_plane, proxy, replicas, churn, random, RELEASE_AFTER_SECONDS)
+        faults = Faults(
+            control_plane, proxy, replicas, churn, random, RELEASE_AFTER_SECONDS, GRACE_SECONDS
+        )
 
         def check_parts():
             for part in parts:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gangline.testing import node, pod, pod_group, priority_class
 
-NODES = 16
+NODES = 20
 RACKS = 4
 RACK = "example.com/rack"
 URGENT = priority_class("urgent", 100)
@@ -51,6 +51,10 @@ def gpu_node(serial, rack):
 def draw_gang(name, random):
     size = random.choice(_SIZES)
     gpus = [random.choice((1, 2, 4, 8) if size <= 3 else (1, 2, 4) if size <= 6 else (1, 2))] * size
+    urgent = random.random() < 0.1
+    if urgent and size <= 8:
+        # Whole nodes are seldom free, so these preempt.
+        gpus = [8] * size
     minimum, fields = size, {}
     twist = random.random()
     if twist < 0.15:
@@ -59,10 +63,9 @@ def draw_gang(name, random):
         minimum = size - 1
     elif twist > 0.99:
         gpus[0] = _TOO_MANY_GPUS
-    if random.random() < 0.2:
+    if random.random() < 0.2 and not urgent:
         fields["schedulingConstraints"] = {"topology": [{"key": RACK}]}
     if random.random() < 0.3:
         fields["disruptionMode"] = "PodGroup"
     [controller] = random.choices(("job", "set", None), (5, 4, 1))
-    urgent = random.random() < 0.1
-    return Spec(name, tuple(gpus), minimum, controller, urgent, fields, random.uniform(1, 3))
+    return Spec(name, tuple(gpus), minimum, controller, urgent, fields, random.uniform(0.5, 2.5))
