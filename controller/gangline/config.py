@@ -97,6 +97,7 @@ class LeaderElectionConfig(Struct, frozen=True, rename="camel"):
 
 class Config(Struct, frozen=True, rename="camel"):
     scheduler_names: Annotated[tuple[ObjectName, ...], Meta(min_length=1)] = ("gangline",)
+    node_selector: dict[str, str] = {}
     plugins: tuple[PluginEntry, ...] = ()
     adopt_empty_groups_of: tuple[Literal["scheduling.volcano.sh"], ...] = ()
     queue: QueueConfig = QueueConfig()

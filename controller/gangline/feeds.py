@@ -5,11 +5,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gangline.dialects.catalogue import ESSENTIAL, READERS
+from gangline.dialects.cluster import NODES
+from gangline.dialects.pods import PODS
 from gangline.dialects.wire import Reader
 from gangline.engine.calls import PluginError
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.plugin import Watch
+from gangline.pool import NodePool
 
 
 class Feed(NamedTuple):
@@ -20,13 +23,22 @@ class Feed(NamedTuple):
     writes: tuple[str, ...] = ()
     essential: bool = False
     """Whether the scheduler cannot start without the kind."""
+    trim: Callable[[object], object] | None = None
+    """Cuts a value down as soon as it is read, so that a long list takes less memory."""
 
 
-def feeds(scheduler: Scheduler) -> list[Feed]:
+def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:
     result = [
         Feed(reader, partial(scheduler.store.observe, reader.kind), essential=reader in ESSENTIAL)
         for reader in READERS
     ]
+    if scheduler.config.node_selector:
+        pool = pool or NodePool(scheduler)
+        confined: dict[Reader[Any], Feed] = {
+            NODES: Feed(NODES, pool.set_node, essential=True),
+            PODS: Feed(PODS, pool.set_pod, essential=True, trim=pool.trim),
+        }
+        result = [confined.get(feed.reader, feed) for feed in result]
     receivers = {call.plugin: call for call in scheduler.plugins.object_changed}
     for call in scheduler.plugins.watches:
         if call.plugin not in receivers:

@@ -1,7 +1,9 @@
 """Wording helpers for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_SINGULAR = {"are": "is", "have": "has", "do": "does", "cannot": "cannot", "would": "would"}
 
 
 def printable(text: str) -> str:
@@ -21,3 +23,16 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def of_nodes(count: int, reason: str) -> str:
+    """`reason` is in the plural, as in "lack cpu"."""
+    if count != 1:
+        return f"{count} nodes {reason}"
+    verb, space, rest = reason.partition(" ")
+    return f"1 node {_SINGULAR.get(verb, f'{verb}s')}{space}{rest}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

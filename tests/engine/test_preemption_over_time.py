@@ -132,3 +132,11 @@ def test_members_that_start_after_a_whole_group_was_evicted_are_not_its_remains(
     driver.run(after=1)
     assert "nodeName" in driver.pods["w-2"]["spec"]
     assert driver.evicted == ["w-0", "w-1"]
+
+
+def test_work_behind_a_searching_preemptor_is_not_started_only_to_be_evicted():
+    driver = EvictingDriver(node("n"), pod("low", node="n", gpus=4))
+    driver.apply(pod("top", gpus=8, priority=10), pod("filler", gpus=4), pod("unrelated"))
+    assert driver.run(slow_solver=True) == {"unrelated": "n"}
+    assert driver.cycles[:2] == ["top", "unrelated"]
+    assert driver.evicted == ["low"]

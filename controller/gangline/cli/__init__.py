@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from gangline.cli import convert, manifests, remove_finalizers, replay, run, simulate
+from gangline.cli import (
+    convert,
+    explain,
+    manifests,
+    remove_finalizers,
+    replay,
+    run,
+    simulate,
+    snapshot,
+    status,
+)
 from gangline.errors import UserError
 from gangline.text import printable
 
@@ -17,6 +27,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(status.status)
+app.command()(explain.explain)
+app.command()(snapshot.snapshot)
 app.command()(simulate.simulate)
 app.command(context_settings={"allow_extra_args": True})(replay.replay)
 app.command()(convert.convert)

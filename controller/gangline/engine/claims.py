@@ -25,6 +25,8 @@ class Claimant:
     evictable: bool = True
     urgent: bool = False
     """It is half-started, and goes first. That grants it nothing else: tenants can forge it."""
+    contends: frozenset[str] = frozenset()
+    """The extended resources that it asks for, or else CPU."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,6 +1,7 @@
 """Says why a group does not fit. A message names counts and rules, and never another's pod."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from gangline.engine.room import Room
 from gangline.engine.roomiest import roomiest_domain, started_children
 from gangline.engine.roster import shortage
 from gangline.model.pods import Shape
-from gangline.plugin import Bools, Demand, Mask, Refusal
+from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
+from gangline.text import of_nodes
 
 _MAX_CAUSES = 5
 _NO_NODES = "the cluster has no nodes"
-_SINGULAR = {"are": "is", "have": "has", "do": "does", "cannot": "cannot", "would": "would"}
 
 
 def diagnose(board: Board, exhausted: bool) -> Waiting:
@@ -121,24 +122,22 @@ class _Explainer:
         nodes = self._board.nodes.present & (True if within is None else within)
         if not nodes.any():
             return _NO_NODES
-        # A node counts against the first rule that rejects it, or every supply that it lacks.
-        counts: Counter[str] = Counter()
-        lacking = np.zeros_like(nodes)
-        for finding in findings:
-            self.wants_company |= isinstance(finding, Mask) and not finding.settled
-            if isinstance(finding, Demand):
-                out = nodes & (finding.free < finding.need) & (finding.need > 0)
-                lacking |= out
-                counts[finding.reason] = max(counts[finding.reason], int(out.sum()))
-            elif isinstance(finding, Mask):
-                out = nodes & ~lacking & ~finding.allowed
-                nodes = nodes & ~out
-                counts[finding.reason] += int(out.sum())
-        return ", ".join(_of_nodes(n, why) for why, n in (+counts).most_common(_MAX_CAUSES))
+        self.wants_company |= any(isinstance(x, Mask) and not x.settled for x in findings)
+        counts = rejections(findings, nodes)
+        return ", ".join(of_nodes(count, why) for why, count in counts.most_common(_MAX_CAUSES))
 
 
-def _of_nodes(count: int, reason: str) -> str:
-    if count != 1:
-        return f"{count} nodes {reason}"
-    verb, space, rest = reason.partition(" ")
-    return f"1 node {_SINGULAR.get(verb, f'{verb}s')}{space}{rest}"
+def rejections(findings: Sequence[Finding], nodes: Bools) -> Counter[str]:
+    """A node counts against the first rule that rejects it, or every supply that it lacks."""
+    counts: Counter[str] = Counter()
+    lacking = np.zeros_like(nodes)
+    for finding in findings:
+        if isinstance(finding, Demand):
+            out = nodes & (finding.free < finding.need) & (finding.need > 0)
+            lacking |= out
+            counts[finding.reason] = max(counts[finding.reason], int(out.sum()))
+        elif isinstance(finding, Mask):
+            out = nodes & ~lacking & ~finding.allowed
+            nodes = nodes & ~out
+            counts[finding.reason] += int(out.sum())
+    return +counts

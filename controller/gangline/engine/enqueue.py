@@ -14,6 +14,8 @@ from gangline.model.pods import Pod
 from gangline.plugin import Queued
 from gangline.telemetry.logs import get_logger
 
+_CPU = frozenset(["cpu"])
+
 _log = get_logger(__name__)
 
 
@@ -45,7 +47,18 @@ def claimant_for(
     time_limit = max([pod.time_limit for pod in waiting])
     evictable = not any(pod.part_of_node for pod in waiting)
     order = _order(queued, plugins)
-    return Claimant(key, order, standing, queued.created, time_limit, broken, evictable)
+    shapes = {pod.shape for pod in waiting}
+    extended = frozenset(name for shape in shapes for name, _ in shape.requests if "/" in name)
+    return Claimant(
+        key,
+        order,
+        standing,
+        queued.created,
+        time_limit,
+        broken,
+        evictable,
+        contends=extended or _CPU,
+    )
 
 
 def _order(queued: Queued, plugins: Plugins) -> tuple[float, ...]:

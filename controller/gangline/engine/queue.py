@@ -71,6 +71,7 @@ class Queue:
         self._to_call: list[deque[Entry]] = []
         self._want_company: dict[Entry, None] = {}
         self._want_hold: dict[Entry, None] = {}
+        self._deferred: dict[Entry, None] = {}
         self._offered: Entry | None = None
         self._room_changed = self._pods_arrived = self._offering = False
         self._events = 0
@@ -174,6 +175,16 @@ class Queue:
         heapq.heappush(self._ready, (order, entry.ticket, entry))
         self._compact()
 
+    def defer(self, entry: Entry, until: float) -> None:
+        """Put back an entry that was just popped, until that time or `resume_deferred`."""
+        entry.state, entry.changed = State.BACKING_OFF, True
+        self._deferred[entry] = None
+        self._set_timer(entry, until)
+
+    def resume_deferred(self) -> None:
+        for entry in list(self._deferred):
+            self._wake(entry, math.inf)
+
     def wake_all(self) -> None:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
@@ -255,6 +266,7 @@ class Queue:
         entry.ticket = 0
         self._want_company.pop(entry, None)
         self._want_hold.pop(entry, None)
+        self._deferred.pop(entry, None)
         if entry.line is not None:
             line = self._lines[entry.line]
             line.remove(entry)

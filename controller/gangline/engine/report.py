@@ -80,6 +80,8 @@ def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
 def _is_ours(scheduler: Scheduler, root: Group | None, members: list[Pod]) -> bool:
     if members or root is None:
         return any(map(scheduler.owns, members)) or not members
+    if root.key in scheduler.store.elsewhere:
+        return False
     if root.mirror:
         return scheduler.serves(root.scheduler) and not root.over
     # With no pods, nothing says whose it is. Volcano's operators wait for a status to create any.

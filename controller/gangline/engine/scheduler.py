@@ -9,6 +9,7 @@ from gangline.config import Config
 from gangline.engine.calls import Call, PluginError
 from gangline.engine.claims import Claimant, Hold
 from gangline.engine.cycle import Context, Result, run_cycle
+from gangline.engine.deference import Deference
 from gangline.engine.enqueue import claimant_for
 from gangline.engine.fit import Evaluator
 from gangline.engine.hints import RoomHints
@@ -72,6 +73,7 @@ class Scheduler:
         self._hints = RoomHints(self.store, self.evaluator, occupants)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self.recovery = Recovery(self.store, config.binding, self.owns)
+        self._deference = Deference()
         self._names = names
         self._interruptions = Interruptions(self.store)
         self._finish_at = math.inf
@@ -109,7 +111,12 @@ class Scheduler:
                 span.set(outcome=label(release))
                 return Decision(release.group.key, release, span.ref)
         self._follow_changes(now)
-        entry = self.queue.pop(now)
+        while (
+            (entry := self.queue.pop(now))
+            and not entry.memory.underway
+            and (until := self._deference.until(entry.claimant, now))
+        ):
+            self.queue.defer(entry, until)
         if entry is None:
             return None
         with self._context.tracer.span("cycle", group=str(entry.key)) as span:
@@ -188,7 +195,7 @@ class Scheduler:
                 self.queue.remove(key)
                 self._set_hold(key, None)
                 if key not in self.queue.entries:
-                    self._end_turn(key)
+                    self._end_search(key, now)
 
     def _fail(self, entry: Entry, failure: str, now: float) -> None:
         self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
@@ -239,9 +246,10 @@ class Scheduler:
         if outcome is None and not self._context.turns.waits(entry.key):
             self.queue.requeue(entry, last=True)
         if outcome is None or isinstance(outcome, Question):
+            self._deference.begin(entry.claimant, now)
             return outcome
         entry.memory.answer = None
-        self._end_turn(entry.key)
+        self._end_search(entry.key, now)
         if not (isinstance(outcome, Waiting) and outcome.nominated):
             self._withdraw_nominations(entry.key)
         granted = self._set_hold(entry.key, result.hold)
@@ -267,7 +275,9 @@ class Scheduler:
         eviction.absent = entry.memory.awaited
         entry.waiting = eviction.waiting
 
-    def _end_turn(self, key: GroupKey) -> None:
+    def _end_search(self, key: GroupKey, now: float) -> None:
+        if self._deference.end(key, now):
+            self.queue.resume_deferred()
         if following := self._context.turns.end(key):
             self._resume(self.queue.entries[following])
 

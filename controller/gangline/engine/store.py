@@ -1,7 +1,8 @@
 """Applies changes of API objects to the state, and says what each one means for the queue."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from typing import Any, Protocol
 
@@ -50,6 +51,8 @@ class Store:
         self.changes = 0
         self.dialects: set[str] = set()
         """The API resources that have been read in full."""
+        self.elsewhere: Counter[GroupKey] = Counter()
+        """How many members each group has on nodes outside our pool."""
         self.ordered_sets: set[str] = set()
         """The StatefulSets that create a pod only once the one before it is ready."""
         self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
@@ -107,6 +110,13 @@ class Store:
             self._plugins.unreserve(current)
             self._seat(pod.key, current, "")
             self._note(pod.key)
+
+    def count_elsewhere(self, groups: Iterable[GroupKey], change: int) -> None:
+        for key in groups:
+            self.elsewhere[key] += change
+            if not self.elsewhere[key]:
+                del self.elsewhere[key]
+            self._group_changed(key, requeue=False)
 
     def is_placed(self, pod: Pod) -> bool:
         placed = self.cluster.placed.get(pod.key)

@@ -74,13 +74,17 @@ class Informer(Generic[T]):
         self._page_size = page_size
         self._backoff = backoff or Backoff(0.8, 30)
         self._version: str | None = None
+        self._attempt = anyio.CancelScope()
 
     async def run(self) -> NoReturn:
         """Outlasts every failure of the server. An exception from the sink ends it."""
         retried_at = time.monotonic()
         while True:
             try:
-                await self._watch(self._version or await self._relist())
+                with anyio.CancelScope() as self._attempt:
+                    await self._watch(self._version or await self._relist())
+                if self._attempt.cancel_called:
+                    self.healthy, self._version = False, None
             except KubeError as error:
                 self.healthy = False
                 if not _can_resume_after(error):
@@ -91,6 +95,11 @@ class Informer(Generic[T]):
                     self._backoff.reset()
                 await self._backoff.wait()
                 retried_at = time.monotonic()
+
+    def list_again(self) -> None:
+        """It is not healthy until it has."""
+        self.healthy, self._version = False, None
+        self._attempt.cancel()
 
     async def _relist(self) -> str:
         try:

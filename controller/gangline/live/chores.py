@@ -89,7 +89,11 @@ def _protect(group: Group, scheduler: Scheduler) -> Iterator[Chore]:
     if FINALIZER not in group.finalizers:
         if not group.deleting and (not members or any(map(scheduler.owns, members))):
             yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
-    elif group.deleting and not any(pod.key in placed for pod in members):
+    elif (
+        group.deleting
+        and group.key not in scheduler.store.elsewhere
+        and not any(pod.key in placed for pod in members)
+    ):
         yield _patch(group, {"finalizers": others}, {})
 
 

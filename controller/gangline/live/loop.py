@@ -22,7 +22,9 @@ from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
 from gangline.live.solvers import Solvers
 from gangline.live.watches import Watches
+from gangline.model.kinds import POD
 from gangline.pollers import Source, sources
+from gangline.pool import NodePool
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
@@ -51,7 +53,9 @@ class Loop:
         self._applier = Applier(client, scheduler, events, self._changed, tracer, metrics)
         self._reporter = Reporter(client, scheduler, events, self._binding)
         self._reconciler = Reconciler(client, scheduler, events, self._binding)
-        self.feeds = [*feeds(scheduler), self._reconciler.feed]
+        pool = NodePool(scheduler)
+        pool.reread_pods = lambda: self._watches.list_again(POD)
+        self.feeds = [*feeds(scheduler, pool), self._reconciler.feed]
         self._watches = Watches(
             client, self.feeds, scheduler.store.set_dialect, self._changed.notify
         )
@@ -129,7 +133,7 @@ class Loop:
         elif isinstance(outcome, Release):
             self._applier.release(tasks, outcome, decision.trace)
         elif isinstance(outcome, Question):
-            await self._solvers.ask(tasks, decision, outcome)
+            tasks.start_soon(self._solvers.solve, decision, outcome)
         await anyio.lowlevel.checkpoint()
 
     async def _keep_polling(self, source: Source) -> NoReturn:

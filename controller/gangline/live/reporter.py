@@ -17,7 +17,7 @@ from gangline.live.binder import STRATEGIC_MERGE
 from gangline.live.events import Events
 from gangline.live.signal import Signal
 from gangline.model.groups import Condition, GroupKey, GroupReport
-from gangline.model.kinds import POD, POD_GROUP
+from gangline.model.kinds import JOB, POD, POD_GROUP
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 
@@ -57,6 +57,7 @@ class Reporter:
         self._paces: dict[GroupKey, _Pace] = {}
         self._writes: deque[tuple[GroupKey, GroupReport | tuple[Pod, Condition]]] = deque()
         self._trickled_at = 0.0
+        self._told_job: tuple[GroupKey, str] | None = None
 
     def collect(self, roots: Iterable[GroupKey]) -> None:
         """Note trees whose status may be out of date."""
@@ -175,6 +176,18 @@ class Reporter:
             await self._patch(POD.path(pod.namespace, pod.name, "status"), patch, STRATEGIC_MERGE)
             if not says_the_same(pod.scheduled, condition):
                 self._events.record(pod, "FailedScheduling", condition.message, warning=True)
+                self._tell_job(pod, condition)
+
+    def _tell_job(self, pod: Pod, condition: Condition) -> None:
+        """Once for all its pods, since the Job is what its owner looks at."""
+        if pod.owner and pod.owner.kind == JOB.name:
+            key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
+            job = self._scheduler.store.groups.get(key)
+            if job and self._told_job != (key, condition.message):
+                self._told_job = (key, condition.message)
+                self._events.record(
+                    job, condition.reason, condition.message, warning=True, once=True
+                )
 
     async def _patch(self, path: str, patch: dict[str, Any], content_type: str) -> None:
         await self._client.request("PATCH", path, patch, content_type=content_type)

@@ -18,13 +18,17 @@ class FeedSink:
         self._keys = keys
 
     def decode(self, raw: msgspec.Raw) -> Record:
-        return self._feed.reader.read(raw)
+        record, trim = self._feed.reader.read(raw), self._feed.trim
+        return record._replace(value=trim(record.value)) if trim else record
 
     def put(self, item: Record) -> None:
         if item.problem:
             kind = self._feed.reader.kind.name
             _log.warning("Cannot read an object", kind=kind, key=item.key, problem=item.problem)
-        self._keys.add(item.key)
+        if item.value is None:
+            self._keys.discard(item.key)
+        else:
+            self._keys.add(item.key)
         self._feed.deliver(item.key, item.value)
         self._changed()
 

@@ -5,7 +5,6 @@ from weakref import WeakValueDictionary
 
 import anyio
 import anyio.to_thread
-from anyio.abc import TaskGroup
 
 from gangline.engine.outcomes import Question
 from gangline.engine.scheduler import Decision, Scheduler
@@ -15,8 +14,6 @@ from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
 _THREADS = 2
-# Most searches end within this, and so keep their place in the queue's order.
-_PATIENCE_SECONDS = 0.1
 
 _log = get_logger(__name__)
 
@@ -30,13 +27,7 @@ class Solvers:
         # A namespace lines up for no more threads than there are, so others are next in turn.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def ask(self, tasks: TaskGroup, decision: Decision, question: Question) -> None:
-        """Returns once it is answered, or has shown itself to be slow."""
-        answered, busy = Signal(), self._threads.borrowed_tokens > 0
-        tasks.start_soon(self._solve, decision, question, answered)
-        await answered.wait(0 if busy else _PATIENCE_SECONDS)
-
-    async def _solve(self, decision: Decision, question: Question, answered: Signal) -> None:
+    async def solve(self, decision: Decision, question: Question) -> None:
         turn = self._turns.setdefault(decision.key.namespace, asyncio.Semaphore(_THREADS))
         with self._tracer.span("solve", parent=decision.trace):
             try:
@@ -48,5 +39,4 @@ class Solvers:
                 _log.exception("A search failed", group=str(decision.key), error=repr(error))
                 answer = Answer(complete=False)
         self._scheduler.answer(decision.key, answer)
-        answered.notify()
         self._changed.notify()

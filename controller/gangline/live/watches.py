@@ -16,7 +16,7 @@ from gangline.kube.errors import KubeError
 from gangline.kube.informer import Informer
 from gangline.live.preflight import permissions_for
 from gangline.live.sink import FeedSink
-from gangline.model.kinds import Kind
+from gangline.model.kinds import NODE, Kind
 from gangline.telemetry.logs import get_logger
 
 _LOOK_SECONDS = 2.0
@@ -54,6 +54,7 @@ class Watches:
         self._set_known = set_known
         self._changed = changed
         self._started = False
+        self._trims = any(feed.trim for feed in feeds)
         self._listed: set[str] = set()
         by_name: dict[tuple[str, str], _Resource] = {}
         for feed in feeds:
@@ -70,11 +71,19 @@ class Watches:
             if each.informer and (each.feeds[0].essential or each.feeds[0].plugin)
         )
 
+    def list_again(self, kind: Kind) -> None:
+        for resource in self._resources:
+            if resource.kind == kind and resource.informer:
+                resource.informer.list_again()
+
     async def start(self, tasks: TaskGroup) -> None:
         """Returns once everything has been listed."""
         for resource in self._resources:
             if resource.feeds[0].essential:
                 self._switch(tasks, resource, resource.feeds[0])
+                if resource.kind == NODE and resource.informer and self._trims:
+                    # Which pods to keep depends on the nodes.
+                    await resource.informer.synced.wait()
         while not await self._look(tasks, probe=True):
             await anyio.sleep(_LOOK_SECONDS)
         deadline = anyio.current_time() + _OPTIONAL_SYNC_SECONDS

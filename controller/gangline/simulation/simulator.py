@@ -44,8 +44,11 @@ class Simulator:
             self.scheduler.store.dialects.add(kind.resource)
             self._feeds.setdefault((kind.group, kind.name), []).append(feed)
 
-    def load(self, documents: Iterable[Document]) -> None:
-        """Take in objects that have been admitted. Kinds that nothing reads are passed over."""
+    def load(self, documents: Iterable[Document], *, tolerant: bool = False) -> None:
+        """Take in objects that have been admitted. Kinds that nothing reads are passed over.
+
+        If `tolerant`, a bad object is taken as the live scheduler takes it, and is no error.
+        """
         for document in documents:
             version, kind = document.body["apiVersion"], document.body["kind"]
             known = self._feeds.get((version.rpartition("/")[0], kind), ())
@@ -56,7 +59,7 @@ class Simulator:
                 raise InputError(f"{document.describe()}: apiVersion: expected {versions}")
             for feed in matching:
                 record = feed.reader.read(msgspec.json.encode(document.body))
-                if record.problem:
+                if record.problem and not tolerant:
                     raise InputError(f"{document.describe()}: {record.problem}")
                 feed.deliver(record.key, record.value)
 

@@ -1,0 +1,70 @@
+"""What the commands that read a live cluster share."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gangline.text import printable
+
+if TYPE_CHECKING:
+    from gangline.inspection.reading import Reading
+    from gangline.model.kinds import Kind
+
+KubeconfigOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config.")
+]
+ContextOption = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+NamespaceOption = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Default: that of the context.")
+]
+NamesOption = Annotated[
+    list[str] | None,
+    typer.Option("--scheduler-name", metavar="NAME", help="A schedulerName that Gangline serves."),
+]
+
+
+def read(
+    kubeconfig: Path | None, context: str | None, kinds: "Sequence[Kind]", namespace: str | None
+) -> "tuple[Reading, str]":
+    """Also returns the namespace. None stands for the context's, and "" for the whole cluster."""
+    import anyio
+
+    from gangline.inspection.reading import read_cluster
+    from gangline.kube.client import connect
+    from gangline.kube.discovery import server_version
+
+    async def fetch() -> "tuple[Reading, str]":
+        async with connect(kubeconfig, context=context) as client:
+            await server_version(client)
+            chosen = (client.namespace or "default") if namespace is None else namespace
+            return await read_cluster(client, kinds, chosen), chosen
+
+    return anyio.run(fetch)
+
+
+def warn_of_gaps(reading: "Reading") -> None:
+    if reading.namespace:
+        print(
+            f"Only namespace {printable(reading.namespace)} may be read, "
+            "so this is what the scheduler has published there.",
+            file=sys.stderr,
+        )
+    elif reading.forbidden:
+        print(f"warning: may not list {', '.join(sorted(reading.forbidden))}", file=sys.stderr)
+
+
+@contextmanager
+def spinner() -> Iterator[Callable[[str], None]]:
+    """Says what long work is doing, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda doing: status.update(Text(printable(doing)))

@@ -1,0 +1,114 @@
+"""`gangline explain`."""
+
+import json
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gangline.cli import connection
+from gangline.cli.connection import ContextOption, KubeconfigOption, NamesOption, NamespaceOption
+from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.text import counted, of_nodes, printable
+
+if TYPE_CHECKING:
+    from gangline.inspection.explain import Explanation
+
+
+def explain(
+    subject: Annotated[
+        str, typer.Argument(metavar="KIND/NAME", help="podgroup/NAME, job/NAME or pod/NAME.")
+    ],
+    files: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="Manifests to read in place of a cluster. Repeatable.",
+        ),
+    ] = None,
+    namespace: NamespaceOption = None,
+    output: OutputOption = Output.TABLE,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
+    config: ConfigOption = None,
+    scheduler_name: NamesOption = None,
+) -> None:
+    """Say why a group waits, and what would let it run.
+
+    \b
+    Example:
+      gangline explain job/train -n team-a
+      gangline explain podgroup/train -f cluster.yaml -f train.yaml
+    """
+    from gangline.config import load_config
+    from gangline.documents import read_documents
+    from gangline.inspection.explain import Explainer, published_only
+    from gangline.inspection.snapshot import kinds_to_read
+    from gangline.inspection.targets import Target
+    from gangline.simulation.admission import newest_timestamp
+    from gangline.telemetry.logs import configure_logging
+
+    configure_logging("warning", "text")
+    settings, target = load_config(config), Target.parse(subject, namespace or "default")
+    reading = None
+    with connection.spinner() as doing:
+        doing("reading")
+        if files:
+            documents = read_documents(files)
+            explainer = Explainer(
+                target, settings, scheduler_name, newest_timestamp(documents) or 0, doing
+            )
+            explanation = explainer.explain(documents)
+        else:
+            reading, chosen = connection.read(
+                kubeconfig, context, kinds_to_read(settings), namespace
+            )
+            target, names = (
+                target._replace(namespace=chosen),
+                scheduler_name or settings.scheduler_names,
+            )
+            if reading.namespace:
+                explanation = published_only(target, reading.documents, settings)
+            else:
+                explanation = Explainer(target, settings, names, time.time(), doing).explain(
+                    reading.documents
+                )
+    if reading:
+        connection.warn_of_gaps(reading)
+    if output is Output.JSON:
+        print(json.dumps(asdict(explanation), indent=2))
+    else:
+        print("\n".join(map(printable, _lines(explanation))))
+
+
+def _lines(explanation: "Explanation") -> list[str]:
+    lines = [f"{explanation.subject}: {explanation.reason}", f"  {explanation.message}"]
+    if explanation.published:
+        lines.append(f"  The scheduler last said: {explanation.published}")
+    for shape in explanation.shapes:
+        asks = ", ".join(f"{name} {amount}" for name, amount in shape.requests.items())
+        lines += [
+            "",
+            f"{counted(shape.pods, 'pod')} like {shape.example} ({asks or 'no requests'})",
+        ]
+        lines += [f"  {shape.refusal}"] if shape.refusal else []
+        lines += [f"  {of_nodes(count, rule)}" for rule, count in shape.removed.items()]
+        lines.append(f"  There is room for {shape.room_for} on {counted(shape.nodes, 'node')}.")
+    if explanation.holders:
+        lines += ["", "The room is held by"]
+    for holder in explanation.holders:
+        holds = ", ".join(f"{amount} {name}" for name, amount in holder.holds.items())
+        lines.append(
+            f"  {holder.name}: {holds} in {counted(holder.pods, 'pod')}, priority {holder.priority}"
+        )
+    if explanation.preemption:
+        lines += ["", f"Preemption does not help: {explanation.preemption}."]
+    if explanation.suggestions:
+        lines += ["", "Each of these would let it run, as the engine has confirmed"]
+        lines += [f"  - {each}" for each in explanation.suggestions]
+    elif explanation.shapes:
+        lines += ["", "No single change that was tried would let it run."]
+    return lines

@@ -1,0 +1,48 @@
+"""`gangline snapshot`."""
+
+import json
+import sys
+import time
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gangline.cli import connection
+from gangline.cli.connection import ContextOption, KubeconfigOption
+from gangline.cli.options import ConfigOption
+
+
+class Format(StrEnum):
+    YAML = "yaml"
+    JSON = "json"
+
+
+def snapshot(
+    output: Annotated[Format, typer.Option("--output", "-o", help="The format.")] = Format.YAML,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print what scheduling depends on, as manifests for `simulate`.
+
+    Environment values, commands, images and unrelated annotations are left out.
+
+    \b
+    Example:
+      gangline snapshot > cluster.yaml
+      gangline simulate cluster.yaml my-job.yaml
+    """
+    from gangline.config import load_config
+    from gangline.inspection import snapshot as stripping
+
+    kinds = stripping.kinds_to_read(load_config(config))
+    with connection.spinner() as doing:
+        doing("reading the cluster")
+        reading, _ = connection.read(kubeconfig, context, kinds, "")
+    connection.warn_of_gaps(reading)
+    bodies = stripping.snapshot(reading.documents, time.time())
+    if output is Format.JSON:
+        print(json.dumps({"apiVersion": "v1", "kind": "List", "items": list(bodies)}))
+    else:
+        stripping.write_yaml(bodies, sys.stdout)

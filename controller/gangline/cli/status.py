@@ -1,0 +1,122 @@
+"""`gangline status`."""
+
+import json
+import sys
+import time
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gangline.cli import connection
+from gangline.cli.connection import ContextOption, KubeconfigOption, NamesOption, NamespaceOption
+from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.tables import print_table
+from gangline.text import printable
+
+if TYPE_CHECKING:
+    from gangline.inspection.status import Status
+
+_WATCH_SECONDS = 2
+_MAX_DOMAINS = 20
+_MAX_MESSAGE = 90
+
+
+def status(
+    namespace: NamespaceOption = None,
+    all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Print it again on each change.")
+    ] = False,
+    domain: Annotated[
+        str, typer.Option(metavar="LABEL", help="The node label to count free GPUs by.")
+    ] = "",
+    output: OutputOption = Output.TABLE,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
+    config: ConfigOption = None,
+    scheduler_name: NamesOption = None,
+) -> None:
+    """Show the queue in order, and the free GPUs.
+
+    \b
+    Example:
+      gangline status -A --watch
+    """
+    from gangline.config import load_config
+    from gangline.dialects.catalogue import READERS
+    from gangline.inspection.status import status_of
+
+    settings, shown = load_config(config), None
+    names = scheduler_name or settings.scheduler_names
+    while True:
+        began = time.monotonic()
+        with connection.spinner() as doing:
+            doing("reading the cluster")
+            kinds = [reader.kind for reader in READERS]
+            reading, chosen = connection.read(
+                kubeconfig, context, kinds, "" if all_namespaces else namespace
+            )
+            current = status_of(reading.documents, settings, names, chosen, domain, time.time())
+        timeless = replace(
+            current, queue=[replace(each, waited_seconds=0) for each in current.queue]
+        )
+        if shown is None:
+            connection.warn_of_gaps(reading)
+        if timeless != shown:
+            if output is Output.JSON:
+                print(json.dumps(asdict(current), indent=2))
+            else:
+                print(end="\n" if shown else "")
+                _print_status(current, chosen)
+            sys.stdout.flush()
+        if not watch:
+            return
+        shown = timeless
+        # On a large cluster, reading must not become a load of its own.
+        time.sleep(max(_WATCH_SECONDS, 4 * (time.monotonic() - began)))
+
+
+def _print_status(current: "Status", namespace: str) -> None:
+    rows = [
+        (
+            each.namespace,
+            f"{each.kind.lower()}/{each.name}",
+            f"{each.bound}/{'?' if each.needed is None else each.needed}",
+            str(each.priority),
+            _age(each.waited_seconds),
+            each.reason,
+            each.message
+            if len(each.message) <= _MAX_MESSAGE
+            else f"{each.message[: _MAX_MESSAGE - 3]}...",
+        )[bool(namespace) :]
+        for each in current.queue
+    ]
+    if rows:
+        header = ("NAMESPACE", "NAME", "BOUND", "PRIORITY", "WAIT", "REASON", "MESSAGE")
+        print_table(
+            header[bool(namespace) :], rows, {"Unschedulable": "yellow", "SchedulerError": "red"}
+        )
+    else:
+        print(f"Nothing waits{f' in namespace {printable(namespace)}' if namespace else ''}.")
+    if current.free:
+        freest = sorted(current.free, key=lambda each: -each.free)
+        print()
+        print_table(
+            (printable(current.domain_key) or "DOMAIN", "RESOURCE", "FREE", "IDLE NODES"),
+            [
+                (x.domain, x.resource, f"{x.free}/{x.total}", str(x.idle_nodes))
+                for x in freest[:_MAX_DOMAINS]
+            ],
+        )
+        if rest := freest[_MAX_DOMAINS:]:
+            print(f"and {sum(each.free for each in rest)} free in {len(rest)} more")
+
+
+def _age(seconds: int | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"

@@ -1,0 +1,1 @@
+"""Read-only answers for people: the queue, why a group waits, and snapshots."""

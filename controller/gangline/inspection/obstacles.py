@@ -1,0 +1,162 @@
+"""What stands in a waiting group's way: rule by rule, who has the room, and why they stay."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+
+from gangline.engine.board import Board
+from gangline.engine.claims import Claimant
+from gangline.engine.diagnosis import rejections
+from gangline.engine.outcomes import Waiting
+from gangline.engine.request import Cohort, build_request
+from gangline.engine.roster import assemble
+from gangline.engine.scheduler import Scheduler
+from gangline.inspection.status import members_of
+from gangline.model.groups import GroupKey
+from gangline.plugin import Bools, Mask, Refusal
+from gangline.state.trial import Trial
+
+_MAX_SHAPES = 8
+_MAX_HOLDERS = 8
+
+
+@dataclass
+class ShapeReport:
+    example: str
+    pods: int
+    requests: dict[str, str]
+    nodes: int
+    removed: dict[str, int]
+    """How many nodes each rule removed. A node counts against every resource that it lacks."""
+    room_for: int
+    refusal: str = ""
+
+
+@dataclass
+class Holder:
+    name: str
+    pods: int
+    priority: int
+    holds: dict[str, str]
+
+
+@dataclass
+class Obstacles:
+    shapes: list[ShapeReport] = field(default_factory=list)
+    holders: list[Holder] = field(default_factory=list)
+    preemption: str = ""
+    usable: list[str] = field(default_factory=list)
+    """The nodes that only their load keeps the group from, and the scarcest resource."""
+    scarce: str = ""
+
+
+def obstacles(scheduler: Scheduler, claimant: Claimant) -> Obstacles:
+    store, found = scheduler.store, Obstacles()
+    roster = assemble(claimant.key, store)
+    root = (
+        roster
+        if isinstance(roster, Waiting)
+        else build_request(roster, scheduler.plugins, store.cluster)
+    )
+    if isinstance(root, Waiting) or not root.cohorts:
+        return found
+    nodes = store.cluster.nodes
+    usable = np.zeros(nodes.size, bool)
+    shortfalls: Counter[str] = Counter()
+    with Trial(store.cluster, scheduler.plugins.unreserve) as trial:
+        board = Board(root, scheduler.evaluator, trial)
+        for cohort in root.cohorts[:_MAX_SHAPES]:
+            found.shapes.append(_shape_report(board, cohort))
+            allowed = _if_empty(board, cohort)
+            usable |= allowed
+            shortfalls += _lost_slots(board, cohort, allowed)
+    found.usable = [nodes.names[row] for row in np.flatnonzero(usable)]
+    found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
+    holders = _holders(scheduler, claimant.key, usable, found.scarce)
+    found.holders = holders[:_MAX_HOLDERS]
+    found.preemption = _why_no_preemption(scheduler, claimant, holders, board.least(root) == 0)
+    return found
+
+
+def quantity(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return str(amount // 1000) if amount % 1000 == 0 else f"{amount}m"
+    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    for suffix, unit in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20)) if in_bytes else ():
+        if amount >= unit:
+            return f"{float(Fraction(amount, unit)):.4g}{suffix}"
+    return str(amount)
+
+
+def _shape_report(board: Board, cohort: Cohort) -> ShapeReport:
+    fit, present = board.fit(cohort), board.nodes.present
+    return ShapeReport(
+        cohort.pods[0].name,
+        len(cohort.pods),
+        {name: quantity(name, amount) for name, amount in cohort.shape.requests if name != "pods"},
+        int(present.sum()),
+        dict(rejections(fit.findings, present).most_common()),
+        int(fit.slots[fit.open].sum()),
+        next((each.reason for each in fit.findings if isinstance(each, Refusal)), ""),
+    )
+
+
+def _if_empty(board: Board, cohort: Cohort) -> Bools:
+    nodes = board.nodes
+    allowed = nodes.present.copy()
+    for finding in board.evaluator.shape_fit(cohort.shape).findings:
+        if isinstance(finding, Mask):
+            allowed &= finding.allowed
+    for name, amount in cohort.shape.requests:
+        allowed &= nodes.allocatable(name) >= amount
+    return allowed
+
+
+def _lost_slots(board: Board, cohort: Cohort, allowed: Bools) -> Counter[str]:
+    """By resource: how many more of the pods would fit but for what other pods have of it."""
+    cluster, requests = board.evaluator.cluster, cohort.shape.requests
+    if_empty = np.min([cluster.nodes.allocatable(name) // need for name, need in requests], axis=0)
+    wanted = np.minimum(if_empty, len(cohort.pods)) * allowed
+    lost = {name: wanted - np.maximum(cluster.free(name), 0) // need for name, need in requests}
+    return Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
+
+
+def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) -> list[Holder]:
+    store, groups = scheduler.store, scheduler.store.groups
+    amounts: Counter[GroupKey] = Counter()
+    counts: Counter[GroupKey] = Counter()
+    for pod, row in store.cluster.placed.values():
+        if usable[row] and (amount := pod.shape.request(resource)):
+            root = groups.lineage(groups.key_of(pod)).root
+            amounts[root] += amount
+            counts[root] += 1
+    del amounts[own]
+    holders = []
+    for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
+        group = groups.get(root)
+        members = [store.pods[str(root)]] if root.lone else members_of(scheduler, root)
+        priority = store.priorities.standing(root, members).as_victim
+        kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
+        holders.append(
+            Holder(f"{kind} {root}", counts[root], priority, {resource: quantity(resource, amount)})
+        )
+    return holders
+
+
+def _why_no_preemption(
+    scheduler: Scheduler, claimant: Claimant, holders: list[Holder], started: bool
+) -> str:
+    priority = claimant.standing.priority
+    if not holders:
+        return "it is not other pods' requests that keep it out"
+    if not scheduler.plugins.preempt:
+        return "it is switched off"
+    if not claimant.standing.may_preempt:
+        return "its preemptionPolicy is Never"
+    if not any(each.priority < priority for each in holders):
+        return f"nothing that holds the room has a priority below its own, {priority}"
+    if started:
+        return "members beyond a gang's minimum evict nobody"
+    return f"it would not fit even without all that may be evicted below its priority, {priority}"

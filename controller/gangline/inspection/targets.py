@@ -1,0 +1,86 @@
+"""Finds the group that `podgroup/NAME`, `job/NAME` or `pod/NAME` stands for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gangline.documents import Document
+from gangline.engine.scheduler import Scheduler
+from gangline.errors import InputError
+from gangline.model.groups import GroupKey
+from gangline.model.pods import Pod
+from gangline.text import suggestion
+
+_KINDS = {
+    **dict.fromkeys(("podgroup", "podgroups", "gang", "gangs", "pg"), "PodGroup"),
+    **dict.fromkeys(("compositepodgroup", "compositepodgroups"), "CompositePodGroup"),
+    **dict.fromkeys(("job", "jobs"), "Job"),
+    **dict.fromkeys(("jobset", "jobsets"), "JobSet"),
+    **dict.fromkeys(("pod", "pods", "po"), "Pod"),
+}
+
+
+class Target(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str, namespace: str) -> "Target":
+        kind, slash, name = text.partition("/")
+        if not (slash and name):
+            raise InputError(f"{text!r} is not KIND/NAME, such as podgroup/train or job/train")
+        kind = kind.lower().partition(".")[0]
+        if kind not in _KINDS:
+            raise InputError(f"Cannot explain a {kind!r}. {suggestion(kind, _KINDS)}")
+        return cls(_KINDS[kind], namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    def document(self, documents: Sequence[Document]) -> Document | None:
+        return next((each for each in documents if identity(each) == self), None)
+
+    def pods(self, scheduler: Scheduler) -> list[Pod]:
+        store = scheduler.store
+        return [
+            pod
+            for pod in store.pods.values()
+            if pod.namespace == self.namespace and pod.live and self._has(pod, scheduler)
+        ]
+
+    def root(self, scheduler: Scheduler) -> GroupKey | None:
+        """That of its first waiting pod, else of any pod."""
+        groups = scheduler.store.groups
+        pods = sorted(
+            self.pods(scheduler), key=lambda pod: pod.key in scheduler.store.cluster.placed
+        )
+        return groups.lineage(groups.key_of(pods[0])).root if pods else None
+
+    def missing(self, documents: Sequence[Document]) -> InputError:
+        alike = [each for each in map(identity, documents) if each.kind == self.kind]
+        if elsewhere := [each.namespace for each in alike if each.name == self.name]:
+            return InputError(f"There is no {self}. Did you mean -n {elsewhere[0]}?")
+        names = [each.name for each in alike if each.namespace == self.namespace]
+        return InputError(
+            f"There is no {self}. {suggestion(self.name, names[:20]) if names else ''}".strip()
+        )
+
+    def _has(self, pod: Pod, scheduler: Scheduler) -> bool:
+        if self.kind == "Pod":
+            return pod.name == self.name
+        if self.kind == "Job":
+            return pod.owner is not None and (pod.owner.kind, pod.owner.name) == ("Job", self.name)
+        groups = scheduler.store.groups
+        key = groups.key_of(pod)
+        group = groups.get(key)
+        plural = f"{self.kind.lower()}s."
+        keys = [key, groups.lineage(key).root]
+        keys += filter(None, (group.mirror, group.parent) if group else ())
+        return any(
+            x.dialect.startswith(plural) and x.name.partition("/")[0] == self.name for x in keys
+        )
+
+
+def identity(document: Document) -> Target:
+    metadata = document.body.get("metadata") or {}
+    return Target(document.body["kind"], metadata.get("namespace", ""), metadata.get("name", ""))

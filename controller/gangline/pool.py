@@ -1,0 +1,59 @@
+"""Confines an instance to the nodes that match a selector, and forgets the rest of the cluster."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gangline.engine.scheduler import Scheduler
+from gangline.model.groups import GroupKey
+from gangline.model.kinds import NODE, POD
+from gangline.model.nodes import Node
+from gangline.model.pods import Pod
+
+
+class _Elsewhere(NamedTuple):
+    """All that is kept of a group's member on another pool's node."""
+
+    groups: tuple[GroupKey, ...]
+
+
+class NodePool:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.reread_pods: Callable[[], None] = lambda: None
+        """Called when a node joins whose pods were dropped. Scheduling must wait for them."""
+        self._scheduler = scheduler
+        self._store = scheduler.store
+        self._labels = scheduler.config.node_selector.items()
+        self._outside: set[str] = set()
+        self._elsewhere: dict[str, _Elsewhere] = {}
+
+    def set_node(self, name: str, node: object) -> None:
+        store, was_outside = self._store, name in self._outside
+        if isinstance(node, Node) and not self._labels <= node.labels.items():
+            self._outside.add(name)
+            if (row := store.cluster.nodes.row(name)) is not None:
+                for pod in list(store.cluster.pods_on(row)):
+                    self.set_pod(pod.key, pod)
+            store.observe(NODE, name, None)
+            return
+        self._outside.discard(name)
+        store.observe(NODE, name, node)
+        if node and was_outside:
+            self.reread_pods()
+
+    def trim(self, pod: object) -> object:
+        """Our own pods are kept wherever they are, since their gangs count on them."""
+        if not isinstance(pod, Pod) or pod.node not in self._outside or self._is_ours(pod):
+            return pod
+        return _Elsewhere(pod.groups) if pod.groups and pod.holds_room else None
+
+    def set_pod(self, key: str, pod: object) -> None:
+        pod, before = self.trim(pod), self._elsewhere.pop(key, None)
+        if isinstance(pod, _Elsewhere):
+            self._elsewhere[key] = pod
+        if before != self._elsewhere.get(key):
+            for sign, each in ((-1, before), (1, self._elsewhere.get(key))):
+                self._store.count_elsewhere(each.groups if each else (), sign)
+        self._store.observe(POD, key, pod if isinstance(pod, Pod) else None)
+
+    def _is_ours(self, pod: Pod) -> bool:
+        return bool(pod.groups) and self._scheduler.owns(pod)
