@@ -13,6 +13,7 @@ from gangline.model.kinds import POD
 from gangline.testing import gang, node, pod, priority_class, wait_for
 from gangline.testing.tools import gangline_command
 
+HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
 RACK = {"schedulingConstraints": {"topology": [{"key": "example.com/rack"}]}}
 
 
@@ -126,7 +127,8 @@ def test_a_snapshot_simulates_to_the_live_decisions_and_holds_no_secrets(
     (tmp_path / "cluster.yaml").write_text(saved := gangline("snapshot"))
     predicted = json.loads(gangline("simulate", str(tmp_path / "cluster.yaml"), "-o", "json"))
     before = api.bindings()
-    scheduler = start_scheduler()
+    # On a slow machine too, nobody may overtake the search for victims.
+    scheduler = start_scheduler(config=HEADER | {"search": {"patienceSeconds": 60}})
 
     assert "hunter2" not in saved
     assert predicted["evictions"] and predicted["pending"]

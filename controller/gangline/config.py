@@ -59,6 +59,7 @@ class SearchConfig(Struct, frozen=True, rename="camel"):
     solver_variables: Annotated[int, Meta(ge=1)] = 100_000
     backtrack_steps: Annotated[int, Meta(ge=0)] = 20_000
     timeout_seconds: Seconds = 30.0
+    patience_seconds: Annotated[float, Meta(ge=0, le=3600)] = 2.0
 
 
 class PriorityConfig(Struct, frozen=True, rename="camel"):

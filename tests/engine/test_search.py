@@ -93,7 +93,8 @@ def test_others_go_on_during_a_search_and_a_plan_that_they_overtake_is_dropped()
     scheduler = driver.scheduler
     slow = scheduler.step(0)
     assert isinstance(slow.outcome, Question)
-    assert isinstance(scheduler.step(0).outcome, Plan)
+    assert scheduler.step(0) is None
+    assert isinstance(scheduler.step(scheduler.config.search.patience_seconds).outcome, Plan)
     scheduler.answer(slow.key, slow.outcome.solve())
     assert driver.run() == {}
 

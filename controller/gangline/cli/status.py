@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gangline.inspection.status import Status
 
 _WATCH_SECONDS = 2
+_OBJECTS_PER_SECOND = 1000
 _MAX_DOMAINS = 20
 _MAX_MESSAGE = 90
 
@@ -50,7 +51,6 @@ def status(
     settings, shown = load_config(config), None
     names = scheduler_name or settings.scheduler_names
     while True:
-        began = time.monotonic()
         with connection.spinner() as doing:
             doing("reading the cluster")
             kinds = [reader.kind for reader in READERS]
@@ -74,7 +74,7 @@ def status(
             return
         shown = timeless
         # On a large cluster, reading must not become a load of its own.
-        time.sleep(max(_WATCH_SECONDS, 4 * (time.monotonic() - began)))
+        time.sleep(_WATCH_SECONDS + len(reading.documents) / _OBJECTS_PER_SECOND)
 
 
 def _print_status(current: "Status", namespace: str) -> None:

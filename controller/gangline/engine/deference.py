@@ -7,14 +7,14 @@ Groups that want other resources are never held up.
 from gangline.engine.claims import Claimant
 from gangline.model.groups import GroupKey
 
-_LONGEST_SECONDS = 2.0
 _SHORTEST_SECONDS = 0.1
 # However many searches are slow, long waits for them take up no more than this share of the time.
 _SHARE = 0.2
 
 
 class Deference:
-    def __init__(self) -> None:
+    def __init__(self, patience_seconds: float) -> None:
+        self._patience = patience_seconds
         self._searching: dict[GroupKey, tuple[Claimant, float, float]] = {}
         self._spent = 0.0
         self._spent_at = 0.0
@@ -23,7 +23,7 @@ class Deference:
         if claimant.key not in self._searching:
             self._spent = max(0, self._spent - _SHARE * (now - self._spent_at))
             self._spent_at = now
-            patience = max(_SHORTEST_SECONDS, _LONGEST_SECONDS - self._spent)
+            patience = max(min(_SHORTEST_SECONDS, self._patience), self._patience - self._spent)
             self._searching[claimant.key] = (claimant, now, now + patience)
 
     def end(self, key: GroupKey, now: float) -> bool:
@@ -31,7 +31,7 @@ class Deference:
         if (search := self._searching.pop(key, None)) is None:
             return False
         _, began, until = search
-        self._spent = min(self._spent + min(now, until) - began, _LONGEST_SECONDS)
+        self._spent = min(self._spent + min(now, until) - began, self._patience)
         return True
 
     def until(self, claimant: Claimant, now: float) -> float | None:

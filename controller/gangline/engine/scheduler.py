@@ -73,7 +73,7 @@ class Scheduler:
         self._hints = RoomHints(self.store, self.evaluator, occupants)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self.recovery = Recovery(self.store, config.binding, self.owns)
-        self._deference = Deference()
+        self._deference = Deference(config.search.patience_seconds)
         self._names = names
         self._interruptions = Interruptions(self.store)
         self._finish_at = math.inf
