@@ -8,9 +8,11 @@ from gangline.dialects.catalogue import ESSENTIAL, READERS
 from gangline.dialects.cluster import NODES
 from gangline.dialects.pods import PODS
 from gangline.dialects.wire import Reader
-from gangline.engine.calls import PluginError
+from gangline.engine.calls import Call, PluginError
+from gangline.engine.lapses import Topic
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
+from gangline.model.kinds import NODE
 from gangline.plugin import Watch
 from gangline.pool import NodePool
 
@@ -41,13 +43,22 @@ def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:
         result = [confined.get(feed.reader, feed) for feed in result]
     receivers = {call.plugin: call for call in scheduler.plugins.object_changed}
     for call in scheduler.plugins.watches:
-        if call.plugin not in receivers:
-            raise InputError(f"plugin {call.plugin} has the hook watches, but not object_changed")
         try:
             for watch in call.many((Watch,)):
-                deliver = partial(scheduler.tell_plugin, receivers[call.plugin], watch.kind)
+                deliver = partial(_deliver, scheduler, receivers[call.plugin], watch)
                 reader = Reader(watch.kind, watch.type)
                 result.append(Feed(reader, deliver, call.plugin, watch.writes))
         except (PluginError, TypeError) as error:
             raise InputError(f"plugin {call.plugin} cannot be started: {error}") from error
     return result
+
+
+def _deliver(scheduler: Scheduler, call: Call, watch: Watch, key: str, value: object) -> None:
+    kind = watch.kind
+    namespace, _, name = key.rpartition("/")
+    if namespace and watch.cluster_wide:
+        topic = Topic((kind.resource, key), f"one of the {kind.plural}")
+    else:
+        node = name if kind == NODE else ""
+        topic = Topic((kind.resource, key), f"{kind.name} {name}", namespace, node)
+    scheduler.tell_plugin(call, topic, kind, key, value)

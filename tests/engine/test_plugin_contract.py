@@ -274,7 +274,7 @@ def test_a_watched_object_drops_cached_answers_and_wakes_groups():
 
 
 async def test_polled_data_wakes_groups_and_outlasts_a_failed_fetch():
-    answers = ["b"]
+    answers = ["b", "nowhere"]
 
     async def fetch():
         return answers.pop()

@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 
 class PluginError(Exception):
-    pass
+    def __init__(self, message: str, plugin: str = "") -> None:
+        super().__init__(message)
+        self.plugin = plugin
 
 
 class Call:
@@ -81,4 +83,4 @@ class Call:
             raise self.error("gave a score that is not finite")
 
     def error(self, what: str) -> PluginError:
-        return PluginError(f"plugin {self.plugin} failed: {self.hook} {what}")
+        return PluginError(f"plugin {self.plugin} failed: {self.hook} {what}", self.plugin)

@@ -220,6 +220,10 @@ class _Cycle:
         if not (clearance.victims or clearance.leaving):
             self.board.redo(clearance.moves)
             return Result(self._finish())
+        if lapse := self.context.evaluator.plugins.lapse_in_evicting(clearance.victims):
+            # The plugin's own message could name an object in a victim's namespace.
+            message = f"{waiting.message} (nothing is evicted, because plugin {lapse} failed)"
+            return Result(replace(waiting, message=message))
         memory.awaited = clearance.victims + clearance.leaving
         memory.rounds, memory.eviction = memory.rounds + 1, None
         plan = self._plan(clearance.moves)

@@ -65,7 +65,7 @@ class Evaluator:
         self.plugins = plugins
         self.cluster = cluster
         self.outlook: Outlook | None = None
-        self._nodes_version = -1
+        self._static_version = (-1, -1)
         self._static: dict[Shape, _Static] = {}
         self._additive: dict[Shape, tuple[int, Fit]] = {}
 
@@ -143,14 +143,15 @@ class Evaluator:
         ]
 
     def _static_for(self, shape: Shape) -> _Static:
-        nodes = self.cluster.nodes
-        if nodes.version != self._nodes_version:
-            self._nodes_version = nodes.version
+        nodes, lapses = self.cluster.nodes, self.plugins.lapses
+        if (nodes.version, lapses.version) != self._static_version:
+            self._static_version = (nodes.version, lapses.version)
             self._static.clear()
         if (static := self._static.get(shape)) is None:
             slots = nodes.present * _MAX_SLOTS
             masks: list[Finding] = []
-            for mask in self._ask(self.plugins.filter_static, (Mask,), shape, nodes):
+            found = self._ask(self.plugins.filter_static, (Mask,), shape, nodes)
+            for mask in (*found, *lapses.closed_nodes(nodes)):
                 assert isinstance(mask, Mask)
                 if not (mask.allowed | ~nodes.present).all():
                     slots *= mask.allowed

@@ -1,40 +1,20 @@
-"""Finds the plugins that the configuration asks for, and lists their hooks in order."""
+"""Starts the plugins that the configuration asks for, and lists their hooks in order."""
 
-import inspect
-from collections.abc import Mapping, Sequence
-from importlib.metadata import entry_points
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pluggy
 
-from gangline.config import Config, PluginEntry, convert_strictly
+from gangline.config import Config, PluginEntry
+from gangline.engine import loading
 from gangline.engine.calls import Call, PluginError
+from gangline.engine.lapses import Lapses
 from gangline.errors import InputError
 from gangline.model import rules
 from gangline.plugin import Plugin, Pod
 from gangline.plugin.hooks import PROJECT, Hooks
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, Tracer
-from gangline.text import suggestion
 
-DEFAULT_PLUGINS = (
-    "queue-order",
-    "cordons",
-    "taints",
-    "node-affinity",
-    "resources",
-    "host-ports",
-    "pod-affinity",
-    "topology-spread",
-    "volumes",
-    "devices",
-    "packing",
-    "spare-accelerators",
-    "topology",
-    "preemption",
-    "running-time",
-)
-
-_HOOKS = [name for name in vars(Hooks) if not name.startswith("_")]
 # These also run outside cycles, where each span would be a trace of its own.
 _UNTRACED = ("queue_key", "pods_moved", "object_changed", "unreserve", "awaiting", "polled")
 
@@ -56,8 +36,9 @@ class Plugins:
         self.evaluated: set[str] = set()
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
+        self.lapses = Lapses()
         for entry, plugin_type in _enabled(config, extra or {}):
-            self._register(entry, plugin_type, f"{config.source}: plugin {entry.name}")
+            self._register(entry, plugin_type, config.source)
         for rule in rules.UNIVERSAL:
             if rule not in self.evaluated:
                 raise InputError(f"{config.source}: plugins: no enabled plugin evaluates {rule}")
@@ -91,6 +72,20 @@ class Plugins:
         )
         """The stateful plugins that have a stake in every pod."""
 
+    def lapse_in_placing(self, namespace: str, stakes: Collection[str]) -> str:
+        """Why a plugin that could refuse these pods is in no state to say. Scores refuse nobody."""
+        always = (*self.filter_static, *self.filter_additive, *self.placement_generate)
+        stateful = (*self.filter, *self.reserve, *self.prepare)
+        judges = {call.plugin for call in always}
+        judges |= {call.plugin for call in stateful if call.plugin in stakes}
+        return self.lapses.objection(judges, {namespace})
+
+    def lapse_in_evicting(self, victims: Sequence[Pod]) -> str:
+        """The name of a plugin that has a say in evictions and is behind on these victims."""
+        namespaces = {pod.namespace for pod in victims}
+        judges = [call.plugin for call in (*self.preempt, *self.victim_cost)] if victims else []
+        return next((name for name in judges if self.lapses.objection({name}, namespaces)), "")
+
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
         self._tell_all(self._pods_moved, pods, rows, sign)
 
@@ -105,23 +100,13 @@ class Plugins:
                 _log.exception("A plugin failed", error=str(error))
                 self.fault = error
 
-    def _register(self, entry: PluginEntry, plugin_type: type[Plugin], where: str) -> None:
-        args = convert_strictly(entry.args, plugin_type.Args, f"{where}: args")
-        for name, member in inspect.getmembers(plugin_type, inspect.isfunction):
-            marked = self._manager.parse_hookimpl_opts(plugin_type, name) is not None
-            if marked and name not in _HOOKS:
-                raise InputError(f"{where}: {name!r} is not a hook. {suggestion(name, _HOOKS)}")
-            if name in _HOOKS and not marked:
-                raise InputError(f"{where}: {name} is named like a hook, but is not marked @hook")
-            if marked and (
-                inspect.iscoroutinefunction(member) or inspect.isasyncgenfunction(member)
-            ):
-                raise InputError(f"{where}: {name} is async, and hooks must be synchronous")
+    def _register(self, entry: PluginEntry, plugin_type: type[Plugin], source: str) -> None:
+        plugin = loading.start(entry, plugin_type, source)
         try:
-            self._manager.register(plugin_type(args), entry.name)
+            self._manager.register(plugin, entry.name)
         except Exception as error:
-            raise InputError(f"{where}: cannot be started: {error}") from error
-        self.weights[entry.name] = plugin_type.weight if entry.weight is None else entry.weight
+            raise InputError(f"plugin {entry.name} cannot be started: {error}") from error
+        self.weights[entry.name] = loading.weight_of(entry, plugin_type)
         self.evaluated.update(plugin_type.evaluates)
 
     def _calls(self, hook: str) -> list[Call]:
@@ -137,24 +122,13 @@ class Plugins:
 
 def _enabled(
     config: Config, extra: Mapping[str, type[Plugin]]
-) -> list[tuple[PluginEntry, type[Plugin]]]:
-    """Those that the configuration lists, in its order, and then the remaining defaults."""
-    installed = {point.name: point for point in entry_points(group=PROJECT)}
-    entries = {entry.name: entry for entry in config.plugins}
-    for name in (*extra, *DEFAULT_PLUGINS):
-        entries.setdefault(name, PluginEntry(name))
-    enabled = []
-    for name, entry in entries.items():
-        if name not in installed and name not in extra:
-            hint = suggestion(name, installed)
-            raise InputError(f"{config.source}: plugins: no plugin {name!r} is installed. {hint}")
-        if not entry.enabled:
-            continue
-        try:
-            plugin_type = extra.get(name) or installed[name].load()
-        except Exception as error:
-            raise InputError(f"plugin {name} cannot be loaded: {error!r}") from error
-        if not (isinstance(plugin_type, type) and issubclass(plugin_type, Plugin)):
-            raise InputError(f"plugin {name} is not a subclass of gangline.plugin.Plugin")
-        enabled.append((entry, plugin_type))
-    return enabled
+) -> Iterator[tuple[PluginEntry, type[Plugin]]]:
+    installed = loading.installed_plugins()
+    for entry in loading.configured(config, extra):
+        name = entry.name
+        if name not in extra:
+            loading.require_installed(name, installed, config.source)
+        if entry.enabled and name in extra:
+            yield entry, loading.checked(name, extra[name])
+        elif entry.enabled:
+            yield entry, loading.load(name, installed[name])

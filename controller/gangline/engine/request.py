@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gangline.engine.outcomes import Reason, Waiting
+from gangline.engine.outcomes import Reason, Waiting, Wanted
 from gangline.engine.partitions import Partition, partition_at
 from gangline.engine.plugins import Plugins
 from gangline.engine.roster import Roster
@@ -58,6 +58,10 @@ class Branch:
 
 def build_request(roster: Roster, plugins: Plugins, cluster: ClusterState) -> Branch | Waiting:
     root = _Builder(roster, plugins, cluster).branch(roster, 1, [])
+    if plugins.lapses:
+        stakes = {name for cohort in root.cohorts for name in cohort.stakes}
+        if lapse := plugins.lapse_in_placing(roster.group.key.namespace, stakes):
+            return Waiting(Reason.ERROR, lapse, Wanted((), 0))
     for branch in root.walk():
         group = branch.roster.group
         if rules.GROUP_TOPOLOGY not in plugins.evaluated and any(

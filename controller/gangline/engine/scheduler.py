@@ -13,6 +13,7 @@ from gangline.engine.deference import Deference
 from gangline.engine.enqueue import claimant_for
 from gangline.engine.fit import Evaluator
 from gangline.engine.hints import RoomHints
+from gangline.engine.lapses import Topic
 from gangline.engine.memory import Memory
 from gangline.engine.occupants import Occupants
 from gangline.engine.outcomes import (
@@ -90,13 +91,15 @@ class Scheduler:
     def next_due(self) -> float:
         return min(self.queue.next_due(), self.recovery.next_due(), self._finish_at)
 
-    def tell_plugin(self, call: Call, *args: Any) -> None:
+    def tell_plugin(self, call: Call, topic: Topic, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
         try:
-            if call(*args) is False:
+            unchanged = call(*args) is False
+            if not self.plugins.lapses.end(call.plugin, topic) and unchanged:
                 return
         except PluginError as error:
-            _log.exception("A plugin failed", error=str(error))
+            _log.exception("A plugin failed", error=str(error), about=str(topic.key))
+            self.plugins.lapses.begin(call.plugin, topic, call.hook, error.__cause__)
         self.evaluator.forget()
         self.store.cluster.touch()
         self.store.changed_outside()

@@ -218,13 +218,20 @@ class Store:
             if pod and cluster.nodes.names[row] == node and pod.needs_the_same_as(old):
                 cluster.refresh(pod, row)
                 return
-            cluster.remove([old], [row])
+            self._move(old, row, -1)
             cluster.release_if_unused(row)
             self._room_changed()
         if pod and node:
-            cluster.add([pod], [cluster.row_for(node)])
+            self._move(pod, cluster.row_for(node), 1)
             self.epoch += 1
             self._pods_arrived()
+
+    def _move(self, pod: Pod, row: int, sign: int) -> None:
+        cluster, plugins = self.cluster, self._plugins
+        plugins.fault = None
+        (cluster.add if sign > 0 else cluster.remove)([pod], [row])
+        if plugins.fault or plugins.lapses:
+            plugins.lapses.pod_moved(pod, cluster.nodes.names[row], sign, plugins.fault)
 
     def _set_groups(self, kind: Kind, name: str, value: Group | tuple[Group, ...] | None) -> None:
         """One object can define several groups."""

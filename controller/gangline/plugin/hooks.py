@@ -177,6 +177,8 @@ class Hooks:
         """
 
     # State. These run between cycles, except that `pods_moved` also follows trials.
+    # When one raises, what it was about is held back: a pod's node, an object's namespace, or else
+    # every group that the plugin could refuse.
 
     @_spec
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
@@ -195,7 +197,7 @@ class Hooks:
 
     @_spec
     def poller(self) -> Poller | None:
-        """A source of outside data."""
+        """A source of outside data. Offline commands fetch it once, before the first cycle."""
 
     @_spec
     def polled(self, data: Any) -> bool | None:

@@ -159,11 +159,20 @@ class Watch:
     """A `msgspec.Struct` with the fields that the plugin reads."""
     writes: tuple[str, ...] = ()
     """The subresources that `prepare` patches, with "" for the object. Start-up checks access."""
+    cluster_wide: bool = False
+    """Whether a namespaced object matters to the pods of other namespaces.
+
+    If so they too wait while `object_changed` fails on it.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Poller:
-    """Outside data to fetch at intervals. Scheduling starts once the first fetch has ended."""
+    """Outside data to fetch at intervals. Scheduling starts once the first fetch has ended.
+
+    Until a fetch succeeds, the groups that the plugin could refuse wait. After that, a failed fetch
+    leaves the last data in force. `fetch` runs on the scheduler's event loop, so it must not block.
+    """
 
     fetch: Callable[[], Awaitable[object]]
     every_seconds: float

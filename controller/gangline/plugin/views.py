@@ -13,7 +13,7 @@ from gangline.model.groups import Group, GroupKey
 from gangline.model.nodes import Node, Taint
 from gangline.model.pods import Pod, Shape
 from gangline.model.selectors import Labels, NodeSelector, PodSelector, Selector
-from gangline.plugin.values import Bools, Ints
+from gangline.plugin.values import Bools, Floats, Ints
 
 T = TypeVar("T")
 
@@ -59,6 +59,9 @@ class Nodes(Protocol):
     def get(self, row: int) -> Node | None: ...
 
     def row(self, name: str) -> int | None: ...
+
+    def by_name(self, values: Mapping[str, float], default: float = 0) -> Floats:
+        """An array of values that are given by node name. Unknown names are passed over."""
 
     def allocatable(self, resource: str) -> Ints: ...
 

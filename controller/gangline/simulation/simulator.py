@@ -14,6 +14,7 @@ from gangline.feeds import Feed, feeds
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
+from gangline.pollers import poll_once
 from gangline.simulation.admission import admit, newest_timestamp
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
@@ -36,8 +37,11 @@ class Simulator:
         names: Collection[str] | None = None,
         tracer: Tracer = NO_TRACING,
         extra_plugins: Mapping[str, type[Plugin]] | None = None,
+        polled: Mapping[str, object] | None = None,
     ) -> None:
+        """Each plugin's poller fetches once, unless `polled` has the data for that plugin."""
         self.scheduler = Scheduler(config, names, tracer, extra_plugins)
+        poll_once(self.scheduler, polled or {})
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind

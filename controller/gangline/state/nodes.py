@@ -8,7 +8,7 @@ import numpy as np
 from gangline.model.nodes import Node, Taint
 from gangline.model.pods import Shape
 from gangline.model.selectors import NodeSelector, NodeTerm, Requirement, Selector
-from gangline.plugin import Bools, Ints, Label
+from gangline.plugin import Bools, Floats, Ints, Label
 from gangline.state.columns import Columns
 
 T = TypeVar("T")
@@ -108,6 +108,9 @@ class NodeTable:
 
     def row(self, name: str) -> int | None:
         return self._rows.get(name)
+
+    def by_name(self, values: Mapping[str, float], default: float = 0) -> Floats:
+        return np.array([values.get(name, default) for name in self.names], np.float64)
 
     def allocatable(self, resource: str) -> Ints:
         return self._allocatable.view(resource)

@@ -1,5 +1,7 @@
 """Manifest builders and a real control plane, for Gangline's tests and plugin authors'."""
 
+from gangline.errors import InputError
+from gangline.simulation.simulator import Outcome
 from gangline.testing.api import Api
 from gangline.testing.builders import (
     GPU,
@@ -28,9 +30,11 @@ __all__ = [
     "ApiError",
     "Baseline",
     "ControlPlane",
+    "InputError",
     "Kubelet",
     "Manifest",
     "MissingToolError",
+    "Outcome",
     "Process",
     "composite",
     "gang",

@@ -16,9 +16,14 @@ def simulate(
     *,
     config: Mapping[str, Any] | None = None,
     plugins: Mapping[str, type[Plugin]] | None = None,
+    polled: Mapping[str, object] | None = None,
     now: float | None = None,
 ) -> Outcome:
-    """As `gangline simulate`. `config` has the file's keys; `plugins` need not be installed."""
+    """As `gangline simulate`. `config` has the file's keys; `plugins` need not be installed.
+
+    `polled` gives data by plugin name, in place of what that plugin's poller would fetch.
+    """
     settings = convert_strictly(dict(config or {}), Config, "config")
     documents = [Document(f"manifest {number}", body) for number, body in enumerate(manifests, 1)]
-    return simulator.simulate(Simulator(settings, extra_plugins=plugins), documents, now)
+    engine = Simulator(settings, extra_plugins=plugins, polled=polled)
+    return simulator.simulate(engine, documents, now)

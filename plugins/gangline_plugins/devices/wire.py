@@ -206,7 +206,7 @@ class Claim(_Wire, frozen=True):
 
 
 WATCHES = (
-    Watch(CLAIM, Claim, writes=("", "status")),
+    Watch(CLAIM, Claim, writes=("", "status"), cluster_wide=True),
     Watch(CLASS, DeviceClass),
     Watch(SLICE, Slice),
     *(Watch(kind, TaintRule) for kind in TAINT_RULES),
