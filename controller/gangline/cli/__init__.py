@@ -8,6 +8,7 @@ from gangline.cli import (
     convert,
     explain,
     manifests,
+    plugins,
     remove_finalizers,
     replay,
     run,
@@ -34,6 +35,7 @@ app.command()(simulate.simulate)
 app.command(context_settings={"allow_extra_args": True})(replay.replay)
 app.command()(convert.convert)
 app.command()(manifests.manifests)
+app.command()(plugins.plugins)
 app.command()(remove_finalizers.remove_finalizers)
 
 
