@@ -15,6 +15,7 @@ from gangline.kube.discovery import server_version
 from gangline.kube.election import Timings
 from gangline.kube.lease import Lease, leading
 from gangline.kube.tasks import plain_task_group
+from gangline.live.gauges import Gauges
 from gangline.live.listener import listening
 from gangline.live.loop import Loop
 from gangline.live.metrics import Metrics
@@ -34,7 +35,7 @@ async def serve(
     tracer: Tracer,
 ) -> None:
     scheduler = Scheduler(config, config.scheduler_names, tracer)
-    metrics = Metrics(lambda: len(scheduler.queue.entries))
+    metrics = Metrics()
     stop = anyio.Event()
     loop: Loop | None = None
 
@@ -56,6 +57,7 @@ async def serve(
             loop = running = Loop(client, scheduler, tracer, metrics)
             await check_cluster(client, loop.feeds)
             if listen:
+                metrics.registry.register(Gauges(scheduler, loop))
                 # A standby is ready, or a rolling update would wait for it for ever.
                 await stack.enter_async_context(
                     listening(*listen, lambda: not running.started or running.in_sync, metrics)
