@@ -10,7 +10,7 @@ COPY config config
 # The root file system is read-only, so what is not compiled now is compiled at every start. pip
 # compiles what it installs, but the base image has no bytecode for the standard library.
 RUN pip install --no-cache-dir --constraint requirements.lock . \
-    && python -m compileall -q -x site-packages \
+    && python -m compileall -q -x 'site-packages|/tests?/' \
         "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 
 WORKDIR /

@@ -8,6 +8,8 @@ from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, WORKLOAD
 from gangline.testing import ApiError
 from gangline.testing.tools import find_tool
 
+pytestmark = pytest.mark.any_cluster
+
 GANG = {"schedulingPolicy": {"gang": {"minCount": 2}}}
 BASIC = {"schedulingPolicy": {"basic": {}}}
 COMPOSITE = {"schedulingPolicy": {"gang": {"minGroupCount": 2}}}

@@ -85,9 +85,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims/status]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

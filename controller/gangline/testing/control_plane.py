@@ -5,6 +5,7 @@ import os
 import platform
 import secrets
 import shutil
+import ssl
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -181,7 +182,8 @@ class ControlPlane:
         if not self.ca_file.with_suffix(".key").exists():
             return False
         if not hasattr(self, "api"):
-            self.api = Api(Transport(self.port, self._tokens[self._OWN_USER], self.ca_file))
+            tls = ssl.create_default_context(cafile=self.ca_file)
+            self.api = Api(Transport(self.url, tls, f"Bearer {self._tokens[self._OWN_USER]}"))
             self._cleanup.callback(self.api.transport.close)
         try:
             self.api.transport.request("GET", "/readyz")

@@ -5,14 +5,11 @@ import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPException, HTTPSConnection
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
-
-from gangline.testing.tools import LOOPBACK
 
 CONNECTION_ERRORS = (OSError, HTTPException)
 
@@ -31,11 +28,13 @@ class ApiError(Exception):
 class Transport:
     """Safe to share between threads."""
 
-    def __init__(self, port: int, token: str, ca_file: Path) -> None:
-        self._port = port
-        self._tls = ssl.create_default_context(cafile=ca_file)
+    def __init__(self, url: str, tls: ssl.SSLContext, authorization: str | None) -> None:
+        self._server = urlsplit(url)
+        self._tls = tls
         self._idle: SimpleQueue[HTTPSConnection] = SimpleQueue()
-        self._headers = {"Authorization": f"Bearer {token}", "User-Agent": "gangline-testing"}
+        self._headers = {"User-Agent": "gangline-testing"}
+        if authorization:
+            self._headers["Authorization"] = authorization
 
     def request(
         self,
@@ -52,7 +51,7 @@ class Transport:
         headers = {**self._headers, "Content-Type": content_type}
         connection = self._checkout()
         try:
-            connection.request(method, target, payload, headers)
+            connection.request(method, self._server.path.rstrip("/") + target, payload, headers)
             response = connection.getresponse()
             data = response.read()
         except BaseException:
@@ -75,7 +74,7 @@ class Transport:
         try:
             connection = self._idle.get_nowait()
         except Empty:
-            return HTTPSConnection(LOOPBACK, self._port, context=self._tls, timeout=_TIMEOUT)
+            return HTTPSConnection(self._server.netloc, context=self._tls, timeout=_TIMEOUT)
         # An idle socket is readable only when the server has hung up. Once closed, it reconnects.
         if connection.sock and select.select([connection.sock], [], [], 0)[0]:
             connection.close()
