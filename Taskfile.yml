@@ -34,7 +34,7 @@ tasks:
   unit:
     desc: Run the tests that need no API server; arguments go to pytest
     deps: [checkers]
-    cmd: pytest -o testpaths=tests {{.CLI_ARGS}}
+    cmd: pytest -o testpaths="tests plugins/example/tests" {{.CLI_ARGS}}
 
   e2e:
     desc: Run the tests against a real API server; arguments go to pytest

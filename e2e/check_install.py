@@ -37,6 +37,9 @@ def test_an_installed_copy_schedules(source, api, control_plane, supervise, tmp_
     run("pip", "install", "--no-compile", pins, source(run, tmp_path))
 
     assert run("gangline", "manifests", "--crds-only").count("\nkind:") == crds().count("\nkind:")
+    # Away from the checkout, mypy reads the installed types only if `py.typed` came with them.
+    mypy = [sys.executable, "-m", "mypy", "--strict", f"--python-executable={programs / 'python'}"]
+    subprocess.check_call([*mypy, ROOT / "plugins" / "example" / "src"])
     cluster = [node("n"), *gang("g", 2)]
     file = control_plane.write_yaml("list", {"apiVersion": "v1", "kind": "List", "items": cluster})
     assert len(json.loads(run("gangline", "simulate", file, "-o", "json"))["bindings"]) == 2
