@@ -34,7 +34,6 @@ def test_the_example_follows_node_health_and_is_traced(api, start_scheduler, tmp
             config=HEADER | {"plugins": [entry]}, env=installed | receiver.environment
         )
         scheduler.wait_for_log('"Scheduling"', timeout=90)
-        scheduler.wait_for_log('"Scheduling"', timeout=90)
         scheduler.wait_for(lambda: len(api.bindings("g")) == 2)
         assert set(api.bindings("g").values()) == {"b", "c"}
 
