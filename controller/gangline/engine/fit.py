@@ -24,6 +24,7 @@ _CACHED_SHAPES = 128
 _TIE = 1e-6
 # Being free sooner outweighs every preference.
 _READY = 1e5
+_PER_HOLDER = 0.01
 
 
 @dataclass(slots=True)
@@ -52,6 +53,8 @@ class Outlook:
     """What they leave free, by supply."""
     delayed: Mapping[Hashable, Ints] | None = None
     """Of the free room, what is not free yet. If given, nodes that need the least of it win."""
+    holders: Ints | int = 0
+    """How many pods hold that room. Of nodes that are equally ready, those with the fewest win."""
 
 
 @dataclass(slots=True)
@@ -122,7 +125,8 @@ class Evaluator:
         first, step = self._static_for(cohort.shape).scores, np.zeros(size)
         if self.outlook and self.outlook.delayed is not None:
             stateful = [each for each in self.fit(cohort, pod).demands if each.held_by]
-            return Slope(first + _READY * self.readiness(cohort.shape, stateful), step - _READY)
+            ready = self.readiness(cohort.shape, stateful) - _PER_HOLDER * self.outlook.holders
+            return Slope(first + _READY * ready, step - _READY)
         for call in self.plugins.score_additive:
             if slope := call.one(Slope, cohort.shape, self.cluster):
                 call.check_scores(slope.first, size)

@@ -42,7 +42,7 @@ def allocating(claim: Claim, choice: Choice, consumers: Sequence[wire.Consumer])
         *target,
         {"status": {"allocation": _result(claim, choice), "reservedFor": reserved}},
         claim.version,
-        undo={"status": {"allocation": None, "reservedFor": None, "devices": None}},
+        undo={"status": {"allocation": None, "reservedFor": None}},
         subresource="status",
         undo_if={"status": {"reservedFor": reserved}},
     )

@@ -88,6 +88,6 @@ def _giving_back(claim: Claim, stale: dict[wire.Consumer, list[Pod]]) -> Iterato
     status: dict[str, object] = {"reservedFor": kept or None}
     # Without the finalizer, the allocation is not a scheduler's.
     if not kept and FINALIZER in claim.finalizers:
-        status |= {"allocation": None, "devices": None}
+        status["allocation"] = None
     target = (wire.CLAIM, claim.namespace, claim.name)
     yield Write(*target, {"status": status}, claim.version, subresource="status")

@@ -206,7 +206,8 @@ class Claim(_Wire, frozen=True):
 
 
 WATCHES = (
-    Watch(CLAIM, Claim, writes=("", "status"), cluster_wide=True),
+    # From Kubernetes 1.36, allocating also takes the right to `binding`, which is never called.
+    Watch(CLAIM, Claim, writes=("", "status", "binding"), cluster_wide=True),
     Watch(CLASS, DeviceClass),
     Watch(SLICE, Slice),
     *(Watch(kind, TaintRule) for kind in TAINT_RULES),

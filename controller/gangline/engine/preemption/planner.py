@@ -139,6 +139,14 @@ class Preemptor:
         occupants, demands = self._occupants, self._demands
         return occupants.relief(chosen, set(demands)) | occupants.held(chosen, demands.values())
 
+    def _holders(self, chosen: Bools) -> Ints:
+        """Per node, how many of these pods hold some of a stateful plugin's supplies."""
+        pods, rows = self._occupants.pods_in(chosen), self._occupants.table["row"][chosen]
+        holding = np.zeros(len(pods), bool)
+        for held_by in filter(None, (each.held_by for each in self._demands.values())):
+            holding |= held_by(pods) > 0
+        return np.bincount(rows[holding], minlength=self._board.nodes.size)
+
     def _company(self) -> list[Pod]:
         """The running pods that members must be near. The solver does not know to spare them."""
         board = self._board
@@ -179,9 +187,10 @@ class Preemptor:
         chosen = np.zeros_like(self._leaving)
         chosen[[occupants.slots[pod.key] for pod in lifted]] = True
         rows = {pod.key: board.evaluator.cluster.placed[pod.key][1] for pod in lifted}
-        checkpoint, delayed = board.trial.checkpoint(), self._relief(chosen)
+        checkpoint = board.trial.checkpoint()
+        outlook = Outlook({}, self._relief(chosen), self._holders(chosen))
         board.trial.remove(lifted + occupants.pods_in(self._leaving))
-        with board.evaluator.under(Outlook({}, delayed=delayed)):
+        with board.evaluator.under(outlook):
             placed = place_minimum(board)
         moves = board.undo()
 
