@@ -207,8 +207,9 @@ spec:
                                 default: Required
                     resourceClaims:
                       description: >-
-                        Device claims that the pods share. A pod uses one by listing an identical
-                        entry in its own spec.resourceClaims. At most 4. Immutable.
+                        Device claims that the pods share. A template yields one claim, named
+                        GROUP-ENTRY, which pods give as their resourceClaimName. At most 4.
+                        Immutable.
                       type: array
                       maxItems: 4
                       x-kubernetes-list-type: map

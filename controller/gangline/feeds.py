@@ -25,6 +25,8 @@ class Feed(NamedTuple):
     writes: tuple[str, ...] = ()
     essential: bool = False
     """Whether the scheduler cannot start without the kind."""
+    labels: str = ""
+    """A label selector, if only some of the objects are wanted."""
     trim: Callable[[object], object] | None = None
     """Cuts a value down as soon as it is read, so that a long list takes less memory."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
+from gangline.dialects.group_claims import ClaimEntry, made_by_cluster
 from gangline.dialects.job_failures import FailureRules
 from gangline.dialects.links import part_of_job_set, stated_links
 from gangline.dialects.pod_wire import PodLinks, Present
@@ -53,7 +54,7 @@ class _Scheduling(Wire, forbid_unknown_fields=True):
     scheduling_policy: Policy | None = None
     scheduling_constraints: Constraints = field(default_factory=Constraints)
     disruption_mode: Disruption = field(default_factory=Disruption)
-    resource_claims: tuple[Present, ...] = ()
+    resource_claims: tuple[ClaimEntry, ...] = ()
 
 
 class _JobSpec(FailureRules):
@@ -172,7 +173,7 @@ def _read_job(kind: Kind, job: _Job) -> Group:
             minimum=min(gang.min_count or spec.at_once, spec.at_once) or 1 if gang else None,
             topology=scheduling.scheduling_constraints.levels,
             evicted_whole=scheduling.disruption_mode.all is not None,
-            unsupported="spec.scheduling.resourceClaims" if scheduling.resource_claims else "",
+            claims=made_by_cluster(scheduling.resource_claims),
         )
     over = any(x.type in ("Complete", "Failed") and x.status == "True" for x in status.conditions)
     return _mirrored(_annotated(group, implied, max(1, spec.at_once)), metadata, over)

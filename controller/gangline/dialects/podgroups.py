@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from gangline.dialects.group_claims import ClaimEntry, made_by_cluster, made_by_gangline
 from gangline.dialects.pod_wire import Positive, Present
 from gangline.dialects.wire import Identity, Metadata, Reader, Wire
 from gangline.model.groups import Group, GroupKey, GroupStatus, TopologyLevel
@@ -74,7 +75,7 @@ class _Spec(Wire, forbid_unknown_fields=True):
     pod_group_template_ref: _TemplateRef | None = None
     workload_ref: Present | None = None
     parent_composite_pod_group_name: str = ""
-    resource_claims: tuple[Present, ...] = ()
+    resource_claims: tuple[ClaimEntry, ...] = ()
     disruption_mode: Literal["Pod", "PodGroup"] | Disruption = "Pod"
     priority: Annotated[int, Meta(ge=-(2**31), le=1_000_000_000)] | None = None
     priority_class_name: str = ""
@@ -163,7 +164,11 @@ def _read(kind: Kind, wire: _Group) -> Group:
         unfilled=unfilled,
         made_for=None if native else _made_for(metadata),
         status=wire.status,
-        unsupported="spec.resourceClaims" if spec.resource_claims else "",
+        claims=made_by_cluster(spec.resource_claims, wire.status.claims)
+        if native
+        else made_by_gangline(spec.resource_claims, metadata.name),
+        makes_claims=not native,
+        consumes_claims=native,
     )
 
 

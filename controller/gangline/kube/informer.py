@@ -61,6 +61,7 @@ class Informer(Generic[T]):
         kind: Kind,
         sink: Sink[T],
         *,
+        labels: str = "",
         page_size: int = 500,
         backoff: Backoff | None = None,
     ) -> None:
@@ -71,6 +72,7 @@ class Informer(Generic[T]):
         """False before the first list, and from a failure until a watch is open again."""
         self._client = client
         self._sink = sink
+        self._selector = {"labelSelector": labels} if labels else {}
         self._page_size = page_size
         self._backoff = backoff or Backoff(0.8, 30)
         self._version: str | None = None
@@ -119,7 +121,7 @@ class Informer(Generic[T]):
     async def _list(self, params: dict[str, str]) -> tuple[list[T], str]:
         """With no resourceVersion, so that a new leader sees all of its predecessor's writes."""
         items: list[T] = []
-        path = self.kind.path()
+        path, params = self.kind.path(), params | self._selector
         while True:
             reply = await self._client.request("GET", path, params=params, timeout=_LIST_SECONDS)
             page = decode_reply(reply, _Page)
@@ -130,6 +132,7 @@ class Informer(Generic[T]):
 
     async def _watch(self, since: str) -> None:
         params = {
+            **self._selector,
             "watch": "true",
             "resourceVersion": since,
             "allowWatchBookmarks": "true",

@@ -1,5 +1,6 @@
 """Carries out plans: prepare, check again, and bind. Binds overlap with later cycles."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from uuid import uuid4
@@ -135,22 +136,12 @@ class Applier:
                 _log.warning("An attempt failed", **fields, error=progress.failure)
             else:
                 _log.info("Bound", **fields)
-        if self._fell_short(progress):
-            self._scheduler.recovery.attempt_failed(plan.group, progress.attempt)
+        self._scheduler.recovery.attempt_ended(plan, progress.attempt, progress.bound, time.time())
+        waited = time.time() - min([pod.created for pod, _ in plan.placements], default=math.inf)
+        self._metrics.attempt_ended(not progress.failure, waited)
         self._scheduler.settle(plan, unbound, progress.failure, time.time())
         self.attempts -= 1
         self._changed.notify()
-
-    def _fell_short(self, progress: _Progress) -> bool:
-        pods = self._scheduler.store.pods
-        standing = sum(
-            pod.key in progress.bound
-            and (latest := pods.get(pod.key)) is not None
-            and latest.uid == pod.uid
-            and not latest.terminating
-            for pod, _ in progress.plan.placements
-        )
-        return bool(progress.bound) and standing < progress.plan.required
 
     async def _dry_run(self, progress: _Progress) -> None:
         async def try_bind(placement: Placement) -> None:
@@ -174,6 +165,7 @@ class Applier:
             _log.warning(
                 "A release is not finished" if failure else "Released", **fields, error=failure
             )
+        self._metrics.released(release.reason, releaser.deleted)
         self._scheduler.settle_release(release, releaser.deleted, time.time())
         self.attempts -= 1
         self._changed.notify()
@@ -222,7 +214,7 @@ class Applier:
                     self._changed.notify()
                 # Our own status writes may have moved the pod's version on since the plan.
                 latest = self._scheduler.store.pods.get(pod.key, pod)
-                pod = latest if latest.needs_the_same_as(pod) else pod
+                pod = latest if latest.can_be_bound_as(pod) else pod
                 binds.start_soon(
                     self._bind,
                     progress,

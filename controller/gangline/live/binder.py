@@ -108,14 +108,15 @@ class Binder:
             return "it is being deleted"
         if pod.version != bind.pod.version:
             bind.in_doubt = False
-            if not pod.needs_the_same_as(bind.pod) or pod.groups != bind.pod.groups:
+            if not pod.can_be_bound_as(bind.pod) or pod.groups != bind.pod.groups:
                 return "it was changed"
             bind.pod = pod
         return None
 
     async def _fence(self, bind: Bind, error: KubeError) -> None:
         """Change the pod's version, so that no bind that is still on its way can land."""
-        message = f"attempt {bind.attempt_id} could not bind it: {error}"
+        # A repair keeps the attempt's id, and a write that changes nothing keeps the version.
+        message = f"attempt {bind.attempt_id} could not bind version {bind.pod.version}: {error}"
         condition = Condition(POD_SCHEDULED, "False", Reason.ERROR.value, message)
         await self._client.request(
             "PATCH",

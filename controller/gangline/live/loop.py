@@ -21,6 +21,7 @@ from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
 from gangline.live.solvers import Solvers
+from gangline.live.tidier import keep_tidy
 from gangline.live.watches import Watches
 from gangline.model.kinds import POD
 from gangline.pollers import Source, sources
@@ -44,6 +45,7 @@ class Loop:
         metrics: Metrics,
     ) -> None:
         self.started = self._fenced = False
+        self._client = client
         self._scheduler = scheduler
         self._tracer = tracer
         self._metrics = metrics
@@ -55,7 +57,7 @@ class Loop:
         self._reconciler = Reconciler(client, scheduler, events, self._binding)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
-        self.feeds = [*feeds(scheduler, pool), self._reconciler.feed]
+        self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
         self._watches = Watches(
             client, self.feeds, scheduler.store.set_dialect, self._changed.notify
         )
@@ -64,6 +66,9 @@ class Loop:
     @property
     def in_sync(self) -> bool:
         return self._watches.in_sync
+
+    def watch_health(self) -> dict[str, bool]:
+        return self._watches.health()
 
     def _binding(self) -> bool:
         return self._applier.unsent > 0
@@ -101,6 +106,7 @@ class Loop:
         for _ in range(WORKERS):
             tasks.start_soon(self._reporter.work)
         tasks.start_soon(self._reconciler.work)
+        tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
 
         while True:
             if not self.in_sync:

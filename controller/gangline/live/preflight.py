@@ -8,7 +8,7 @@ from gangline.kube.client import Client
 from gangline.kube.discovery import Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.tasks import plain_task_group
-from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, WORKLOAD, Kind
+from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, RESOURCE_CLAIM, WORKLOAD, Kind
 
 _WRITES = (
     Permission("get", NODE),
@@ -63,6 +63,8 @@ def permissions_for(feed: Feed) -> Iterator[Permission]:
     yield Permission("watch", kind)
     if kind.name.endswith("PodGroup") and not feed.plugin:
         yield Permission("patch", kind, "status")
+    if kind == RESOURCE_CLAIM and not feed.plugin:
+        yield Permission("create", kind)
     for subresource in feed.writes:
         # An object is read before a write to it is taken back.
         yield Permission("get", kind)

@@ -7,12 +7,14 @@ from typing import Any, NoReturn
 import anyio
 
 from gangline.dialects.wire import Reader
+from gangline.engine.recovery.notices import warnings
 from gangline.engine.scheduler import Scheduler
 from gangline.feeds import Feed
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.chores import Chore, chores
 from gangline.live.events import Events
+from gangline.live.group_claims import GroupClaims
 from gangline.live.signal import Signal
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP, WORKLOAD
@@ -28,7 +30,9 @@ class Reconciler:
     def __init__(
         self, client: Client, scheduler: Scheduler, events: Events, binding: Callable[[], bool]
     ) -> None:
-        self.feed = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
+        self._claims = GroupClaims(self._collect_members)
+        workloads = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
+        self.feeds = [workloads, *self._claims.feeds]
         self._client = client
         self._scheduler = scheduler
         self._events = events
@@ -59,16 +63,20 @@ class Reconciler:
                 for key, _ in list(groups.tree(root)):
                     await self._reconcile(root, key)
 
+    def _collect_members(self, keys: Iterable[GroupKey]) -> None:
+        self.collect(self._scheduler.store.groups.lineage(key).root for key in keys)
+
     async def _reconcile(self, root: GroupKey, key: GroupKey) -> None:
         group = self._scheduler.store.groups.get(key)
         self._unfilled.discard(key)
+        claims = list(self._claims.chores(key, group))
         if group is None:
             self._warned.pop(key, None)
             return
         if group.unfilled:
             self._unfilled.add(key)
-        self._warn(group)
-        for chore in list(chores(group, self._scheduler, self._workloads)):
+        self._warn(root, group)
+        for chore in [*chores(group, self._scheduler, self._workloads), *claims]:
             if not await self._do(chore):
                 self._failed[root] = None
             if self._binding():
@@ -89,13 +97,23 @@ class Reconciler:
                 return False
         return True
 
-    def _warn(self, group: Group) -> None:
-        if not group.ignored or self._warned.get(group.key) == (group.uid, group.ignored):
+    def _warn(self, root: GroupKey, group: Group) -> None:
+        scheduler = self._scheduler
+        found = list(warnings(scheduler.recovery.cases.get(root), group))
+        if group.ignored:
+            found.append(("FieldIgnored", f"Gangline does not honour {', '.join(group.ignored)}"))
+        if not found or self._warned.get(group.key) == (group.uid, found):
             return
-        if any(map(self._scheduler.owns, self._scheduler.store.groups.members(group.key))):
-            self._warned[group.key] = (group.uid, group.ignored)
-            message = f"Gangline does not honour {', '.join(group.ignored)}"
-            self._events.record(group, "FieldIgnored", message, warning=True, once=True)
+        groups = scheduler.store.groups
+        members = (
+            pod
+            for key, _ in groups.tree(group.made_for or group.key)
+            for pod in groups.members(key)
+        )
+        if any(map(scheduler.owns, members)) or group.scheduler in scheduler.config.scheduler_names:
+            self._warned[group.key] = (group.uid, found)
+            for reason, message in found:
+                self._events.record(group, reason, message, warning=True, once=True)
 
     def _workload_changed(self, key: str, workload: Any) -> None:
         groups = self._scheduler.store.groups
@@ -107,4 +125,4 @@ class Reconciler:
         else:
             self._workloads[key] = {"spec": workload.get("spec", {})}
             unfilled = (each for each in self._unfilled if each.namespace == namespace)
-            self.collect(groups.lineage(each).root for each in unfilled)
+            self._collect_members(unfilled)

@@ -71,6 +71,15 @@ class Watches:
             if each.informer and (each.feeds[0].essential or each.feeds[0].plugin)
         )
 
+    def health(self) -> dict[str, bool]:
+        """By the name of each resource that is being read."""
+        result: dict[str, bool] = {}
+        for each in self._resources:
+            if each.informer and each.kind:
+                name = each.kind.resource
+                result[name] = result.get(name, True) and each.informer.healthy
+        return result
+
     def list_again(self, kind: Kind) -> None:
         for resource in self._resources:
             if resource.kind == kind and resource.informer:
@@ -157,7 +166,9 @@ class Watches:
             )
             # Objects stay known from one version to the next, so no group loses its protection.
             resource.sink = FeedSink(feed, self._changed, resource.keys)
-            resource.informer = Informer(self._client, feed.reader.kind, resource.sink)
+            resource.informer = Informer(
+                self._client, feed.reader.kind, resource.sink, labels=feed.labels
+            )
             resource.scope = anyio.CancelScope()
             tasks.start_soon(self._follow, feed.reader.kind, resource.informer, resource.scope)
         resource.kind = kind

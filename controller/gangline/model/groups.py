@@ -1,13 +1,14 @@
 """Groups of pods, and groups of groups."""
 
 import math
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gangline.model.attempts import FailureBudget
-from gangline.model.claims import DeviceClaim
+from gangline.model.claims import DeviceClaim, MadeClaim
 from gangline.model.kinds import Kind
 
 LONE = "pod"
@@ -61,6 +62,7 @@ class GroupStatus(Struct, frozen=True, gc=False):
     bound: int | None = None
     members: int | None = None
     held: Held | None = None
+    claims: tuple[MadeClaim, ...] = field(name="resourceClaimStatuses", default=())
     # As the coscheduling plugin and Volcano have it.
     phase: str = ""
     running: int = 0
@@ -130,7 +132,9 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     def degraded_since(self) -> float:
         condition = self.status.condition("Degraded")
         if condition and condition.status == "True" and condition.last_transition_time:
-            return datetime.fromisoformat(condition.last_transition_time).timestamp()
+            # The API server accepts spellings of a time that Python does not.
+            with suppress(ValueError):
+                return datetime.fromisoformat(condition.last_transition_time).timestamp()
         return math.inf
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ import math
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.model.attempts import Attempt, ReleaseMark
 from gangline.model.claims import DeviceClaim
@@ -161,6 +162,12 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
             and self.peers == other.peers
             and self.claims == other.claims
         )
+
+    def can_be_bound_as(self, planned: "Pod") -> bool:
+        """A group's claim may be named in a pod's status only after the pod has been placed."""
+        claims = zip(planned.claims, self.claims, strict=False)
+        named = tuple(now if then.claim == "" else then for then, now in claims)
+        return self.needs_the_same_as(replace(planned, claims=named) if named else planned)
 
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"

@@ -6,6 +6,7 @@ from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of, updated
+from gangline.simulation.group_claims import GroupClaims
 from gangline.simulation.job_sets import make_child_jobs
 from gangline.simulation.jobs import make_job_pods
 from gangline.simulation.leader_worker_sets import LeaderWorkerSet, with_rank
@@ -37,7 +38,8 @@ def run_controllers(store: Store) -> list[Document]:
     documents: list[Document] = []
     for owner in given:
         for document in _with_descendants(owner, made):
-            documents += claims.for_pod(document) if kind_of(document) == POD else [document]
+            is_pod = kind_of(document) == POD
+            documents += claims.for_pod(document) if is_pod else claims.groups.for_group(document)
     return documents
 
 
@@ -74,6 +76,7 @@ class _Claims:
             if owner := controller_of(claim):
                 entry = metadata.mapping("annotations").text(_ENTRY_ANNOTATION)
                 self._claim_names[owner.text("uid"), entry] = metadata.text("name")
+        self.groups = GroupClaims(store, self._claim_names, self._make)
 
     def for_pod(self, pod: Document) -> list[Document]:
         """The pod, with its resource claims recorded, and the claims that it lacked."""
@@ -107,28 +110,37 @@ class _Claims:
         _, namespace, pod_name = Identity.of(pod)
         recorded = Fields(pod).mapping("status").mappings("resourceClaimStatuses")
         statuses = {status.text("name"): status for status in recorded}
-        claims, names = [], {}
+        claims, names, shared = [], {}, self.groups.shared_with(pod)
         for entry in entries:
             if not (template_name := entry.text("resourceClaimTemplateName")):
                 continue
             entry_name = entry.required_text("name")
             if entry_name in statuses and self._is_settled(statuses[entry_name], spec, namespace):
                 continue
-            if name := self._claim_names.get((pod.body["metadata"]["uid"], entry_name)):
+            if (entry_name, template_name) in shared:
+                if name := shared[entry_name, template_name]:
+                    names[entry_name] = name
+            elif name := self._claim_names.get((pod.body["metadata"]["uid"], entry_name), ""):
                 names[entry_name] = name
             # Without its template the claim is not made, and the pod waits for it.
-            elif template := self._store.get(RESOURCE_CLAIM_TEMPLATE, namespace, template_name):
-                names[entry_name] = name = self._free_name(namespace, f"{pod_name}-{entry_name}")
-                body = _from_template(
-                    template.body["apiVersion"], RESOURCE_CLAIM[1], Fields(template).mapping("spec")
-                )
-                body["metadata"]["annotations"][_ENTRY_ANNOTATION] = entry_name
-                claims.append(self._store.create(pod, name, body))
+            elif claim := self._make(pod, entry_name, template_name, f"{pod_name}-{entry_name}"):
+                names[entry_name] = Identity.of(claim).name
+                claims.append(claim)
         if not names:
             return [pod]
         kept = [status.values for entry_name, status in statuses.items() if entry_name not in names]
         added = [{"name": key, "resourceClaimName": name} for key, name in names.items()]
         return [updated(pod, "status", {"resourceClaimStatuses": kept + added}), *claims]
+
+    def _make(self, owner: Document, entry: str, template_name: str, name: str) -> Document | None:
+        namespace = Identity.of(owner).namespace
+        if (template := self._store.get(RESOURCE_CLAIM_TEMPLATE, namespace, template_name)) is None:
+            return None
+        body = _from_template(
+            template.body["apiVersion"], RESOURCE_CLAIM[1], Fields(template).mapping("spec")
+        )
+        body["metadata"]["annotations"][_ENTRY_ANNOTATION] = entry
+        return self._store.create(owner, self._free_name(namespace, name), body)
 
     def _is_settled(self, status: Fields, pod_spec: Fields, namespace: str) -> bool:
         """Whether a recorded claim stands: none was needed, it exists, or the pod already runs."""

@@ -1,6 +1,6 @@
 """Drives the real engine over manifests, and applies its plans in memory."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -16,6 +16,7 @@ from gangline.model.pods import Pod
 from gangline.plugin import Plugin
 from gangline.pollers import poll_once
 from gangline.simulation.admission import admit, newest_timestamp
+from gangline.simulation.reservations import Reservations
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
 
@@ -42,6 +43,7 @@ class Simulator:
         """Each plugin's poller fetches once, unless `polled` has the data for that plugin."""
         self.scheduler = Scheduler(config, names, tracer, extra_plugins)
         poll_once(self.scheduler, polled or {})
+        self._reservations = Reservations()
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind
@@ -66,6 +68,7 @@ class Simulator:
                 if record.problem and not tolerant:
                     raise InputError(f"{document.describe()}: {record.problem}")
                 feed.deliver(record.key, record.value)
+            self._reservations.note(document)
 
     def run(self, now: float) -> Outcome:
         """Schedule until nothing changes. Time stands still, so nothing backs off."""
@@ -97,16 +100,19 @@ class Simulator:
                 scheduler.settle(outcome, (), "", now)
             elif isinstance(outcome, Eviction):
                 changes += [outcome] if outcome.victims else []
-                for pod in outcome.victims:
-                    scheduler.store.observe(POD, pod.key, None)
+                self._remove(outcome.victims)
                 scheduler.settle_eviction(outcome, (), "", now)
             elif isinstance(outcome, Release):
                 changes.append(Eviction(outcome.pods))
-                for pod in outcome.pods:
-                    scheduler.store.observe(POD, pod.key, None)
+                self._remove(outcome.pods)
                 scheduler.settle_release(outcome, len(outcome.pods), now)
         scheduler.store.to_report.clear()
         return changes
+
+    def _remove(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            self.scheduler.store.observe(POD, pod.key, None)
+        self.load(self._reservations.without(pods))
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
         groups = self.scheduler.store.groups
@@ -117,6 +123,13 @@ class Simulator:
         return entry.waiting.reason.value, entry.waiting.message
 
 
-def simulate(simulator: Simulator, documents: Sequence[Document], now: float | None) -> Outcome:
+def simulate(
+    simulator: Simulator,
+    documents: Sequence[Document],
+    now: float | None,
+    loaded: Callable[[], None] = lambda: None,
+) -> Outcome:
+    """`loaded` is called when the state is as the documents have it, before any cycle."""
     simulator.load(admit(documents))
+    loaded()
     return simulator.run(now if now is not None else newest_timestamp(documents) or 0)
