@@ -7,7 +7,7 @@ import yaml
 
 from gangline.model.quantity import parse_quantity
 
-PREFIXES = ("dialects-", "gangs-", "mixed-", "preemption-", "topology-")
+PREFIXES = ("devices-", "dialects-", "gangs-", "mixed-", "preemption-", "topology-")
 
 FOLDER = Path(__file__).parent
 EXPECTED = yaml.safe_load((FOLDER / "expected.yml").read_text())
