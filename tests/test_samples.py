@@ -10,6 +10,7 @@ from gangline.testing import simulate
 SAMPLES = Path(__file__).parents[1] / "config" / "samples"
 # How many pods are bound and how many wait, and the racks of each job that keeps to some.
 EXPECTED = {
+    "busy-cluster": (9, 3, {"pretrain": {"b1"}}),
     "gang": (4, 0, {}),
     "job": (3, 0, {"job": {"a2"}}),
     "jobset": (5, 0, {}),

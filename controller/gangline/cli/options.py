@@ -22,4 +22,8 @@ KubeconfigOption = Annotated[
         help="Default: in-cluster credentials, else $KUBECONFIG, else ~/.kube/config.",
     ),
 ]
+ReportOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", readable=False, help="Also draw the result, as one page."),
+]
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The output format.")]

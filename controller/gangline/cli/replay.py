@@ -2,14 +2,12 @@
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOption
+from gangline.cli.progress import progress
 from gangline.cli.tables import print_table
 from gangline.errors import InputError
 from gangline.text import counted, printable
@@ -50,6 +48,7 @@ def replay(
     ] = None,
     config: ConfigOption = None,
     output: OutputOption = Output.TABLE,
+    report: ReportOption = None,
 ) -> None:
     """Run a job history through the scheduler, in virtual time.
 
@@ -64,6 +63,8 @@ def replay(
 
     from gangline.config import load_config
     from gangline.documents import read_documents
+    from gangline.reports.destination import check_destination, write_report
+    from gangline.reports.timeline import replay_page
     from gangline.simulation.replay import driver
     from gangline.simulation.replay.cluster import build_cluster
     from gangline.simulation.replay.history import read_history
@@ -78,14 +79,19 @@ def replay(
         raise InputError(f"Unexpected argument {more_manifests[0]!r}. Give one job history.")
     if (nodes is None) != (gpus_per_node is None) or not (nodes or cluster):
         raise InputError("Describe the cluster with --nodes and --gpus-per-node, or --cluster.")
+    if report:
+        check_destination(report)
     settings = load_config(config)
     if hold_after is not None:
         settings = _with_holds(settings, hold_after)
     jobs = read_history(history)
     manifests = read_documents([*(cluster or ()), *more_manifests])
     simulator = build_cluster(settings, uniform_nodes(nodes or 0, gpus_per_node or 0), manifests)
-    with _progress_bar(len(jobs)) as advance:
-        summary = summarise(driver.replay(simulator, jobs, advance))
+    with progress() as stages:
+        replayed = driver.replay(simulator, jobs, stages.count("Jobs done", len(jobs)))
+    summary = summarise(replayed)
+    if report:
+        write_report(report, replay_page(replayed, summary))
     if output is Output.JSON:
         print(json.dumps(msgspec.to_builtins(summary), indent=2))
     else:
@@ -111,20 +117,6 @@ def _seconds(text: str) -> float:
     if seconds > _MAX_HOLD_AFTER_SECONDS:
         raise InputError(f"--hold-after: {text!r} is over {_MAX_HOLD_AFTER_SECONDS}s. Use never.")
     return seconds
-
-
-@contextmanager
-def _progress_bar(jobs: int) -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Jobs done", total=jobs)
-        yield lambda: progress.advance(task)
 
 
 def _print_summary(summary: "Summary") -> None:

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOption
+from gangline.cli.progress import progress
 from gangline.cli.tables import print_table
 from gangline.errors import InputError
 
 if TYPE_CHECKING:
+    from gangline.model.pods import Pod
     from gangline.simulation.simulator import Outcome
+
+_LONG_WORK_SECONDS = 0.5
 
 
 def simulate(
@@ -30,6 +34,7 @@ def simulate(
         typer.Option(metavar="TIME", help="RFC 3339. Default: the newest timestamp in the input."),
     ] = None,
     output: OutputOption = Output.TABLE,
+    report: ReportOption = None,
 ) -> None:
     """Schedule the pods in manifests, with no cluster.
 
@@ -40,15 +45,31 @@ def simulate(
     """
     from gangline.config import load_config
     from gangline.documents import read_documents
+    from gangline.reports.destination import check_destination, write_report
+    from gangline.reports.placements import simulation_page
     from gangline.simulation import simulator
     from gangline.telemetry.logs import configure_logging
     from gangline.telemetry.tracing import tracing_from_environment
 
     configure_logging("warning", "text")
     time = None if now is None else _seconds(now)
-    with tracing_from_environment() as tracer:
+    if report:
+        check_destination(report)
+    with tracing_from_environment() as tracer, progress(_LONG_WORK_SECONDS) as stages:
         engine = simulator.Simulator(load_config(config), scheduler_name or None, tracer)
-        outcome = simulator.simulate(engine, read_documents(files), time)
+        store = engine.scheduler.store
+        before: dict[str, Pod] = {}
+
+        def loaded() -> None:
+            before.update(store.pods)
+            waiting = sum(pod.unbound and engine.scheduler.owns(pod) for pod in before.values())
+            stages.begin("Placing pods", waiting, lambda: len(store.assumed))
+
+        stages.begin("Reading manifests")
+        outcome = simulator.simulate(engine, read_documents(files), time, loaded)
+        if report:
+            stages.begin("Writing the report")
+            write_report(report, simulation_page(store, before, outcome))
     if output is Output.JSON:
         print(json.dumps(asdict(outcome), indent=2))
     else:

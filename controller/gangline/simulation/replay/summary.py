@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gangline.simulation.replay.driver import Record, Replayed
 
-_BUCKETS = (
+GANG_SIZES = (
     ("0", 0, 0),
     ("1", 1, 1),
     ("2-3", 2, 3),
@@ -63,7 +63,7 @@ def summarise(replayed: Replayed) -> Summary:
     last_end = max((run.end for record in records for run in record.runs), default=0)
     waits = [
         _waits(label, [record for record in records if least <= record.job.gpus <= most])
-        for label, least, most in _BUCKETS
+        for label, least, most in GANG_SIZES
     ]
     return Summary(
         gpus=replayed.gpus,

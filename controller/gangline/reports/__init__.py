@@ -1,0 +1,1 @@
+"""Self-contained HTML pages that show a simulation or a replay."""
