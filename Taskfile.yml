@@ -51,6 +51,14 @@ tasks:
     desc: Install a wheel and a git URL outside the checkout, and run both
     cmd: pytest e2e/check_install.py {{.CLI_ARGS}}
 
+  check:browser:
+    desc: Open the HTML reports in Chromium, which must be on the PATH
+    cmd: pytest e2e/browser/check_reports.py {{.CLI_ARGS}}
+
+  picture:
+    desc: Redraw the README's picture of a report, with Chromium
+    cmd: python -m e2e.browser.picture
+
   bench:
     desc: Compare Gangline with kube-scheduler; see ./task bench --help
     silent: true

@@ -1,0 +1,1 @@
+"""Looks at the HTML reports in a real browser."""
