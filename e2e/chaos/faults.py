@@ -57,7 +57,10 @@ class Faults:
         return getattr(self, kind)()
 
     def await_leader(self):
-        return wait_for(self._replicas.leader, "a leader", timeout=_FAILOVER_SECONDS)
+        replicas = self._replicas
+        return wait_for(
+            replicas.leader, "a leader", timeout=_FAILOVER_SECONDS, check=replicas.check
+        )
 
     def kill(self):
         self._strike(signal.SIGKILL)

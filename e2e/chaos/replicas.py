@@ -40,12 +40,12 @@ class Replica:
 
 class Replicas:
     def __init__(self, control_plane, kubeconfig, config):
-        self.started = []
+        self.started = 0
         self.outages = []
         self.uptime = 0
         """The seconds so far that were no outage."""
         self._start = lambda: Replica(control_plane, kubeconfig, config)
-        self._current = []
+        self._current, self._exited = [], []
         self._cut_off = self._able = False
         self._stopping = Event()
         self._thread = Thread(target=self._run, daemon=True)
@@ -73,17 +73,21 @@ class Replicas:
         finally:
             self._cut_off = False
 
-    def crashes(self):
-        logs = (each.process.log.splitlines() for each in self.started)
-        return [line for log in logs for line in log if "Traceback" in line]
+    def check(self):
+        """No fault excuses a crash."""
+        while self._exited:
+            _check_log(self._exited.pop())
+        for replica in self._current:
+            _check_log(replica)
 
     def _run(self):
         looked_at = time.time()
         while not self._stopping.wait(_LOOK_SECONDS):
             current = [each for each in self._current if each.process.running]
+            self._exited += [each for each in self._current if each not in current]
             while len(current) < _REPLICAS:
                 current.append(self._start())
-                self.started.append(current[-1])
+                self.started += 1
             self._current = current
             in_sync = any(each.leads and each.in_sync() for each in current)
             self._able, now = in_sync and not self._cut_off, time.time()
@@ -94,3 +98,8 @@ class Replicas:
                     self.outages.append([looked_at, now])
                 self.outages[-1][1] = now
             looked_at = now
+
+
+def _check_log(replica):
+    if "Traceback" in replica.process.log:
+        raise ChildProcessError(f"A replica raised an exception.\n{replica.process.log_tail(60)}")

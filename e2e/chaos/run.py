@@ -67,7 +67,7 @@ def run(kinds, gangs, seed, *, lease=LEASE_SECONDS, progress=lambda _: None, kee
         )
 
         def check_parts():
-            for part in parts:
+            for part in (*parts, replicas):
                 part.check()
 
         faults.await_leader()
@@ -88,17 +88,17 @@ def run(kinds, gangs, seed, *, lease=LEASE_SECONDS, progress=lambda _: None, kee
             wait_for(lambda: churn.drained, timeout=_SETTLE_SECONDS, check=check_parts)
         control_plane.api.create(node("end-of-history", gpus=0))
         wait_for(lambda: history.shows("end-of-history"), check=check_parts)
-        ended, crashes = time.time(), replicas.crashes()
+        check_parts()
+        ended = time.time()
 
     terms = Terms(
         RELEASE_AFTER_SECONDS, GRACE_SECONDS, ended, replicas.outages, churn.own_deletions
     )
     verdict = check(history.in_order(), terms)
-    verdict.violations += [f"crash: {line}" for line in crashes]
     verdict.violations += [
         f"harness: {kind} found nothing to strike" for kind in Counter(kinds) - struck
     ]
-    return Result(verdict, struck, ended - began, terms.outage(began, ended), len(replicas.started))
+    return Result(verdict, struck, ended - began, terms.outage(began, ended), replicas.started)
 
 
 def _config(lease):
