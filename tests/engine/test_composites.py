@@ -141,3 +141,15 @@ def test_an_optional_child_says_why_it_has_not_joined():
         "waiting to join CompositePodGroup t: "
         "PodGroup r1: rack=b has room for 1 of 2 pods: 1 node lacks nvidia.com/gpu",
     )
+
+
+def test_a_tree_of_any_depth_is_refused_without_harm_to_others():
+    chain = [composite("c0", 1)]
+    chain += [
+        composite(f"c{i}", 1, parentCompositePodGroupName=f"c{i - 1}") for i in range(1, 1100)
+    ]
+    leaf = pod_group("g", 2, parentCompositePodGroupName="c1099")
+    members = [pod("g-0", group="g", node="n"), pod("g-1", group="g")]
+    outcome = simulate([node("n"), *chain[::-1], leaf, *members, pod("other")])
+    assert outcome.reasons == {"default/g-1": "Invalid"}
+    assert outcome.bindings == {"default/other": "n"}

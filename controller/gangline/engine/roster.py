@@ -79,10 +79,12 @@ class Roster:
             yield from child.walk()
 
 
-def call_roll(group: Group, groups: GroupIndex, cluster: ClusterState) -> Roster:
+def call_roll(group: Group, groups: GroupIndex, cluster: ClusterState, depth: int = 1) -> Roster:
+    """It stops at the greatest valid depth, however deep a tenant has made the tree."""
     roster = Roster(group)
-    if group.composite:
-        roster.children = [call_roll(each, groups, cluster) for each in groups.children(group.key)]
+    if group.composite and depth < MAX_DEPTH:
+        children = groups.children(group.key)
+        roster.children = [call_roll(each, groups, cluster, depth + 1) for each in children]
     for pod in groups.members(group.key):
         if pod.phase == "Succeeded":
             roster.succeeded.append(pod)

@@ -53,14 +53,14 @@ class GroupIndex:
         return pod.groups[-1] if pod.groups else GroupKey(LONE, pod.namespace, pod.name)
 
     def lineage(self, key: GroupKey) -> Lineage:
-        path = [key]
-        while (group := self._groups.get(path[-1])) and (parent := group.parent):
+        path = {key: 0}
+        while (group := self._groups.get(key)) and (parent := group.parent):
             if parent in path:
-                loop = path[path.index(parent) :]
+                loop = list(path)[path[parent] :]
                 names = ", ".join(sorted(each.name for each in loop))
                 return Lineage(min(loop), f"its parents form a cycle: {names}")
-            path.append(parent)
-        return Lineage(path[-1])
+            key, path[parent] = parent, len(path)
+        return Lineage(key)
 
     def evicted_with(self, key: GroupKey) -> GroupKey | None:
         """The highest of the group and its ancestors that can only be evicted whole."""
