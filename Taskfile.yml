@@ -41,6 +41,10 @@ tasks:
     deps: [checkers]
     cmd: pytest -o testpaths=e2e {{.CLI_ARGS}}
 
+  e2e:kind:
+    desc: Build the image, install it in a kind cluster and test it; needs Docker and kind
+    cmd: python -m e2e.kind {{.CLI_ARGS}}
+
   checkers:
     desc: Install helm, actionlint and promtool, which some tests run
     silent: true

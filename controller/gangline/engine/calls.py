@@ -1,6 +1,7 @@
 """Calls into plugins. Whatever goes wrong in one comes out as a `PluginError` that names it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +28,8 @@ class Call:
         self.hook = hook
         self.plugin = impl.plugin_name
         self.weight = weight
+        # Plain totals, since a histogram's observation would cost more than many hooks do.
+        self.count, self.seconds = 0, 0.0
         self._function: Callable[..., Any] = impl.function
         self._wanted = [argnames.index(name) for name in impl.argnames]
         self._takes_all = self._wanted == list(range(len(argnames)))
@@ -35,6 +38,7 @@ class Call:
     def __call__(self, *args: object) -> Any:
         if not self._takes_all:
             args = tuple([args[index] for index in self._wanted])
+        started = perf_counter()
         try:
             # Between cycles there is no span, and each call would be a trace of its own.
             if self._tracer is None or current_span.get() is None:
@@ -43,6 +47,9 @@ class Call:
                 return self._run(args)
         except Exception as error:
             raise self.error(f"raised {type(error).__name__}: {error}") from error
+        finally:
+            self.count += 1
+            self.seconds += perf_counter() - started
 
     def _run(self, args: tuple[object, ...]) -> Any:
         result = self._function(*args)

@@ -34,6 +34,7 @@ class Plugins:
         self._tracer = tracer
         self.weights: dict[str, float] = {}
         self.evaluated: set[str] = set()
+        self.calls: list[Call] = []
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
         self.lapses = Lapses()
@@ -113,11 +114,13 @@ class Plugins:
         caller = getattr(self._manager.hook, hook)
         impls = {impl.plugin_name: impl for impl in caller.get_hookimpls()}
         tracer = NO_TRACING if hook in _UNTRACED else self._tracer
-        return [
+        calls = [
             Call(hook, caller.spec.argnames, impls[name], weight, tracer)
             for name, weight in self.weights.items()
             if name in impls
         ]
+        self.calls += calls
+        return calls
 
 
 def _enabled(
