@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangline.testing import simulate
+from gangline.testing import composite, node, pod, pod_group, simulate
 from tests.driver import Driver
 from tests.engine.racks import job, mixed, places, racks, tree
 
