@@ -79,17 +79,25 @@ class Applier:
         # Half the slots stay free for binds.
         self.writes = PodWrites(client, self._slots, self._concurrency // 2)
         self._preparing: set[anyio.CancelScope] = set()
+        self._preparations: set[Preparation] = set()
         self._stopping = False
 
     @property
     def saturated(self) -> bool:
         """Plans made now would only grow stale in the queue."""
-        return self.unsent >= 2 * self._concurrency
+        writers = sum(each.writers for each in self._preparations)
+        return self.unsent >= 2 * self._concurrency or writers >= self._concurrency
+
+    @property
+    def binding(self) -> bool:
+        """Whether binds, or the writes that they wait for, want the API server."""
+        return self.unsent > 0 or any(each.writers for each in self._preparations)
 
     def submit(self, tasks: TaskGroup, plan: Plan, trace: SpanRef | None) -> None:
         preparation = None
         if needs_preparing(plan, self._scheduler.plugins):
             preparation = Preparation(plan, self._scheduler, self._client, self._slots)
+            self._preparations.add(preparation)
         else:
             self.unsent += len(plan.placements)
         self.attempts += 1
@@ -121,6 +129,7 @@ class Applier:
                 await self._dry_run(progress)
             if preparation:
                 await self._prepare(progress, preparation)
+                self._preparations.remove(preparation)
                 self.unsent += len(plan.placements)
             await self._bind_all(progress)
             unbound = [pod for pod, _ in plan.placements if pod.key not in progress.bound]

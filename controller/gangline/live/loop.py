@@ -71,7 +71,7 @@ class Loop:
         return self._watches.health()
 
     def _binding(self) -> bool:
-        return self._applier.unsent > 0
+        return self._applier.binding
 
     async def run(self, stop: anyio.Event, fence_as: str = "") -> bool:
         """Schedule until `stop` is set. Returns whether the writes under way were then finished.

@@ -45,6 +45,8 @@ class Preparation:
         self._writes: dict[str, list[Write]] = {}
         self._made: dict[str, list[Write]] = {}
         self._failure = ""
+        self.writers = min(_WRITERS, len(plan.placements))
+        """About how many slots its writes take. None once they are made, however long the wait."""
 
     async def run(self, changed: Signal) -> str:
         """Returns why the plan cannot be bound, or the empty string."""
@@ -53,6 +55,8 @@ class Preparation:
             if not self._failure:
                 self._writes = writes_for(self._plan, self._scheduler.plugins)
                 await _for_each(_by_object(self._writes.values()).values(), self._write_chain)
+            self.writers = 0
+            changed.notify()
             return self._failure or await self._wait(changed)
         except PluginError as error:
             return str(error)
