@@ -33,7 +33,7 @@ class Case:
         self.steps = []
         self.add_namespace(self.name)
         self.nodes = []
-        self._scheduler = scheduler
+        self.scheduler = scheduler
         self._pin = f"example.com/{self.name}"
         self._running = 0
 
@@ -84,7 +84,7 @@ class Case:
         return self.add(manifest, status=status, labels=relabel, deleted=fate == "terminating")
 
     def add_probe(self, relabel=None, **settings):
-        manifest = pod(PROBE, namespace=self.name, scheduler=self._scheduler, **settings)
+        manifest = pod(PROBE, namespace=self.name, scheduler=self.scheduler, **settings)
         pin = {"name": "pin", "image": "pause", "resources": {"limits": {self._pin: "1"}}}
         manifest["spec"]["containers"].append(pin)
         return self.add(manifest, labels=relabel)

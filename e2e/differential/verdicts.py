@@ -20,15 +20,15 @@ class Verdict(NamedTuple):
     message: str = ""
 
 
-def ask(cases):
-    """Each case's verdict, by its name."""
+def ask(cases, inspect=lambda api: None):
+    """Each case's verdict, by its name. `inspect` sees the cluster once they are all in."""
     # Wiping thousands of objects takes longer than starting afresh.
     with ControlPlane() as control_plane:
         api = control_plane.api
         control_plane.install_crds()
         # With everything there before the schedulers start, their first answers are final.
         with ThreadPoolExecutor(_IN_FLIGHT) as pool:
-            list(pool.map(lambda case: _create(api, case), cases))
+            list(pool.map(lambda case: create(api, case), cases))
         schedulers = [control_plane.start_gangline(), control_plane.start_kube_scheduler()]
         verdicts = {}
 
@@ -36,7 +36,7 @@ def ask(cases):
             for scheduler in schedulers:
                 scheduler.check_running()
             for probe in api.list(POD, fields=f"metadata.name={PROBE}"):
-                if verdict := _verdict(probe):
+                if verdict := verdict_on(probe):
                     verdicts[probe["metadata"]["namespace"]] = verdict
             finish_chosen_bindings(api)
             return len(verdicts) == len(cases)
@@ -46,10 +46,11 @@ def ask(cases):
             return "\n".join([*names, *(scheduler.log_tail() for scheduler in schedulers)])
 
         wait_for(all_answered, "a verdict on every probe", timeout=_TIMEOUT, explain=unanswered)
+        inspect(api)
         return verdicts
 
 
-def _create(api, case):
+def create(api, case):
     uids = {}
     for step in case.steps:
         for owner in step.manifest["metadata"].get("ownerReferences", ()):
@@ -66,7 +67,7 @@ def _create(api, case):
             api.delete(kind, name, namespace, grace=None)
 
 
-def _verdict(probe):
+def verdict_on(probe):
     if probe["spec"].get("nodeName"):
         return Verdict(placed=True)
     for condition in probe["status"].get("conditions", ()):

@@ -1,0 +1,224 @@
+"""Random devices and claims. A case has its own drivers, and its classes select only those."""
+
+from e2e.differential.verdicts import KUBE_SCHEDULER
+
+API = "resource.k8s.io/v1"
+SHARED_DOMAIN = "bus.example.com"
+
+_OWN = "device.attributes[device.driver]"
+_MEMORY = "device.capacity[device.driver].memory"
+_BUS = f"device.attributes['{SHARED_DOMAIN}']"
+
+# Each selector, with what it means for the traits that a device was made from.
+SELECTORS = {
+    f"{_OWN}.model == 'a'": lambda traits: traits["model"] == "a",
+    f"{_OWN}.model.upperAscii().matches('^[AB]$')": lambda traits: traits["model"] != "c",
+    f"{_OWN}.healthy": lambda traits: traits["healthy"],
+    f"cel.bind(own, {_OWN}, own.healthy || own.model in ['b'])": (
+        lambda traits: traits["healthy"] or traits["model"] == "b"
+    ),
+    f"{_OWN}.?numa.orValue(0) < 1": lambda traits: traits.get("numa", 0) < 1,
+    f"{_OWN}.firmware.isGreaterThan(semver('1.9.0'))": lambda traits: traits["firmware"] != "1.9.0",
+    f"{_OWN}.firmware.compareTo(semver('1.10.0')) < 0": (
+        lambda traits: traits["firmware"] != "1.10.0"
+    ),
+    f"{_MEMORY}.compareTo(quantity('40960Mi')) >= 0": lambda traits: traits["memory"] != "40G",
+    f"{_MEMORY}.sub(quantity('40Gi')).isLessThan(quantity('1'))": (
+        lambda traits: traits["memory"] != "80Gi"
+    ),
+    f"has({_BUS}.root)": lambda traits: "root" in traits,
+    f"!('{SHARED_DOMAIN}' in device.attributes) || {_BUS}.root == 'r0'": (
+        lambda traits: traits.get("root", "r0") == "r0"
+    ),
+    f"sets.contains(['a', 'c'], [{_OWN}.model])": lambda traits: traits["model"] != "b",
+    f"{_OWN}.exists(name, name.startsWith('nu'))": lambda traits: "numa" in traits,
+}
+
+
+def of_driver(driver):
+    return f"device.driver == '{driver}'"
+
+
+def traits_of(device):
+    attributes = device["attributes"].items()
+    traits = {name.rpartition("/")[2]: next(iter(value.values())) for name, value in attributes}
+    return traits | {"memory": device["capacity"]["memory"]["value"]}
+
+
+def manifest(kind, name, spec, namespace=None):
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": API, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def node_selector(key, *values):
+    requirement = {"key": key, "operator": "In", "values": list(values)}
+    return {"nodeSelectorTerms": [{"matchExpressions": [requirement]}]}
+
+
+class Devices:
+    """Fills a case. Each keyword is the probability of a feature, wherever it could appear."""
+
+    def __init__(self, case, **odds):
+        self.case = case
+        self.driver = f"{case.name}.example.com"
+        self._odds = odds
+        self._rack = case.key("rack")
+        self._published = []
+        self._classes = []
+        self._pools = 0
+
+    def sometimes(self, feature):
+        return self.case.chance(self._odds.get(feature, 0))
+
+    def add_cluster(self, nodes=2):
+        """The target comes first, in rack 0."""
+        case = self.case
+        case.steps[0].manifest["metadata"]["labels"]["resource.kubernetes.io/admin-access"] = "true"
+        for number in range(nodes):
+            name = case.add_node(labels={self._rack: str(number % 2)})
+            self._add_pool({"nodeName": name})
+        for _ in range(2):
+            if self.sometimes("networked"):
+                in_rack = {"nodeSelector": node_selector(self._rack, case.pick("0", "1"))}
+                self._add_pool(case.pick(in_rack, in_rack, {"allNodes": True}))
+        for number in range(2):
+            expressions = [of_driver(self.driver), *(self._expressions() if number else [])]
+            spec = {"selectors": _selectors(expressions)} | case.maybe(0.5, config=[self._config()])
+            self._classes.append(f"{case.name}-{number}")
+            case.add(manifest("DeviceClass", self._classes[-1], spec))
+        for number, device in enumerate(self._published):
+            if self.sometimes("taken"):
+                self._add_allocated(f"taken-{number}", device, admin=case.chance(0.25))
+
+    def add_claims(self, prefix, most=1):
+        """What goes into a pod's `resourceClaims`."""
+        names = [f"{prefix}-{number}" for number in self.case.repeat(1, most)]
+        for name in names:
+            self._add_claim(name)
+        return [{"name": name, "resourceClaimName": name} for name in names]
+
+    def add_claim_allocated_in(self, rack):
+        device = {"driver": self.driver, "pool": "elsewhere", "device": "d0"}
+        self._add_allocated("ready", device, nodeSelector=node_selector(self._rack, rack))
+        # If nobody used it, kube-scheduler would free it and allocate it anew.
+        user = {"resource": "pods", "name": "other", "uid": "other"}
+        self.case.steps[-1].status["reservedFor"] = [user]
+        return [{"name": "ready", "resourceClaimName": "ready"}]
+
+    def _add_pool(self, reach):
+        case = self.case
+        self._pools += 1
+        name = f"pool-{self._pools}"
+        generations = [1, 2] if self.sometimes("outdated") else [2]
+        for generation in case.rng.sample(generations, len(generations)):
+            slices = case.pick(1, 2)
+            # An incomplete pool that every node reaches would touch the other cases.
+            missing = "allNodes" not in reach and self.sometimes("incomplete")
+            pool = {"name": name, "generation": generation, "resourceSliceCount": slices + missing}
+            for part in range(slices):
+                devices = [self._device(f"d{part}-{n}") for n in case.repeat(1, 4 // slices)]
+                spec = {"driver": self.driver, "pool": pool, "devices": devices, **reach}
+                if missing and case.scheduler == KUBE_SCHEDULER:
+                    # Gangline takes nothing from an incomplete pool. kube-scheduler 1.34 would.
+                    spec["devices"] = []
+                case.add(manifest("ResourceSlice", f"{case.name}-{name}-{generation}-{part}", spec))
+                ids = ({"driver": self.driver, "pool": name, "device": d["name"]} for d in devices)
+                self._published += [each for each in ids if each not in self._published]
+
+    def _device(self, name):
+        case = self.case
+        attributes = {
+            case.pick("model", f"{self.driver}/model"): {"string": case.pick(*"aabc")},
+            "healthy": {"bool": case.chance(0.7)},
+            "firmware": {"version": case.pick("1.9.0", "1.10.0-rc.1", "1.10.0")},
+            **case.maybe(0.85, numa={"int": case.pick(0, 1)}),
+            **case.maybe(0.7, **{f"{SHARED_DOMAIN}/root": {"string": case.pick("r0", "r1")}}),
+        }
+        capacity = {"memory": {"value": case.pick("40G", "40Gi", "80Gi")}}
+        return {"name": name, "attributes": attributes, "capacity": capacity}
+
+    def _add_allocated(self, name, device, admin=False, **allocation):
+        access = {"adminAccess": True} if admin else {}
+        request = {"name": "r0", "exactly": {"deviceClassName": self._classes[0], **access}}
+        allocation["devices"] = {"results": [{"request": "r0", **device, **access}]}
+        claim = manifest(
+            "ResourceClaim", name, {"devices": {"requests": [request]}}, self.case.name
+        )
+        self.case.add(claim, status={"allocation": allocation})
+
+    def _add_claim(self, name):
+        case = self.case
+        count = 2 if self.sometimes("two_requests") else 1
+        requests = [self._request(f"r{number}") for number in range(count)]
+        names = [request["name"] for request in requests]
+        names += [f"{r['name']}/{s['name']}" for r in requests for s in r.get("firstAvailable", ())]
+        attributes = [f"{self.driver}/numa", f"{self.driver}/model", f"{SHARED_DOMAIN}/root"]
+        constraints = [
+            {"matchAttribute": attribute} | case.maybe(0.4, requests=case.some(names, 1, count))
+            for attribute in case.some(attributes, 1, 2)
+            if self.sometimes("constraint")
+        ]
+        config = self._config() | case.maybe(0.5, requests=case.some(names, 1, 1))
+        devices = {"requests": requests, "constraints": constraints}
+        devices |= case.maybe(0.4, config=[config])
+        case.add(manifest("ResourceClaim", name, {"devices": devices}, case.name))
+
+    def _request(self, name):
+        if self.sometimes("alternatives"):
+            # kube-scheduler 1.34 gives the wrong devices for All in a later alternative.
+            options = [
+                {"name": f"s{n}", **self._ask(may_take_all=not n)} for n in self.case.repeat(2, 3)
+            ]
+            return {"name": name, "firstAvailable": options}
+        access = {"adminAccess": True} if self.sometimes("admin") else {}
+        return {"name": name, "exactly": self._ask() | access}
+
+    def _ask(self, may_take_all=True):
+        ask = {"deviceClassName": self.case.pick(*self._classes)}
+        ask["selectors"] = _selectors(self._expressions())
+        if may_take_all and self.sometimes("all"):
+            return ask | {"allocationMode": "All"}
+        return ask | {"allocationMode": "ExactCount", "count": self.case.pick(1, 1, 2, 2, 3)}
+
+    def _expressions(self):
+        return [self.case.pick(*SELECTORS)] if self.sometimes("selector") else []
+
+    def _config(self):
+        parameters = {"mode": self.case.rng.randrange(10**6)}
+        return {"opaque": {"driver": self.driver, "parameters": parameters}}
+
+
+def _selectors(expressions):
+    return [{"cel": {"expression": expression}} for expression in expressions]
+
+
+def _family(claims=1, **odds):
+    def fill(case):
+        devices = Devices(case, **odds)
+        devices.add_cluster()
+        entries = devices.add_claims("claim", claims)
+        if devices.sometimes("ready"):
+            entries += devices.add_claim_allocated_in(rack=case.pick("0", "0", "1"))
+        case.add_probe(resourceClaims=entries)
+
+    return fill
+
+
+FAMILIES = {
+    "counts": _family(taken=0.3, networked=0.4, two_requests=0.4),
+    "selectors": _family(selector=0.8, networked=0.4),
+    "pools": _family(outdated=0.6, incomplete=0.3, networked=0.4, taken=0.15, all=0.3),
+    "all": _family(all=0.7, selector=0.5, taken=0.15, networked=0.4, two_requests=0.3),
+    "alternatives": _family(alternatives=0.9, selector=0.5, taken=0.3, two_requests=0.6, all=0.15),
+    "constraints": _family(constraint=0.9, networked=0.8, two_requests=0.7, alternatives=0.3),
+    "admin": _family(claims=2, admin=0.6, taken=0.4, networked=0.5, two_requests=0.3, all=0.2),
+    "claims": _family(claims=3, networked=0.9, selector=0.3, constraint=0.2, ready=0.4),
+    "mixed": _family(
+        claims=2,
+        networked=0.9,
+        **dict.fromkeys(
+            ("selector", "alternatives", "constraint", "two_requests", "outdated"), 0.3
+        ),
+        **dict.fromkeys(("taken", "all", "admin", "ready"), 0.1),
+    ),
+}
