@@ -205,6 +205,10 @@ class Store:
         left = self.groups.remove_pod(old) if old else None
         joined = self.groups.add_pod(pod) if pod else None
         same = bool(old and pod and _same_member(old, pod) and pod.node in (old.node, assumed))
+        if assumed and pod and pod.node:
+            # A bind that we foresaw is no news, unless its node has gone since.
+            row = self.cluster.nodes.row(pod.node)
+            same = same and row is not None and self.cluster.nodes.get(row) is not None
         for group in (left, joined):
             if group is not None:
                 self._group_changed(group, requeue=not same)

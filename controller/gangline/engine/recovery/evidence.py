@@ -109,7 +109,9 @@ class Evidence:
         key_of = self._store.groups.key_of
         seen = loss.groups & part.minimums.keys()
         bound = [pod for pod in part.among(record.bound) if not (seen and pod.terminating)]
-        unseen_binds = seen and any(key in self._store.assumed for key in part.members)
+        # A lost pod can be the first of its attempt that the watch shows.
+        lost = any(pod.node for pod in part.among(witnesses))
+        unseen_binds = (seen or lost) and any(key in self._store.assumed for key in part.members)
         if not (unseen_binds or any(pod.live for pod in bound)):
             return set()
         if part.worth(map(key_of, bound)) >= (record.attempt.required if whole else part.fewest):
