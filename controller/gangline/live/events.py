@@ -15,6 +15,9 @@ from gangline.telemetry.logs import get_logger
 
 # Events are a courtesy. Past this backlog the oldest are dropped.
 _MAX_BACKLOG = 50_000
+# Under a load that lasts, these would fill it, and the Events that matter would come minutes late.
+_ROUTINE = "Scheduled"
+_ROUTINE_PATIENCE_SECONDS = 60
 _MAX_MESSAGE = 1024
 
 _log = get_logger(__name__)
@@ -52,7 +55,10 @@ class Events:
     ) -> None:
         """With `once`, the Event gets a name by which the server refuses a repeat."""
         kind, named = (POD, about) if isinstance(about, Pod) else (about.kind, about.key)
-        self._backlog.append(
+        backlog, stale = self._backlog, time.time() - _ROUTINE_PATIENCE_SECONDS
+        while backlog and backlog[0].reason == _ROUTINE and backlog[0].time < stale:
+            backlog.popleft()
+        backlog.append(
             _Event(
                 kind,
                 named.namespace,
