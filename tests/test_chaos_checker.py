@@ -112,12 +112,14 @@ def test_a_rejected_member_leaves_a_gang_half_started():
     assert story.broken("half-started")
 
 
-def test_a_member_whose_node_went_leaves_a_gang_half_started():
+@pytest.mark.parametrize(("first_phase", "stands"), [("Running", True), ("Pending", False)])
+def test_a_member_whose_node_went_leaves_the_rest_half_started(first_phase, stands):
     story = Story()
-    story.bind("a0", "a1", phase="Pending")
+    story.bind("a0", phase=first_phase)
+    story.bind("a1", phase="Pending")
     story.tell(Node("node", {"gpu": 8}), gone=True)
     story.now = 100
-    assert story.broken("half-started")
+    assert bool(story.broken("half-started")) == stands
 
 
 def test_bare_pods_and_gangs_without_evidence_are_not_releasable():

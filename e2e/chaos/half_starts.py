@@ -58,7 +58,9 @@ class Gang:
             on_nodes = [pod for pod in own if pod.on_node]
             unfinished = short and not course.completed and len(course.bound) < course.required
             releasing = any(pod.mark == RELEASED for pod in own)
-            half_started = bool(on_nodes) and (unfinished or releasing)
+            # If all its pods went with their nodes, none of the gang has started or holds room.
+            standing = any(pod.uid not in lost for pod in on_nodes)
+            half_started = (unfinished and standing) or (releasing and bool(on_nodes))
             members = {uid for pod in own for uid in (pod.uid, *pod.attempt.peers)}
             proven = releasing or bool(members & (witnesses - self._spent_witnesses))
             safe = all(pod.controlled for pod in on_nodes)
