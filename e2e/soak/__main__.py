@@ -15,11 +15,16 @@ from e2e.soak.load import NODES, WAVE_PODS, Wave, soak_node
 from e2e.soak.trend import Sample, trend
 from gangline.testing import ControlPlane, missing_tools
 
-_WAVES_AT_ONCE = 4
+_WAVES_AT_ONCE = 2
 _MIN_PODS = 8 * WAVE_PODS
 _MIB = 2**20
 # The servers cost far more than the scheduler does, so they are spared what a soak does not need.
-_SERVER_FLAGS = ("--enable-priority-and-fairness=false", "--etcd-compaction-interval=30s")
+_SERVER_FLAGS = (
+    "--enable-priority-and-fairness=false",
+    "--disable-admission-plugins=DefaultTolerationSeconds,LimitRanger,PodSecurity,ResourceQuota",
+    "--delete-collection-workers=4",
+    "--etcd-compaction-interval=30s",
+)
 _SERVER_ENVIRONMENT = {"GOGC": "400"}
 
 

@@ -9,7 +9,8 @@ WAVE_PODS = 250
 NODES = 200
 
 _WAITS = "example.com/waits"
-_GANG_SIZES = (32, 16, 16, 8, 8, 4, 4, 2, 32, 64)
+# A gang that is slow to arrive costs a status and an Event per pod, so these are small.
+_GANG_SIZES = (16, 16, 12, 12, 8, 8, 4, 2)
 _REPELLING_SIZES = (8, 8)
 _WAITING_SIZE = 4
 _WAITING_LONE_PODS = 2
@@ -38,7 +39,7 @@ class Wave:
 
     def run(self, api, scheduler):
         api.create(soak_node(NODES + self.serial))
-        api.create_all(self.manifests)
+        api.bulk_create(self.manifests, in_flight=4)
         scheduler.wait_for(lambda: not self._unbound(api), "a wave to be bound", _BIND_SECONDS)
         api.delete(NODE, f"node-{self.serial}")
         for kind in (POD, POD_GROUP):
