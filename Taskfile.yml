@@ -20,8 +20,9 @@ tasks:
     desc: Run every check
     cmds:
       - task: lint
-      - task: unit
-      - task: e2e
+      - {task: unit, vars: {CLI_ARGS: -q -n 2}}
+      # These mostly wait for servers, so there are more workers than a small machine has cores.
+      - {task: e2e, vars: {CLI_ARGS: -q -n 3 --dist loadfile}}
 
   lint:
     desc: Check style, types and import layers

@@ -112,7 +112,9 @@ def test_a_snapshot_simulates_to_the_live_decisions_and_holds_no_secrets(
         api.create_all(
             gang(f"g{number}", rng.randint(1, 3), gpus=rng.choice([1, 2, 4]), group_spec=spec)
         )
-    revealing = pod("revealing", volumes=[{"name": "v", "secret": {"secretName": "hunter2"}}])
+    revealing = pod(
+        "revealing", node="n5", volumes=[{"name": "v", "secret": {"secretName": "hunter2"}}]
+    )
     revealing["metadata"] |= {"annotations": {"note": "hunter2"}, "labels": {"odd": "1e3"}}
     revealing["spec"]["containers"][0] |= {
         "env": [{"name": "A", "value": "hunter2"}],

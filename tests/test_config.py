@@ -29,16 +29,16 @@ def test_every_setting(file):
         HEADER + "schedulerNames: [a, b]\n"
         "plugins: [{name: p, weight: 2, args: {any: null}}, {name: q, enabled: false}]\n"
         "queue: {initialBackoffSeconds: 1, maxBackoffSeconds: 2, sweepSeconds: 3}\n"
-        "binding: {concurrency: 4, prepareTimeoutSeconds: 5}\n"
-        "leaderElection: {namespace: ns, name: lease}\n",
+        "binding: {concurrency: 4, prepareTimeoutSeconds: 5, releaseAfterSeconds: 6}\n"
+        "leaderElection: {namespace: ns, name: lease, leaseSeconds: 20}\n",
         encoding="utf-16",
     )
     config = load_config(file)
     assert config.scheduler_names == ("a", "b")
     assert config.plugins == (PluginEntry("p", True, 2, {"any": None}), PluginEntry("q", False))
     assert structs.astuple(config.queue) == (1, 2, 3)
-    assert structs.astuple(config.binding) == (4, 5)
-    assert structs.astuple(config.leader_election) == ("ns", "lease")
+    assert structs.astuple(config.binding) == (4, 5, 6, False)
+    assert structs.astuple(config.leader_election) == ("ns", "lease", 20, 10, 2)
 
 
 @pytest.mark.parametrize(

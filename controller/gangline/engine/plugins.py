@@ -21,6 +21,12 @@ _UNTRACED = ("queue_key", "pods_moved", "object_changed", "unreserve", "awaiting
 _log = get_logger(__name__)
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        # Looking at every attribute is slow, and loading has refused misspelt hooks already.
+        return super().parse_hookimpl_opts(plugin, name) if name in vars(Hooks) else None
+
+
 class Plugins:
     def __init__(
         self,
@@ -29,7 +35,7 @@ class Plugins:
         extra: Mapping[str, type[Plugin]] | None = None,
     ) -> None:
         """`extra` adds plugins that are not installed. They are enabled like the default ones."""
-        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager = _Manager(PROJECT)
         self._manager.add_hookspecs(Hooks)
         self._tracer = tracer
         self.weights: dict[str, float] = {}
