@@ -78,8 +78,8 @@ def test_the_server_accepts_every_sample(api):
         # These kinds need the CRDs of their operators.
         if document.body["kind"] not in ("JobSet", "PyTorchJob", "RayCluster"):
             # Pods are admitted only if their class exists.
-        dry_run = {} if document.body["kind"] == "PriorityClass" else {"dryRun": "All"}
-        api.create(document.body, fieldValidation="Strict", **dry_run)
+            dry_run = {} if document.body["kind"] == "PriorityClass" else {"dryRun": "All"}
+            api.create(document.body, fieldValidation="Strict", **dry_run)
 
 
 def test_a_slow_search_does_not_hold_up_other_groups(api, scheduler):
