@@ -40,7 +40,7 @@ def simulate(
 
     \b
     Example:
-      kubectl get nodes,pods -A -o yaml > cluster.yaml
+      gangline snapshot > cluster.yaml
       gangline simulate cluster.yaml my-gang.yaml
     """
     from gangline.config import load_config

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
 
 from msgspec import Struct
@@ -74,7 +73,6 @@ def load(name: str, points: Sequence[EntryPoint]) -> type[Plugin]:
     return checked(name, found)
 
 
-@lru_cache(maxsize=256)
 def checked(name: str, found: object) -> type[Plugin]:
     if not (isinstance(found, type) and issubclass(found, Plugin)):
         raise InputError(f"plugin {name} is not a subclass of gangline.plugin.Plugin")
