@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from gangline.testing import pod, pod_group, simulate
+from gangline.testing import node, pod, pod_group, simulate
 from tests.dialects.workloads import job, manifest, nodes, notes, template
 from tests.driver import Driver
 
@@ -144,3 +144,11 @@ def test_a_stateful_set_that_holds_its_pods_back_is_named(sets, blamed):
 
 def test_a_parallel_stateful_set_starts():
     assert len(simulate([*nodes(2), pod_group("g", 2), PARALLEL]).bindings) == 2
+
+
+def test_a_hard_rule_in_a_job_sets_job_template_is_not_ignored():
+    confined = part("a", 1, 1)
+    topology = {"topology": [{"key": "rack"}]}
+    confined["template"]["spec"]["scheduling"] = {"schedulingConstraints": topology}
+    outcome = simulate([node("n"), job_set(confined)])
+    assert list(outcome.reasons.values()) == ["Unsupported"]

@@ -207,6 +207,9 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
             scheduler=jobs[0].template.spec.template.scheduler,
         )
         over = bool(job_set.status.terminal_state)
+        asked = filter(None, (job.template.spec.scheduling for job in jobs))
+        if any(each.scheduling_constraints.topology or each.resource_claims for each in asked):
+            group = replace(group, unsupported="constraints or claims in a Job's spec.scheduling")
         groups.append(_mirrored(_annotated(group, True, size), metadata, over))
     return tuple(groups)
 
