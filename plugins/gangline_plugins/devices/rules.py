@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gangline.plugin import Demand, Finding, Ints, Mask, Near, Pod, Refusal, Relation, Spread
+from gangline.plugin import Demand, Finding, Ints, Mask, Near, Pod, Refusal, Relation
+from gangline_plugins._caps import caps
 from gangline_plugins.devices.allocator import unallocated, wants_of
 from gangline_plugins.devices.claims import Lack, Use
 from gangline_plugins.devices.guests import Guests
@@ -74,7 +75,8 @@ class Rules:
         own = [self._wants(self.members.own(uses)) for uses in open_uses]
         for supply in self.members.supplies:
             if (self._inventory.width[supply.members] > 1).any():
-                yield from self._caps(supply, [each.need(supply) for each in own])
+                islands, free = self._inventory.islands(supply.members)
+                yield from caps(islands, free, [each.need(supply) for each in own])
 
     def _wants(self, uses: Sequence[Use]) -> Wants:
         wants = wants_of(uses, self._stock)
@@ -107,15 +109,6 @@ class Rules:
                     if option in rule.options and not rule.distinct:
                         sets = (supply, rule.attribute, option.ask.count)
                         yield Demand(sets, 1, self._inventory.matched_sets(*sets), reason)
-
-    def _caps(self, supply: Supply, needs: list[int]) -> Iterator[Spread]:
-        """A demand is per node. Devices that several nodes reach need a cap on those together."""
-        if users := [index for index, need in enumerate(needs) if need]:
-            islands, free = self._inventory.islands(supply.members)
-            pods = free // min(needs[index] for index in users)
-            # With a floor of zero, the skew is a cap, which each island starts part of the way to.
-            cap = int(pods.max())
-            yield Spread(islands, users, users, cap - pods, cap, floor_is_zero=True)
 
     def _held_by(self, supply: Supply, pods: Sequence[Pod]) -> Ints:
         count, freed_by = self._inventory.count, self._ledger.freed_by

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import field
 
 from gangline.plugin import Kind, NodeSelector, Watch
+from gangline_plugins._wire import Metadata, Wire
 
 _GROUP = "resource.k8s.io"
 CLAIM = Kind(f"{_GROUP}/v1", "ResourceClaim", "resourceclaims")
@@ -19,39 +20,35 @@ DeviceId = tuple[str, str, str]
 """Driver, pool and name."""
 
 
-class _Wire(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
-    pass
-
-
-class _Cel(_Wire, frozen=True):
+class _Cel(Wire, frozen=True):
     expression: str = ""
 
 
-class Selector(_Wire, frozen=True):
+class Selector(Wire, frozen=True):
     cel: _Cel = _Cel()
 
 
-class Config(_Wire, frozen=True):
+class Config(Wire, frozen=True):
     requests: tuple[str, ...] = ()
     opaque: dict[str, Any] | None = None
 
 
-class ClassSpec(_Wire, frozen=True):
+class ClassSpec(Wire, frozen=True):
     selectors: tuple[Selector, ...] = ()
     config: tuple[Config, ...] = ()
 
 
-class DeviceClass(_Wire, frozen=True):
+class DeviceClass(Wire, frozen=True):
     spec: ClassSpec = ClassSpec()
 
 
-class Taint(_Wire, frozen=True):
+class Taint(Wire, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""
 
 
-class Toleration(_Wire, frozen=True):
+class Toleration(Wire, frozen=True):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -59,7 +56,7 @@ class Toleration(_Wire, frozen=True):
     toleration_seconds: int | None = None
 
 
-class Located(_Wire, frozen=True):
+class Located(Wire, frozen=True):
     node_name: str = ""
     node_selector: NodeSelector | None = None
     all_nodes: bool = False
@@ -77,7 +74,7 @@ class Device(Located, frozen=True):
     node_allocatable_resource_mappings: dict[str, Any] = {}
 
 
-class _Pool(_Wire, frozen=True):
+class _Pool(Wire, frozen=True):
     name: str = ""
     generation: int = 0
     resource_slice_count: int = 1
@@ -90,11 +87,11 @@ class SliceSpec(Located, frozen=True):
     devices: tuple[Device, ...] = ()
 
 
-class Slice(_Wire, frozen=True):
+class Slice(Wire, frozen=True):
     spec: SliceSpec
 
 
-class _Tainted(_Wire, frozen=True):
+class _Tainted(Wire, frozen=True):
     driver: str | None = None
     pool: str | None = None
     device: str | None = None
@@ -102,20 +99,20 @@ class _Tainted(_Wire, frozen=True):
     selectors: tuple[Selector, ...] = ()
 
 
-class TaintRuleSpec(_Wire, frozen=True):
+class TaintRuleSpec(Wire, frozen=True):
     device_selector: _Tainted | None = None
     taint: Taint = Taint()
 
 
-class TaintRule(_Wire, frozen=True):
+class TaintRule(Wire, frozen=True):
     spec: TaintRuleSpec
 
 
-class _Capacity(_Wire, frozen=True):
+class _Capacity(Wire, frozen=True):
     pass
 
 
-class Ask(_Wire, frozen=True):
+class Ask(Wire, frozen=True):
     """A request's `exactly`, or one entry of its `firstAvailable`."""
 
     name: str = ""
@@ -128,29 +125,29 @@ class Ask(_Wire, frozen=True):
     capacity: _Capacity | None = None
 
 
-class Request(_Wire, frozen=True):
+class Request(Wire, frozen=True):
     name: str
     exactly: Ask | None = None
     first_available: tuple[Ask, ...] = ()
 
 
-class Constraint(_Wire, frozen=True):
+class Constraint(Wire, frozen=True):
     requests: tuple[str, ...] = ()
     match_attribute: str = ""
     distinct_attribute: str = ""
 
 
-class _Devices(_Wire, frozen=True):
+class _Devices(Wire, frozen=True):
     requests: tuple[Request, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     config: tuple[Config, ...] = ()
 
 
-class _ClaimSpec(_Wire, frozen=True):
+class _ClaimSpec(Wire, frozen=True):
     devices: _Devices = _Devices()
 
 
-class Result(_Wire, frozen=True):
+class Result(Wire, frozen=True):
     driver: str = ""
     pool: str = ""
     device: str = ""
@@ -158,16 +155,16 @@ class Result(_Wire, frozen=True):
     share_id: str | None = field(name="shareID", default=None)
 
 
-class _Results(_Wire, frozen=True):
+class _Results(Wire, frozen=True):
     results: tuple[Result, ...] = ()
 
 
-class Allocation(_Wire, frozen=True):
+class Allocation(Wire, frozen=True):
     devices: _Results = _Results()
     node_selector: NodeSelector | None = None
 
 
-class Consumer(_Wire, frozen=True):
+class Consumer(Wire, frozen=True):
     api_group: str = ""
     resource: str = ""
     name: str = ""
@@ -178,29 +175,13 @@ class Consumer(_Wire, frozen=True):
         return not self.api_group and self.resource == "pods"
 
 
-class _ClaimStatus(_Wire, frozen=True):
+class _ClaimStatus(Wire, frozen=True):
     allocation: Allocation | None = None
     reserved_for: tuple[Consumer, ...] = ()
 
 
-class _Owner(_Wire, frozen=True):
-    uid: str = ""
-    controller: bool = False
-
-
-class _Metadata(_Wire, frozen=True):
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
-    resource_version: str = ""
-    deletion_timestamp: str | None = None
-    annotations: dict[str, str] = {}
-    finalizers: tuple[str, ...] = ()
-    owner_references: tuple[_Owner, ...] = ()
-
-
-class Claim(_Wire, frozen=True):
-    metadata: _Metadata
+class Claim(Wire, frozen=True):
+    metadata: Metadata
     spec: _ClaimSpec = _ClaimSpec()
     status: _ClaimStatus = _ClaimStatus()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from gangline.plugin import Requirement, Selector, selects
+from gangline_plugins._wire import Metadata
 from gangline_plugins.volumes import wire
 from gangline_plugins.volumes.reach import EVERYWHERE, Reach, any_of, zones_in
 
@@ -37,7 +38,7 @@ class Traits(NamedTuple):
     access_modes: frozenset[str]
 
     @classmethod
-    def read(cls, metadata: wire.Metadata, spec: wire.Spec) -> Self:
+    def read(cls, metadata: Metadata, spec: wire.Spec) -> Self:
         return cls(
             metadata.annotations.get(_LEGACY_CLASS, spec.storage_class_name),
             spec.volume_mode,
@@ -99,9 +100,9 @@ class Claim:
             spec.volume_name,
             bound=bool(spec.volume_name) and completed,
             lost=phase == "Lost",
-            deleting=metadata.deletion_timestamp is not None,
+            deleting=metadata.deleting,
             selected_node=metadata.annotations.get(SELECTED_NODE, ""),
-            controller_uid=next((o.uid for o in metadata.owner_references if o.controller), None),
+            controller_uid=metadata.controller_uid,
             version=metadata.resource_version,
         )
 
@@ -140,7 +141,7 @@ class Volume:
     @classmethod
     def read(cls, volume: wire.Volume) -> Self:
         metadata, spec, reference = volume.metadata, volume.spec, volume.spec.claim_ref
-        deleting = metadata.deletion_timestamp is not None
+        unclaimed = volume.status.phase in ("", "Available") and not reference
         return cls(
             metadata.name,
             wire.in_bytes(spec.capacity.storage),
@@ -150,8 +151,8 @@ class Volume:
             _disk(spec),
             claim=f"{reference.namespace}/{reference.name}" if reference else "",
             claim_uid=reference.uid if reference else "",
-            available=volume.status.phase in ("", "Available") and not (reference or deleting),
-            deleting=deleting,
+            available=unclaimed and not metadata.deleting,
+            deleting=metadata.deleting,
             version=metadata.resource_version,
         )
 

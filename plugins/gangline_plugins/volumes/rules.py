@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from gangline.plugin import Apart, Bools, Demand, Finding, Mask, Near, Refusal, Relation, Spread
+from gangline.plugin import Apart, Bools, Demand, Finding, Mask, Near, Refusal, Relation
+from gangline_plugins._caps import caps
 from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.needs import Need, Stage
 from gangline_plugins.volumes.objects import Claim, Disk, Request
@@ -71,8 +72,11 @@ class Rules:
                 yield Near(np.arange(size), users, users, np.zeros(size, bool), may_lead=True)
         own = [self._own_requests(needs) for needs in classes]
         for request in self._requests:
-            if not self._supply.pool(request).all_local(request):
-                yield from self._volumes_per_domain(request, own)
+            if not (pool := self._supply.pool(request)).all_local(request):
+                domains, volumes = pool.domains(request)
+                domains[self._supply.provisionable(request)] = -1
+                taken = [sum(each.implies(request) for each in requests) for requests in own]
+                yield from caps(domains, volumes, taken)
 
     def _constrains(self, need: Need) -> bool:
         anywhere = need.stage is Stage.BOUND and need.volume and need.volume.reach == EVERYWHERE
@@ -150,15 +154,3 @@ class Rules:
         if claim.spans_nodes and self._supply.provisionable(claim.request).any():
             return False
         return self._supply.pool(claim.request).all_local(claim.request)
-
-    def _volumes_per_domain(self, request: Request, own: list[list[Request]]) -> Iterator[Spread]:
-        """A demand is per node. Volumes that several nodes reach need a cap on those together."""
-        counts = [sum(each.implies(request) for each in requests) for requests in own]
-        if users := [index for index, count in enumerate(counts) if count]:
-            ids, volumes = self._supply.pool(request).domains(request)
-            ids[self._supply.provisionable(request)] = -1
-            pods = volumes // min(counts[index] for index in users)
-            # With a floor of zero, the skew is a cap, which each domain starts part of the way to.
-            cap = int(pods.max())
-            if (ids >= 0).any():
-                yield Spread(ids, users, users, cap - pods, cap, floor_is_zero=True)

@@ -2,9 +2,10 @@
 
 import math
 
-from msgspec import Struct, field
+from msgspec import field
 
 from gangline.plugin import Kind, LabelSelector, NodeSelector, Quantity, Watch, parse_quantity
+from gangline_plugins._wire import Metadata, Wire
 
 _STORAGE = "storage.k8s.io/v1"
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -20,33 +21,17 @@ def in_bytes(quantity: Quantity) -> int:
     return max(0, min(math.ceil(parse_quantity(quantity)), 2**63 - 1))
 
 
-class _Wire(Struct, frozen=True, rename="camel", gc=False):
-    pass
-
-
-class Reference(_Wire, frozen=True):
+class _Reference(Wire, frozen=True):
     namespace: str = ""
     name: str = ""
     uid: str = ""
-    controller: bool = False
 
 
-class Metadata(_Wire, frozen=True):
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
-    resource_version: str = ""
-    deletion_timestamp: str | None = None
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    owner_references: tuple[Reference, ...] = ()
-
-
-class _Status(_Wire, frozen=True):
+class _Status(Wire, frozen=True):
     phase: str = ""
 
 
-class _Amounts(_Wire, frozen=True):
+class _Amounts(Wire, frozen=True):
     storage: Quantity = 0
 
     def __post_init__(self) -> None:
@@ -54,11 +39,11 @@ class _Amounts(_Wire, frozen=True):
         in_bytes(self.storage)
 
 
-class _Resources(_Wire, frozen=True):
+class _Resources(Wire, frozen=True):
     requests: _Amounts = _Amounts()
 
 
-class Spec(_Wire, frozen=True):
+class Spec(Wire, frozen=True):
     """What claims and volumes have in common."""
 
     access_modes: frozenset[str] = frozenset()
@@ -73,22 +58,22 @@ class _ClaimSpec(Spec, frozen=True):
     volume_name: str = ""
 
 
-class Claim(_Wire, frozen=True):
+class Claim(Wire, frozen=True):
     metadata: Metadata
     spec: _ClaimSpec = _ClaimSpec()
     status: _Status = _Status()
 
 
-class _Affinity(_Wire, frozen=True):
+class _Affinity(Wire, frozen=True):
     required: NodeSelector | None = None
 
 
-class _Csi(_Wire, frozen=True):
+class _Csi(Wire, frozen=True):
     driver: str = ""
     volume_handle: str = ""
 
 
-class _InTreeDisk(_Wire, frozen=True):
+class _InTreeDisk(Wire, frozen=True):
     volume_id: str = field(default="", name="volumeID")
     disk_uri: str = field(default="", name="diskURI")
     pd_name: str = ""
@@ -96,7 +81,7 @@ class _InTreeDisk(_Wire, frozen=True):
 
 class VolumeSpec(Spec, frozen=True):
     capacity: _Amounts = _Amounts()
-    claim_ref: Reference | None = None
+    claim_ref: _Reference | None = None
     node_affinity: _Affinity = _Affinity()
     csi: _Csi | None = None
     aws_elastic_block_store: _InTreeDisk | None = None
@@ -106,28 +91,28 @@ class VolumeSpec(Spec, frozen=True):
     portworx_volume: _InTreeDisk | None = None
 
 
-class Volume(_Wire, frozen=True):
+class Volume(Wire, frozen=True):
     metadata: Metadata
     spec: VolumeSpec = VolumeSpec()
     status: _Status = _Status()
 
 
-class _TopologyLabel(_Wire, frozen=True):
+class _TopologyLabel(Wire, frozen=True):
     key: str
     values: tuple[str, ...] = ()
 
 
-class _Topology(_Wire, frozen=True):
+class _Topology(Wire, frozen=True):
     match_label_expressions: tuple[_TopologyLabel, ...] = ()
 
 
-class StorageClass(_Wire, frozen=True):
+class StorageClass(Wire, frozen=True):
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[_Topology, ...] = ()
 
 
-class _Allocatable(_Wire, frozen=True):
+class _Allocatable(Wire, frozen=True):
     count: int | None = None
 
     def __post_init__(self) -> None:
@@ -135,28 +120,28 @@ class _Allocatable(_Wire, frozen=True):
             raise ValueError(f"count {self.count} is out of range")
 
 
-class _NodeDriver(_Wire, frozen=True):
+class _NodeDriver(Wire, frozen=True):
     name: str
     allocatable: _Allocatable = _Allocatable()
 
 
-class _CsiNodeSpec(_Wire, frozen=True):
+class _CsiNodeSpec(Wire, frozen=True):
     drivers: tuple[_NodeDriver, ...] = ()
 
 
-class CsiNode(_Wire, frozen=True):
+class CsiNode(Wire, frozen=True):
     spec: _CsiNodeSpec = _CsiNodeSpec()
 
 
-class _DriverSpec(_Wire, frozen=True):
+class _DriverSpec(Wire, frozen=True):
     storage_capacity: bool = False
 
 
-class Driver(_Wire, frozen=True):
+class Driver(Wire, frozen=True):
     spec: _DriverSpec = _DriverSpec()
 
 
-class Capacity(_Wire, frozen=True):
+class Capacity(Wire, frozen=True):
     storage_class_name: str = ""
     node_topology: LabelSelector | None = None
     capacity: Quantity = 0
@@ -170,16 +155,16 @@ class Capacity(_Wire, frozen=True):
         return self.capacity if self.maximum_volume_size is None else self.maximum_volume_size
 
 
-class _AttachmentSource(_Wire, frozen=True):
+class _AttachmentSource(Wire, frozen=True):
     persistent_volume_name: str = ""
 
 
-class AttachmentSpec(_Wire, frozen=True):
+class AttachmentSpec(Wire, frozen=True):
     node_name: str = ""
     source: _AttachmentSource = _AttachmentSource()
 
 
-class Attachment(_Wire, frozen=True):
+class Attachment(Wire, frozen=True):
     spec: AttachmentSpec = AttachmentSpec()
 
 

@@ -7,8 +7,8 @@ device.attributes` true, so the lookups are rewritten instead.
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from gangline_plugins.devices import cel_tree as tree
-from gangline_plugins.devices.cel_tree import Form, Message
+from gangline_plugins.devices.cel import tree
+from gangline_plugins.devices.cel.tree import Form, Message
 
 
 class _Role(Enum):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gangline_plugins.devices.cel_values import (
+from gangline_plugins.devices.cel.values import (
     NANO,
     compare,
     from_nanos,

@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from gangline_plugins.devices import cel_tree as tree
-from gangline_plugins.devices.cel_functions import FUNCTIONS
-from gangline_plugins.devices.cel_tree import Form, Message
+from gangline_plugins.devices.cel import tree
+from gangline_plugins.devices.cel.functions import FUNCTIONS
+from gangline_plugins.devices.cel.tree import Form, Message
 
 _ITEMS_PER_UNIT = 10
 _PYTHON_CALL = 50

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from gangline_plugins.devices.cel_cost import worst_cost
-from gangline_plugins.devices.cel_domains import default_unknown_domains
-from gangline_plugins.devices.cel_functions import FUNCTIONS
-from gangline_plugins.devices.cel_tree import Message, root_of
-from gangline_plugins.devices.cel_values import quantity, semver
+from gangline_plugins.devices.cel.cost import worst_cost
+from gangline_plugins.devices.cel.domains import default_unknown_domains
+from gangline_plugins.devices.cel.functions import FUNCTIONS
+from gangline_plugins.devices.cel.tree import Message, root_of
+from gangline_plugins.devices.cel.values import quantity, semver
 
 if TYPE_CHECKING:
     import cel_expr_python.cel as cel
