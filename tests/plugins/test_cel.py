@@ -66,6 +66,8 @@ TRUE = [
     "isSemver('1.2.3') && !isSemver('1.2') && !isSemver('01.2.3') && isSemver('v1', true)",
     # Strings, sets and lists
     "OWN.model.upperAscii().replace('A', 'H') == 'H100'",
+    "OWN.model.substring(1, 4) == '100' && 'é€x'.substring(1, 2).substring(0, 1) == '€'",
+    "OWN.model.substring(1) == '100' && ['ab'].all(s, s.substring(0, s.size()) == s)",
     "OWN.model.matches('^[ah][0-9]{3}$')",
     "!OWN.model.matches('^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$')",
     "device.driver.split('.').join('/') == 'gpu/example/com'",

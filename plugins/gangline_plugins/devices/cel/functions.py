@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from gangline_plugins.devices.cel.substrings import SUBSTRING, substring
 from gangline_plugins.devices.cel.values import (
     NANO,
     compare,
@@ -124,4 +125,5 @@ FUNCTIONS = (
     _member("sum", ("LIST",), "DYN", lambda items: sum(items[1:], items[0]) if items else 0),
     _member("min", ("LIST",), "DYN", _extreme(0)),
     _member("max", ("LIST",), "DYN", _extreme(-1)),
+    _member(SUBSTRING, ("STRING", "INT", "INT"), "STRING", substring),
 )

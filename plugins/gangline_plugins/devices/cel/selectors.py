@@ -12,6 +12,7 @@ import msgspec
 from gangline_plugins.devices.cel.cost import worst_cost
 from gangline_plugins.devices.cel.domains import default_unknown_domains
 from gangline_plugins.devices.cel.functions import FUNCTIONS
+from gangline_plugins.devices.cel.substrings import redirect_substrings
 from gangline_plugins.devices.cel.tree import Message, root_of
 from gangline_plugins.devices.cel.values import quantity, semver
 
@@ -116,7 +117,7 @@ def _compiled(expression: str) -> cel.Expression | str:
         checked = _environment().compile(expression)
         if (kind := checked.return_type().name()) not in ("BOOL", "DYN"):
             return _not_boolean(kind)
-        serialized = Message(checked.serialize())
+        serialized = _serialized(checked)
         if worst_cost(root_of(serialized), domains=1, names=1) > MAX_COST:
             return _TOO_COSTLY
         default_unknown_domains(root_of(serialized))
@@ -127,8 +128,14 @@ def _compiled(expression: str) -> cel.Expression | str:
 
 @lru_cache(maxsize=4096)
 def _affordable(expression: str, domains: int, names: int) -> bool:
-    root = root_of(Message(_environment().compile(expression).serialize()))
+    root = root_of(_serialized(_environment().compile(expression)))
     return worst_cost(root, domains, names) <= MAX_COST
+
+
+def _serialized(checked: cel.Expression) -> Message:
+    serialized = Message(checked.serialize())
+    redirect_substrings(root_of(serialized))
+    return serialized
 
 
 @cache
