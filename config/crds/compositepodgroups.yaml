@@ -244,7 +244,7 @@ spec:
               conditions:
                 description: >-
                   PodGroupScheduled says whether the group has started and, if not, why it waits.
-                  DisruptionTarget says that it is being evicted.
+                  Degraded says that it holds nodes while below its minimum.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
