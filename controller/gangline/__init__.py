@@ -1,1 +1,4 @@
-"""Gangline: a Kubernetes scheduler that starts a group of pods together or not at all."""
+"""Gangline: a Kubernetes scheduler that starts a group of pods together or not at all.
+
+Only `gangline.plugin` and `gangline.testing` are public. See docs/compatibility.md.
+"""

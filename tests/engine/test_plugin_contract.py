@@ -175,6 +175,12 @@ def test_the_configuration_sets_the_order(order, winner):
     assert list(simulate(cluster, config=config, plugins=plugins).bindings) == [f"default/{winner}"]
 
 
+@pytest.mark.parametrize("option", ["tryfirst", "wrapper"])
+def test_a_hook_takes_no_option_that_the_engine_would_ignore(option):
+    with pytest.raises(TypeError, match=option):
+        hook(**{option: True})
+
+
 def test_a_rejection_reaches_the_pod():
     def refuse(self, pod, cluster):
         if pod.name == "p":

@@ -1,4 +1,8 @@
-"""The plugin API: everything that a plugin may import. `hooks.py` is the reference."""
+"""The plugin API: everything that a plugin may import. `hooks.py` is the reference.
+
+`Pod`, `Group` and the other records are the engine's own, and have more members than a plugin may
+rely on. Those in docs/public-surface.txt are public. The rest, and the submodules, are private.
+"""
 
 from gangline.model import rules
 from gangline.model.claims import DeviceClaim
@@ -8,6 +12,7 @@ from gangline.model.nodes import Node, Taint, Toleration
 from gangline.model.pods import (
     AffinityTerm,
     HostPort,
+    NodePreference,
     PeerRules,
     Pod,
     Shape,
@@ -73,6 +78,7 @@ __all__ = [
     "Mask",
     "Near",
     "Node",
+    "NodePreference",
     "NodeSelector",
     "NodeTerm",
     "Nodes",

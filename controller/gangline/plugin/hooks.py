@@ -9,7 +9,7 @@ Scores run from 0 to 100; the engine multiplies them by the plugin's weight and 
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import pluggy
 from msgspec import Struct
@@ -37,8 +37,15 @@ from gangline.plugin.views import Cluster, Nodes
 
 PROJECT = "gangline"
 
-hook = pluggy.HookimplMarker(PROJECT)
+_Method = TypeVar("_Method", bound=Callable[..., object])
+
+_implementation = pluggy.HookimplMarker(PROJECT)
 _spec = pluggy.HookspecMarker(PROJECT)
+
+
+def hook(method: _Method, /) -> _Method:
+    """Marks a method as a hook. It has none of pluggy's options: configuration sets the order."""
+    return _implementation(method)
 
 
 class _NoArgs(Struct, frozen=True):
