@@ -3,12 +3,21 @@
 With GANGLINE_E2E_KUBECONFIG, the tests marked `any_cluster` run on that cluster instead.
 """
 
+from contextlib import ExitStack
+
 import pytest
 
 from e2e.given_cluster import GIVEN_KUBECONFIG, GivenCluster
+from gangline.testing import ControlPlane
 
 # pytest allows `pytest_plugins` only in a top-level conftest.
 from gangline.testing.fixtures import *  # noqa: F403
+from gangline.testing.fixtures import (  # noqa: F401
+    _gangline_baseline,
+    _gangline_cluster,
+    _gangline_supervise,
+    require_servers,
+)
 
 # It is both a pytest plugin and a module that tests import.
 pytest.register_assert_rewrite("e2e.proxy")
@@ -32,3 +41,45 @@ def control_plane(request):
     baseline = request.getfixturevalue("baseline")
     yield request.getfixturevalue("shared_control_plane")
     baseline.restore()
+
+
+@pytest.fixture(scope="session")
+def server_binaries():
+    require_servers()
+
+
+@pytest.fixture(scope="session")
+def shared_control_plane(request):
+    return request.getfixturevalue("_gangline_cluster")
+
+
+@pytest.fixture(scope="session")
+def baseline(request):
+    return request.getfixturevalue("_gangline_baseline")
+
+
+@pytest.fixture
+def supervise(request):
+    return request.getfixturevalue("_gangline_supervise")
+
+
+@pytest.fixture
+def bare_control_plane(server_binaries):
+    """A new cluster for this test alone, with nothing installed. It takes a few seconds."""
+    with ControlPlane(with_rbac=False) as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="module")
+def start_shared_scheduler(shared_control_plane, baseline):
+    """Like `start_scheduler`, but it serves a whole module, since a start takes seconds."""
+    with ExitStack() as stack:
+        stack.callback(baseline.restore)
+
+        def start(*flags, **options):
+            process = shared_control_plane.start_gangline(*flags, **options)
+            stack.callback(process.kill)
+            process.wait_for_log('"Scheduling"')
+            return process
+
+        yield start

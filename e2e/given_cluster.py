@@ -10,7 +10,6 @@ import pytest
 
 from gangline.kube.credentials import find_source
 from gangline.testing import Api, ApiError, ControlPlane, wait_for
-from gangline.testing.api import NAMESPACE
 from gangline.testing.transport import Transport
 
 # Not KUBECONFIG, so that a run never reaches a real cluster by accident.

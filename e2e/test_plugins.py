@@ -12,6 +12,16 @@ from tests.guide import write_guide_files
 
 EXAMPLE = Path(__file__).parent.parent / "plugins" / "example"
 HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
+# Names that a plugin's suite could well choose. They must not replace a part of the test bed.
+OWN_FIXTURES = """
+import pytest
+
+@pytest.fixture
+def baseline(): ...
+
+@pytest.fixture
+def supervise(): ...
+"""
 
 
 def pip_install(package, target):
@@ -50,6 +60,7 @@ def test_the_example_follows_node_health_and_is_traced(api, start_scheduler, tmp
 def test_the_guide_works_from_an_empty_folder(server_binaries, tmp_path):
     (folder := tmp_path / "guide").mkdir()
     write_guide_files(folder)
+    (folder / "conftest.py").write_text(OWN_FIXTURES)
     environment = os.environ | pip_install(folder, tmp_path / "site")
 
     def run(*arguments):

@@ -10,7 +10,7 @@ from e2e.chaos.checker import NOTICEABLE_SECONDS
 from e2e.chaos.faults import DECK
 from e2e.chaos.run import GRACE_SECONDS, LEASE_SECONDS, RELEASE_AFTER_SECONDS, deal, run
 from e2e.interrupts import exit_cleanly_on_signals
-from gangline.testing import missing_tools
+from gangline.testing.tools import missing_tools
 
 
 def parse_arguments():

@@ -8,8 +8,7 @@ from e2e.demo.cluster import demo_cluster
 from e2e.demo.screen import show_gang, show_nodes, step
 from e2e.interrupts import exit_cleanly_on_signals
 from gangline.model.kinds import POD_GROUP
-from gangline.testing import missing_tools
-from gangline.testing.tools import gangline_command
+from gangline.testing.tools import gangline_command, missing_tools
 
 
 def on_a_control_plane():

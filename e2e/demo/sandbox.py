@@ -11,8 +11,8 @@ from e2e.demo import scenario
 from e2e.demo.cluster import demo_cluster
 from e2e.demo.screen import console, step
 from e2e.interrupts import exit_cleanly_on_signals
-from gangline.testing import GROUP_LABEL, missing_tools
-from gangline.testing.tools import find_tool
+from gangline.testing import GROUP_LABEL
+from gangline.testing.tools import find_tool, missing_tools
 
 FOLDER = Path(".sandbox").absolute()
 

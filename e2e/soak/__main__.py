@@ -13,7 +13,8 @@ import psutil
 from e2e.interrupts import exit_cleanly_on_signals
 from e2e.soak.load import NODES, WAVE_PODS, Wave, soak_node
 from e2e.soak.trend import Sample, trend
-from gangline.testing import ControlPlane, missing_tools
+from gangline.testing import ControlPlane
+from gangline.testing.tools import missing_tools
 
 _WAVES_AT_ONCE = 2
 _MIN_PODS = 8 * WAVE_PODS

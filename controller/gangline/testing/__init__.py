@@ -1,4 +1,7 @@
-"""Manifest builders and a real control plane, for Gangline's tests and plugin authors'."""
+"""Manifest builders and a real control plane, for Gangline's tests and plugin authors'.
+
+The submodules are private, and so is every member that docs/public-surface.txt leaves out.
+"""
 
 from gangline.errors import InputError
 from gangline.simulation.simulator import Outcome
@@ -18,27 +21,22 @@ from gangline.testing.control_plane import ControlPlane
 from gangline.testing.kubelet import Kubelet
 from gangline.testing.process import Process
 from gangline.testing.simulating import simulate
-from gangline.testing.tools import MissingToolError, missing_tools
 from gangline.testing.transport import ApiError
 from gangline.testing.waiting import wait_for
-from gangline.testing.wipe import Baseline
 
 __all__ = [
     "GPU",
     "GROUP_LABEL",
     "Api",
     "ApiError",
-    "Baseline",
     "ControlPlane",
     "InputError",
     "Kubelet",
     "Manifest",
-    "MissingToolError",
     "Outcome",
     "Process",
     "composite",
     "gang",
-    "missing_tools",
     "node",
     "pod",
     "pod_group",

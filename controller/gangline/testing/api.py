@@ -13,7 +13,6 @@ from gangline.testing.waiting import wait_for
 CRD = Kind(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
 )
-NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 
 # Inside the class, `list` is a method.
 Manifests = list[Manifest]

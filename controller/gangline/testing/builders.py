@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gangline.dialects import links
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP
 
 Manifest = dict[str, Any]
 
 GPU = "nvidia.com/gpu"
-GROUP_LABEL = "gangline.dev/pod-group"
+GROUP_LABEL = links.GROUP_LABEL
 
 
 def node(
@@ -93,7 +94,8 @@ def composite(
     name: str, min_group_count: int | None = None, *, namespace: str = "default", **spec: Any
 ) -> Manifest:
     """A CompositePodGroup. Children name it in `parentCompositePodGroupName`."""
-    policy = {"gang": {"minGroupCount": min_group_count}} if min_group_count else {"basic": {}}
+    gang_policy = {"gang": {"minGroupCount": min_group_count}}
+    policy = {"basic": {}} if min_group_count is None else gang_policy
     group = pod_group(name, namespace=namespace, schedulingPolicy=policy, **spec)
     return group | {"kind": COMPOSITE_POD_GROUP.name}
 

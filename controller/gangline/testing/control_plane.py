@@ -16,8 +16,9 @@ from typing import Any, Self
 import yaml
 
 from gangline import install
+from gangline.model.kinds import NAMESPACE
 from gangline.testing import accounts, commands
-from gangline.testing.api import NAMESPACE, Api
+from gangline.testing.api import Api
 from gangline.testing.builders import Manifest
 from gangline.testing.process import Process
 from gangline.testing.tools import LOOPBACK, free_port, gangline_command
@@ -30,6 +31,7 @@ _TMPFS_MIN_FREE = 2 << 30
 _START_TIMEOUT = 90
 # Where the Lease is when no configuration names a namespace.
 _SCHEDULER_NAMESPACE = "kube-system"
+_CONFIG_HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
 
 
 class ControlPlane:
@@ -117,14 +119,17 @@ class ControlPlane:
         leader_elect: bool = False,
         env: Mapping[str, str] | None = None,
     ) -> Process:
-        """`gangline run`, with only the shipped RBAC by default. It does not wait for a sync."""
+        """`gangline run`, with only the shipped RBAC by default. It does not wait for a sync.
+
+        `config` has the file's keys, and needs no `apiVersion` or `kind`.
+        """
         kubeconfig = kubeconfig or self.scheduler_kubeconfig
         command = [gangline_command(), "run", f"--kubeconfig={kubeconfig}"]
         command.append(f"--listen={LOOPBACK}:{free_port()}")
         if not leader_elect:
             command.append("--no-leader-elect")
         if config is not None:
-            command.append(f"--config={self.write_yaml('gangline', config)}")
+            command.append(f"--config={self.write_yaml('gangline', _CONFIG_HEADER | config)}")
         return self.spawn([*command, *flags], env)
 
     def start_kube_scheduler(self, **config: Any) -> Process:

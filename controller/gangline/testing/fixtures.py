@@ -7,7 +7,6 @@ Without the server programs, tests are skipped with a hint on how to get them. W
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
 
 import pytest
 
@@ -27,8 +26,7 @@ _HOW_TO_GET_THEM = (
 )
 
 
-@pytest.fixture(scope="session")
-def server_binaries() -> None:
+def require_servers() -> None:
     if missing := missing_tools():
         message = f"The test bed lacks {', '.join(missing)}. {_HOW_TO_GET_THEM}"
         if os.environ.get("CI"):
@@ -36,30 +34,27 @@ def server_binaries() -> None:
         pytest.skip(message)
 
 
+# A suite's own fixture replaces ours of the same name, so the private ones have a prefix.
 @pytest.fixture(scope="session")
-def shared_control_plane(server_binaries: None) -> Iterator[ControlPlane]:
+def _gangline_cluster() -> Iterator[ControlPlane]:
+    require_servers()
     with ControlPlane() as control_plane:
         control_plane.install_crds()
         yield control_plane
 
 
 @pytest.fixture(scope="session")
-def baseline(shared_control_plane: ControlPlane) -> Baseline:
-    return Baseline(shared_control_plane.api)
+def _gangline_baseline(_gangline_cluster: ControlPlane) -> Baseline:
+    return Baseline(_gangline_cluster.api)
 
 
 @pytest.fixture
-def control_plane(shared_control_plane: ControlPlane, baseline: Baseline) -> Iterator[ControlPlane]:
+def control_plane(
+    _gangline_cluster: ControlPlane, _gangline_baseline: Baseline
+) -> Iterator[ControlPlane]:
     """An empty cluster with Gangline's CRDs."""
-    yield shared_control_plane
-    baseline.restore()
-
-
-@pytest.fixture
-def bare_control_plane(server_binaries: None) -> Iterator[ControlPlane]:
-    """A new cluster for this test alone, with nothing installed. It takes a few seconds."""
-    with ControlPlane(with_rbac=False) as control_plane:
-        yield control_plane
+    yield _gangline_cluster
+    _gangline_baseline.restore()
 
 
 @pytest.fixture
@@ -68,7 +63,7 @@ def api(control_plane: ControlPlane) -> Api:
 
 
 @pytest.fixture
-def supervise(control_plane: ControlPlane) -> Iterator[Supervise]:
+def _gangline_supervise(control_plane: ControlPlane) -> Iterator[Supervise]:
     """Ends a process before the wipe, and shows its log if the test failed."""
     with ExitStack() as stack:
 
@@ -81,9 +76,10 @@ def supervise(control_plane: ControlPlane) -> Iterator[Supervise]:
 
 
 @pytest.fixture
-def start_scheduler(control_plane: ControlPlane, supervise: Supervise) -> Start:
+def start_scheduler(control_plane: ControlPlane, _gangline_supervise: Supervise) -> Start:
     """Starts `gangline run` when called, with the arguments of `ControlPlane.start_gangline`."""
-    return lambda *flags, **options: supervise(control_plane.start_gangline(*flags, **options))
+    start = control_plane.start_gangline
+    return lambda *flags, **options: _gangline_supervise(start(*flags, **options))
 
 
 @pytest.fixture
@@ -94,31 +90,14 @@ def scheduler(start_scheduler: Start) -> Iterator[Process]:
     process.check_running()
 
 
-@pytest.fixture(scope="module")
-def start_shared_scheduler(
-    shared_control_plane: ControlPlane, baseline: Baseline
-) -> Iterator[Start]:
-    """Like `start_scheduler`, but it serves a whole module, since a start takes seconds."""
-    with ExitStack() as stack:
-        stack.callback(baseline.restore)
-
-        def start(*flags: str, **options: Any) -> Process:
-            process = shared_control_plane.start_gangline(*flags, **options)
-            stack.callback(process.kill)
-            process.wait_for_log('"Scheduling"')
-            return process
-
-        yield start
+@pytest.fixture
+def kube_scheduler(control_plane: ControlPlane, _gangline_supervise: Supervise) -> Process:
+    return _gangline_supervise(control_plane.start_kube_scheduler())
 
 
 @pytest.fixture
-def kube_scheduler(control_plane: ControlPlane, supervise: Supervise) -> Process:
-    return supervise(control_plane.start_kube_scheduler())
-
-
-@pytest.fixture
-def controller_manager(control_plane: ControlPlane, supervise: Supervise) -> Process:
-    return supervise(control_plane.start_controller_manager())
+def controller_manager(control_plane: ControlPlane, _gangline_supervise: Supervise) -> Process:
+    return _gangline_supervise(control_plane.start_controller_manager())
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 
 # Below the ephemeral range, so that no outgoing connection takes a restarting server's port.
 _PORTS = range(10_000, 32_000)
+# A port looks free until its server has started.
+_handed_out: deque[int] = deque(maxlen=256)
 
 
 class MissingToolError(Exception):
@@ -22,10 +24,6 @@ def find_tool(name: str) -> str:
     if path := _which(name):
         return path
     raise MissingToolError(f"{name} is neither in the folder $GANGLINE_TOOLS nor on the PATH.")
-
-
-# A port looks free until its server has started.
-_handed_out: deque[int] = deque(maxlen=256)
 
 
 def missing_tools() -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gangline.model.kinds import Kind
-from gangline.testing.api import CRD, NAMESPACE, Api
+from gangline.model.kinds import NAMESPACE, Kind
+from gangline.testing.api import CRD, Api
 from gangline.testing.builders import Manifest
 from gangline.testing.transport import ApiError
 from gangline.testing.waiting import wait_for
