@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from gangline.kube.credentials import find_source
+from gangline.model.kinds import NAMESPACE
 from gangline.testing import Api, ApiError, ControlPlane, wait_for
 from gangline.testing.transport import Transport
 
