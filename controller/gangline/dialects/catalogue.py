@@ -4,9 +4,10 @@ from typing import Any
 
 from gangline.dialects.cluster import NAMESPACES, NODES, PRIORITY_CLASSES
 from gangline.dialects.foreign import FOREIGN_READERS
-from gangline.dialects.jobs import JOBS, SET_READERS
+from gangline.dialects.jobs import JOBS
 from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, NATIVE_READERS, POD_GROUPS
 from gangline.dialects.pods import PODS
+from gangline.dialects.sets import SET_READERS
 from gangline.dialects.wire import Reader
 
 ESSENTIAL: tuple[Reader[Any], ...] = (

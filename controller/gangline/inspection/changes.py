@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gangline.dialects.jobs import MIN_COUNT, TOPOLOGY
+from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY
 from gangline.documents import Document
 from gangline.engine.scheduler import Scheduler
 from gangline.inspection.obstacles import Obstacles
