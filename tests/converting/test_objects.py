@@ -274,6 +274,18 @@ def test_a_job_that_was_a_gang_by_its_shape_says_so_in_1_37(convert):
     assert_warned(convert("1.37", job(INDEXED).replace("gangline", "")), "1.37 does not")
 
 
+def test_a_preferred_level_stays_preferred_when_annotations_and_scheduling_merge(convert):
+    result = convert("gangline", job(f"scheduling: {flow(GANG)}", topology="rack:preferred"))
+    annotations = result.named("Job")["j"]["metadata"]["annotations"]
+    assert annotations["gangline.dev/topology"] == "rack:preferred"
+
+
+@pytest.mark.parametrize("annotations", [{"gang": "true"}, {"min_count": "3"}])
+def test_a_jobs_group_asks_for_no_more_pods_than_the_job_makes(convert, annotations):
+    result = convert("1.36", job("completions: 2", **annotations))
+    assert result.named("PodGroup")["j"]["spec"] == data(GANG)
+
+
 def test_a_job_gets_a_group_where_nothing_else_can_hold_its_rules(convert):
     result = convert("1.36", job(gang="true"))
     expected = job("", "schedulingGroup: {podGroupName: j}"), group(V36, GANG, name="j")

@@ -14,17 +14,9 @@ from gangline.converting.targets import (
     V1BETA1,
 )
 from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace
+from gangline.dialects.templates import RULE_FIELDS
 from gangline.documents.fields import Fields, kind_of
 
-RULE_FIELDS = (
-    "schedulingPolicy",
-    "schedulingConstraints",
-    "resourceClaims",
-    "disruptionMode",
-    "priorityClassName",
-    "priority",
-    "preemptionPolicy",
-)
 LEAF_TEMPLATES, COMPOSITE_TEMPLATES = "podGroupTemplates", "compositePodGroupTemplates"
 PARENT = "parentCompositePodGroupName"
 REFERENCE = "podGroupTemplateRef"

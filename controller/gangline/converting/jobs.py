@@ -10,18 +10,23 @@ from gangline.converting.nesting import job_templates
 from gangline.converting.spelling import write_rules
 from gangline.converting.targets import Target
 from gangline.converting.workspace import POD_GROUP, Draft, Workspace
-from gangline.documents.fields import Fields
-
-_GANG, _MIN_COUNT, _TOPOLOGY, _DISRUPTION_MODE = _ANNOTATIONS = tuple(
-    f"gangline.dev/{key}" for key in ("gang", "min-count", "topology", "disruption-mode")
+from gangline.dialects.gang_annotations import (
+    DISRUPTION_MODE,
+    GANG,
+    MIN_COUNT,
+    TOPOLOGY,
+    topology_text,
 )
+from gangline.documents.fields import Fields
+from gangline.model.groups import TopologyLevel
+
+_ANNOTATIONS = (GANG, MIN_COUNT, TOPOLOGY, DISRUPTION_MODE)
 _FIELDS = ("schedulingPolicy", "schedulingConstraints", "disruptionMode", "resourceClaims")
 _POSITIVE = re.compile(r"0*[1-9][0-9]{0,8}")
 
 
 def convert_jobs(owner: Draft, workspace: Workspace) -> None:
-    jobs = list(job_templates(owner.fields))
-    for job in jobs:
+    for job in list(job_templates(owner.fields)):
         _convert(job, owner, workspace)
     if owner.fields.text("kind") in ("JobSet", "LeaderWorkerSet"):
         _warn_of_set_rules(owner, workspace)
@@ -87,7 +92,8 @@ def _make_group(job: Draft, workspace: Workspace) -> None:
         raise template.error("spec", "is required")
     group = {key: rules.values[key] for key in _FIELDS if rules.has(key)}
     policy = rules.mapping("schedulingPolicy")
-    minimum = policy.mapping("gang").count("minCount") or job.spec.count("parallelism") or 1
+    at_once = _at_once(job.spec)
+    minimum = min(policy.mapping("gang").count("minCount") or at_once, at_once)
     stated = {"gang": {"minCount": minimum}} if policy.has("gang") else {"basic": {}}
     name = workspace.free_name(POD_GROUP, job.namespace, job.name)
     workspace.make(job, POD_GROUP, name, group | {"schedulingPolicy": stated})
@@ -99,12 +105,15 @@ def _make_group(job: Draft, workspace: Workspace) -> None:
 def _annotate(job: Fields, owner: Draft, workspace: Workspace) -> None:
     rules = job.mapping("spec").mapping("scheduling")
     policy = rules.mapping("schedulingPolicy")
-    levels = rules.mapping("schedulingConstraints").mappings("topology")
+    levels = [
+        TopologyLevel(level.required_text("key"), level.text("mode") != "Preferred")
+        for level in rules.mapping("schedulingConstraints").mappings("topology")
+    ]
     annotations: dict[str, str | None] = {
-        _GANG: "true" if policy.has("gang") else "false",
-        _MIN_COUNT: str(policy.mapping("gang").count("minCount") or "") or None,
-        _TOPOLOGY: ",".join(level.required_text("key") for level in levels) or None,
-        _DISRUPTION_MODE: rules.text("disruptionMode") or None,
+        GANG: "true" if policy.has("gang") else "false",
+        MIN_COUNT: str(policy.mapping("gang").count("minCount") or "") or None,
+        TOPOLOGY: topology_text(levels) or None,
+        DISRUPTION_MODE: rules.text("disruptionMode") or None,
     }
     set_marks(job, "annotations", annotations)
     if levels and not policy.has("gang"):
@@ -124,19 +133,19 @@ def _with_annotations(job: Fields) -> dict[str, Any]:
     given = job.mapping("metadata").mapping("annotations")
     gang, minimum, topology, mode = (given.text(key).strip() for key in _ANNOTATIONS)
     if gang.lower() not in ("", "true", "false"):
-        raise given.error(_GANG, f'expected "true" or "false", got {gang!r}')
+        raise given.error(GANG, f'expected "true" or "false", got {gang!r}')
     if minimum and not _POSITIVE.fullmatch(minimum):
-        raise given.error(_MIN_COUNT, f"expected a whole number of at least 1, got {minimum!r}")
+        raise given.error(MIN_COUNT, f"expected a whole number of at least 1, got {minimum!r}")
     if mode not in ("", "Pod", "PodGroup"):
-        raise given.error(_DISRUPTION_MODE, f"expected Pod or PodGroup, got {mode!r}")
+        raise given.error(DISRUPTION_MODE, f"expected Pod or PodGroup, got {mode!r}")
     if gang.lower() == "false":
         return {"schedulingPolicy": {"basic": {}}}
     spec = job.mapping("spec")
     rules = dict(spec.mapping("scheduling").values)
     stated = spec.mapping("scheduling").mapping("schedulingPolicy")
     if minimum:
-        # Gangline lowers a minimum to the parallelism, where 1.37 would refuse it.
-        count = min(int(minimum.lstrip("0")), spec.count("parallelism") or 1)
+        # Gangline lowers a minimum to the pods that run at once, where 1.37 would refuse it.
+        count = min(int(minimum.lstrip("0")), _at_once(spec))
         rules["schedulingPolicy"] = {"gang": {"minCount": count}}
     elif (gang and not stated.has("gang")) or not spec.has("scheduling"):
         rules["schedulingPolicy"] = {"gang": {}}
@@ -148,8 +157,13 @@ def _with_annotations(job: Fields) -> dict[str, Any]:
 def _level(annotations: Fields, text: str) -> dict[str, str]:
     key, _, mode = (part.strip() for part in text.partition(":"))
     if not key or mode.lower() not in ("", "required", "preferred"):
-        raise annotations.error(_TOPOLOGY, f"expected KEY or KEY:preferred, got {text!r}")
+        raise annotations.error(TOPOLOGY, f"expected KEY or KEY:preferred, got {text!r}")
     return {"key": key, "mode": mode.capitalize()} if mode else {"key": key}
+
+
+def _at_once(spec: Fields) -> int:
+    parallelism = spec.count("parallelism") or 1
+    return min(parallelism, spec.count("completions") or parallelism)
 
 
 def _is_annotated(holder: Fields) -> bool:

@@ -2,7 +2,6 @@
 
 from gangline.converting.common_form import (
     REFERENCE,
-    RULE_FIELDS,
     reference_of,
     reference_to,
     template_named,
@@ -18,6 +17,7 @@ from gangline.converting.workspace import (
     Workspace,
     hashed,
 )
+from gangline.dialects.templates import RULE_FIELDS
 from gangline.documents.fields import Fields
 
 

@@ -8,7 +8,6 @@ from gangline.converting.common_form import (
     LEAF_TEMPLATES,
     PARENT,
     REFERENCE,
-    RULE_FIELDS,
     reference_to,
 )
 from gangline.converting.editing import unshared
@@ -20,6 +19,7 @@ from gangline.converting.workspace import (
     Workspace,
     hashed,
 )
+from gangline.dialects.templates import RULE_FIELDS
 
 MAX_TEMPLATES = 8
 _MAX_DEPTH = 4

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_COPIED = (
+RULE_FIELDS = (
     "schedulingPolicy",
     "schedulingConstraints",
     "resourceClaims",
@@ -11,6 +11,7 @@ _COPIED = (
     "priority",
     "preemptionPolicy",
 )
+"""What a template and a group have in common."""
 
 
 def filled_spec(group_spec: dict[str, Any], workload: dict[str, Any]) -> dict[str, Any] | None:
@@ -31,7 +32,7 @@ def filled_spec(group_spec: dict[str, Any], workload: dict[str, Any]) -> dict[st
     # The server puts this default on every group, so it shows no choice.
     if group_spec.get("disruptionMode") == "Pod":
         own.remove("disruptionMode")
-    offered = {key: _at(template, key) for key in _COPIED if key not in own}
+    offered = {key: _at(template, key) for key in RULE_FIELDS if key not in own}
     return {
         key: value for key, value in offered.items() if value not in (None, group_spec.get(key))
     }
