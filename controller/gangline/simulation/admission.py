@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from gangline.dialects.templates import filled_spec
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of, updated
 from gangline.simulation.controllers import run_controllers
@@ -14,10 +13,9 @@ from gangline.simulation.store import (
     POD_GROUP,
     STORAGE_CLASS,
     VOLUME_CLAIM,
-    WORKLOAD,
-    Identity,
     Store,
 )
+from gangline.simulation.templates import filled_from_template
 
 _DEFAULT_CLASS_ANNOTATIONS = (
     "storageclass.kubernetes.io/is-default-class",
@@ -42,7 +40,7 @@ def admit(documents: Sequence[Document]) -> list[Document]:
         elif kind == NODE:
             document = _with_allocatable(document)
         elif kind == POD_GROUP:
-            document = _filled_from_template(document, store)
+            document = filled_from_template(document, store)
         elif kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, store):
             document = updated(document, "spec", {"storageClassName": storage_class})
         admitted.append(document)
@@ -70,14 +68,6 @@ def _with_allocatable(node: Document) -> Document:
     if status.mapping("allocatable").values or not status.has("capacity"):
         return node
     return updated(node, "status", {"allocatable": status.mapping("capacity").values})
-
-
-def _filled_from_template(group: Document, store: Store) -> Document:
-    spec = Fields(group).mapping("spec")
-    name = spec.mapping("podGroupTemplateRef").mapping("workload").text("workloadName")
-    workload = store.get(WORKLOAD, Identity.of(group).namespace, name)
-    added = filled_spec(spec.values, workload.body) if workload else None
-    return updated(group, "spec", added) if added else group
 
 
 def _default_storage_class(store: Store) -> str | None:

@@ -10,7 +10,7 @@ from gangline.simulation.group_claims import GroupClaims
 from gangline.simulation.job_sets import make_child_jobs
 from gangline.simulation.jobs import make_job_pods
 from gangline.simulation.leader_worker_sets import LeaderWorkerSet, with_rank
-from gangline.simulation.owners import Offspring
+from gangline.simulation.owners import Offspring, is_terminating
 from gangline.simulation.stateful_sets import make_stateful_pods
 from gangline.simulation.store import (
     LEADER_WORKER_SET,
@@ -80,9 +80,8 @@ class _Claims:
 
     def for_pod(self, pod: Document) -> list[Document]:
         """The pod, with its resource claims recorded, and the claims that it lacked."""
-        fields = Fields(pod)
-        finished = fields.mapping("status").text("phase") in ("Succeeded", "Failed")
-        if finished or fields.mapping("metadata").has("deletionTimestamp"):
+        finished = Fields(pod).mapping("status").text("phase") in ("Succeeded", "Failed")
+        if finished or is_terminating(pod):
             return [pod]
         return self._with_resource_claims(pod) + self._volume_claims(pod)
 

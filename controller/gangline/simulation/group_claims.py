@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 
-from gangline.dialects.templates import filled_spec
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of, updated
 from gangline.simulation.store import (
     JOB,
     POD_GROUP,
     RESOURCE_CLAIM,
-    WORKLOAD,
     Identity,
     Store,
     controller_of,
 )
+from gangline.simulation.templates import filled_from_template
 
 _NATIVE_POD_GROUP = ("scheduling.k8s.io", "PodGroup")
 
@@ -65,14 +64,10 @@ class GroupClaims:
             self._names.setdefault(identity, {})[entry_name, template] = name
 
     def _spec(self, group: Document) -> Fields:
+        if kind_of(group) == POD_GROUP:
+            group = filled_from_template(group, self._store)
         spec = Fields(group).mapping("spec")
-        if kind_of(group) == JOB:
-            return spec.mapping("scheduling")
-        name = spec.mapping("podGroupTemplateRef").mapping("workload").text("workloadName")
-        workload = self._store.get(WORKLOAD, Identity.of(group).namespace, name)
-        ours = kind_of(group) == POD_GROUP
-        added = filled_spec(spec.values, workload.body) if workload and ours else None
-        return Fields(updated(group, "spec", added)).mapping("spec") if added else spec
+        return spec.mapping("scheduling") if kind_of(group) == JOB else spec
 
     def _recorded(self, group: Document, entry: str) -> str:
         statuses = Fields(group).mapping("status").mappings("resourceClaimStatuses")

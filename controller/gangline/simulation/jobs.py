@@ -8,6 +8,7 @@ from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
+from gangline.simulation.owners import count_or_one, has_condition, is_terminating
 from gangline.simulation.store import JOB, POD, Identity, Store, controller_of
 
 # Kubernetes' own limit for Indexed Jobs.
@@ -98,11 +99,8 @@ class _Job:
         return not (
             self.spec.flag("suspend")
             or self.spec.text("managedBy") not in ("", _BUILT_IN_CONTROLLER)
-            or _is_terminating(Fields(self._document))
-            or any(
-                condition.text("type") in _ENDING_CONDITIONS and condition.text("status") == "True"
-                for condition in self._status.mappings("conditions")
-            )
+            or is_terminating(self._document)
+            or has_condition(self._document, *_ENDING_CONDITIONS)
         )
 
     def _holds_a_place(self, pod: Fields) -> bool:
@@ -110,13 +108,11 @@ class _Job:
             return False
         policy = self.spec.text("podReplacementPolicy")
         waits_for_exit = policy == "Failed" or (not policy and self.spec.has("podFailurePolicy"))
-        return waits_for_exit or not _is_terminating(pod)
+        return waits_for_exit or not is_terminating(pod.document)
 
     def _wanted(self) -> int:
         """How many pods should be active now."""
-        parallelism = self.spec.count("parallelism")
-        if parallelism is None:
-            parallelism = 1
+        parallelism = count_or_one(self.spec, "parallelism")
         if parallelism > MAX_PARALLELISM:
             cause = f"{parallelism:,} is more than the limit of {MAX_PARALLELISM:,}"
             raise self.spec.error("parallelism", cause)
@@ -189,7 +185,3 @@ def _indexes_of(pods: list[Fields]) -> list[range]:
 
 def _phase(pod: Fields) -> str:
     return pod.mapping("status").text("phase")
-
-
-def _is_terminating(fields: Fields) -> bool:
-    return fields.mapping("metadata").has("deletionTimestamp")

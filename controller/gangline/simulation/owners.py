@@ -1,4 +1,4 @@
-"""What the controllers of JobSets, LeaderWorkerSets and StatefulSets have in common."""
+"""What the controllers of Jobs and sets have in common."""
 
 import hashlib
 from collections import defaultdict
