@@ -79,7 +79,8 @@ def test_a_waiting_job_is_explained_to_operators_and_to_its_owner(
     )
     assert [(each["domain"], each["free"]) for each in status["free"]] == [("r0", 8), ("r1", 16)]
     assert "job/train" in gangline("status", command=("kubectl", "gangline"))
-    explained = gangline("explain", "job/train")
+    # An unset shell variable stands for the context's namespace, as it does in kubectl.
+    explained = gangline("explain", "job/train", "-n", "")
     assert "Pod secret-team/hog: 8 nvidia.com/gpu" in explained
     assert "add 1 node like" in explained
 

@@ -1,18 +1,24 @@
 """`explain` names the true cause, and what it suggests makes the gang run."""
 
+from itertools import count
+
 import pytest
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.errors import InputError
+from gangline.engine.scheduler import Scheduler
+from gangline.errors import InputError, UserError
 from gangline.inspection.explain import Explainer
 from gangline.inspection.targets import Target
+from gangline.plugin import Plugin, Poller, hook
+from gangline.simulation.admission import admit
 from gangline.testing import gang, node, pod, pod_group, simulate
+from tests.inspection.sets import job_set, leader_worker_set
 from tests.scenarios import checker
 
 
-def explain(subject, manifests):
-    explainer = Explainer(Target.parse(subject, "default"), Config(), None, 0)
+def explain(subject, manifests, **options):
+    explainer = Explainer(Target.parse(subject, "default"), Config(), None, 0, **options)
     explanation = explainer.explain([Document("test", each) for each in manifests])
     return explanation, explainer.confirmed
 
@@ -126,6 +132,8 @@ GATE = [{"name": "example.com/wait"}]
         ),
         ("pg/g", [node("n"), *gang("g", 2, node="n")], "Scheduled", None),
         ("pg/g", [node("n"), pod_group("g", 2)], "NoPods", None),
+        ("lws/g", [node("n"), leader_worker_set("g", 1)], "Unschedulable", "add 1 node like n"),
+        ("jobset/g/workers", [node("n"), job_set("g")], "Unschedulable", "add 1 node like n"),
     ],
 )
 def test_causes(subject, manifests, reason, suggestion):
@@ -158,3 +166,82 @@ def test_it_counts_nodes_by_rule_and_names_who_holds_the_room():
 def test_a_wrong_subject_gets_a_hint(subject, message):
     with pytest.raises(InputError, match=message):
         explain(subject, gang("train", 1))
+
+
+def test_a_wrong_name_is_matched_against_every_group():
+    groups = [pod_group(f"other-{number}", 1) for number in range(30)]
+    with pytest.raises(InputError, match="Did you mean 'train'"):
+        explain("pg/trian", [*groups, pod_group("train", 1)])
+
+
+@pytest.mark.parametrize("field", ["metadata", "spec"])
+def test_a_malformed_subject_is_named(field):
+    with pytest.raises(InputError, match=f"{field}: expected a mapping"):
+        explain("job/g", [job(2) | {field: "text"}])
+
+
+def test_it_counts_the_holders_that_it_leaves_out():
+    running = [pod(f"p{number}", node="n", gpus=1) for number in range(10)]
+    explanation, _ = explain("pg/g", [node("n", gpus=10), *running, *gang("g", 1, gpus=1)])
+    assert (len(explanation.holders), explanation.more_holders) == (8, 2)
+
+
+def test_the_jobs_of_a_suspended_job_set_are_resumed_with_it():
+    dump = admit([Document("test", job_set("g", suspend=True))])
+    explanation, _ = explain("jobset/g", [node("a"), node("b"), *(each.body for each in dump)])
+    assert (explanation.reason, explanation.suggestions) == ("Suspended", ["resume it"])
+
+
+def test_another_tenants_broken_job_is_no_obstacle_in_a_live_cluster():
+    broken = job(2) | {"metadata": {"name": "typo", "namespace": "other"}}
+    broken["spec"]["template"]["spec"]["priorityClassName"] = "no-such-class"
+    explanation, _ = explain("pg/g", [node("n"), broken, *gang("g", 2)], live=True)
+    assert explanation.reason == "Fits"
+
+
+@pytest.fixture
+def polling(monkeypatch):
+    """Enables a plugin with this poller, and returns the data that it has been given."""
+
+    def enable(fetch):
+        received = []
+
+        class Polling(Plugin):
+            @hook
+            def poller(self):
+                return Poller(fetch, 60)
+
+            @hook
+            def polled(self, data):
+                received.append(data)
+
+        def with_plugin(config, names, *_):
+            return Scheduler(config, names, extra_plugins={"mine": Polling})
+
+        for module in ("inspection.trials", "simulation.simulator"):
+            monkeypatch.setattr(f"gangline.{module}.Scheduler", with_plugin)
+        return received
+
+    return enable
+
+
+def test_every_trial_sees_the_data_of_one_fetch(polling):
+    fetches = count()
+
+    async def fetch():
+        return next(fetches)
+
+    received = polling(fetch)
+    explanation, _ = explain("pg/g", [node("n"), *gang("g", 2, gpus=8)])
+    assert "add 1 node like n" in explanation.suggestions
+    assert len(received) > 2
+    assert set(received) == {0}
+
+
+def test_nothing_is_guessed_without_a_plugins_data(polling):
+    async def fetch():
+        raise OSError
+
+    polling(fetch)
+    with pytest.raises(UserError, match="Plugin mine could not fetch its data"):
+        explain("pg/g", [node("n"), *gang("g", 2)])

@@ -1,8 +1,7 @@
 """What the commands that read a live cluster share."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +13,10 @@ if TYPE_CHECKING:
     from gangline.inspection.reading import Reading
     from gangline.model.kinds import Kind
 
-KubeconfigOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config.")
-]
 ContextOption = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
 NamespaceOption = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Default: that of the context.")
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="Default: that of the context."),
 ]
 NamesOption = Annotated[
     list[str] | None,
@@ -55,16 +52,3 @@ def warn_of_gaps(reading: "Reading") -> None:
         )
     elif reading.forbidden:
         print(f"warning: may not list {', '.join(sorted(reading.forbidden))}", file=sys.stderr)
-
-
-@contextmanager
-def spinner() -> Iterator[Callable[[str], None]]:
-    """Says what long work is doing, on a terminal only."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("") as status:
-        yield lambda doing: status.update(Text(printable(doing)))

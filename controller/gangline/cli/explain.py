@@ -1,5 +1,6 @@
 """`gangline explain`."""
 
+import gc
 import json
 import time
 from dataclasses import asdict
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gangline.cli import connection
-from gangline.cli.connection import ContextOption, KubeconfigOption, NamesOption, NamespaceOption
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.connection import ContextOption, NamesOption, NamespaceOption
+from gangline.cli.options import ConfigOption, KubeconfigOption, Output, OutputOption
+from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.text import counted, of_nodes, printable
 
 if TYPE_CHECKING:
@@ -18,7 +20,10 @@ if TYPE_CHECKING:
 
 def explain(
     subject: Annotated[
-        str, typer.Argument(metavar="KIND/NAME", help="podgroup/NAME, job/NAME or pod/NAME.")
+        str,
+        typer.Argument(
+            metavar="KIND/NAME", help="A podgroup, compositepodgroup, job, jobset, lws or pod."
+        ),
     ],
     files: Annotated[
         list[str] | None,
@@ -54,28 +59,24 @@ def explain(
     configure_logging("warning", "text")
     settings, target = load_config(config), Target.parse(subject, namespace or "default")
     reading = None
-    with connection.spinner() as doing:
-        doing("reading")
+    with progress(LONG_WORK_SECONDS) as stages:
         if files:
+            stages.begin("Reading manifests")
             documents = read_documents(files)
-            explainer = Explainer(
-                target, settings, scheduler_name, newest_timestamp(documents) or 0, doing
-            )
-            explanation = explainer.explain(documents)
+            names, now = scheduler_name or None, newest_timestamp(documents) or 0
         else:
-            reading, chosen = connection.read(
-                kubeconfig, context, kinds_to_read(settings), namespace
-            )
-            target, names = (
-                target._replace(namespace=chosen),
-                scheduler_name or settings.scheduler_names,
-            )
-            if reading.namespace:
-                explanation = published_only(target, reading.documents, settings)
-            else:
-                explanation = Explainer(target, settings, names, time.time(), doing).explain(
-                    reading.documents
-                )
+            stages.begin("Reading the cluster")
+            kinds = kinds_to_read(settings)
+            reading, chosen = connection.read(kubeconfig, context, kinds, namespace or None)
+            documents, target = reading.documents, target._replace(namespace=chosen)
+            names, now = scheduler_name or list(settings.scheduler_names), time.time()
+        # The input lives to the end, so the garbage collector need not walk it in every trial.
+        gc.freeze()
+        if reading and reading.namespace:
+            explanation = published_only(target, documents, settings)
+        else:
+            explainer = Explainer(target, settings, names, now, stages.begin, live=not files)
+            explanation = explainer.explain(documents)
     if reading:
         connection.warn_of_gaps(reading)
     if output is Output.JSON:
@@ -104,6 +105,8 @@ def _lines(explanation: "Explanation") -> list[str]:
         lines.append(
             f"  {holder.name}: {holds} in {counted(holder.pods, 'pod')}, priority {holder.priority}"
         )
+    if explanation.more_holders:
+        lines.append(f"  and {explanation.more_holders} more")
     if explanation.preemption:
         lines += ["", f"Preemption does not help: {explanation.preemption}."]
     if explanation.suggestions:

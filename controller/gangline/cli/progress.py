@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from gangline.text import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+LONG_WORK_SECONDS = 0.5
 
 
 class Stages:
@@ -24,7 +28,7 @@ class Stages:
         if self._display:
             for task in self._display.task_ids:
                 self._display.remove_task(task)
-            self._display.add_task(description, total=total, done=done)
+            self._display.add_task(printable(description), total=total, done=done)
 
     def count(self, description: str, total: int) -> Callable[[], None]:
         """Begins a stage, and returns what to call after each of its steps."""
@@ -57,7 +61,7 @@ def progress(after_seconds: float = 0) -> Iterator[Stages]:
 
     columns = (
         bars.SpinnerColumn(),
-        bars.TextColumn("{task.description}"),
+        bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TaskProgressColumn("{task.completed:,.0f}/{task.total:,.0f}"),
         bars.TimeElapsedColumn(),

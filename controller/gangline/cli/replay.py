@@ -10,7 +10,7 @@ from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOptio
 from gangline.cli.progress import progress
 from gangline.cli.tables import print_table
 from gangline.errors import InputError
-from gangline.text import counted, printable
+from gangline.text import counted, printable, some_of
 
 if TYPE_CHECKING:
     from gangline.config import Config
@@ -20,7 +20,6 @@ _NUMBER = r"(\d+(?:\.\d+)?)"
 _DURATION = re.compile(rf"(?:{_NUMBER}d)?(?:{_NUMBER}h)?(?:{_NUMBER}m)?(?:{_NUMBER}s)?", re.ASCII)
 _UNIT_SECONDS = (86_400, 3600, 60, 1)
 _MAX_HOLD_AFTER_SECONDS = 10**9
-_NAMES_SHOWN = 5
 
 
 def replay(
@@ -135,10 +134,9 @@ def _print_summary(summary: "Summary") -> None:
         rows.append((each.gpus, str(each.jobs), *map(_wait, waits)))
     print_table(("GPUS", "JOBS", "MEDIAN WAIT", "MEAN", "P99", "WORST"), rows)
     if names := [job.name for job in summary.jobs if job.start_seconds is None]:
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         print(
             f"\n{counted(len(names), 'job')} never started, for lack of room. "
-            f"Left out of the waits: {printable(', '.join(names[:_NAMES_SHOWN]))}{more}"
+            f"Left out of the waits: {printable(some_of(names))}"
         )
 
 

@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOption
-from gangline.cli.progress import progress
+from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.cli.tables import print_table
 from gangline.errors import InputError
 
 if TYPE_CHECKING:
     from gangline.model.pods import Pod
     from gangline.simulation.simulator import Outcome
-
-_LONG_WORK_SECONDS = 0.5
 
 
 def simulate(
@@ -55,7 +53,7 @@ def simulate(
     time = None if now is None else _seconds(now)
     if report:
         check_destination(report)
-    with tracing_from_environment() as tracer, progress(_LONG_WORK_SECONDS) as stages:
+    with tracing_from_environment() as tracer, progress(LONG_WORK_SECONDS) as stages:
         engine = simulator.Simulator(load_config(config), scheduler_name or None, tracer)
         store = engine.scheduler.store
         before: dict[str, Pod] = {}

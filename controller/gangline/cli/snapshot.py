@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from gangline.cli import connection
-from gangline.cli.connection import ContextOption, KubeconfigOption
-from gangline.cli.options import ConfigOption
+from gangline.cli.connection import ContextOption
+from gangline.cli.options import ConfigOption, KubeconfigOption
+from gangline.cli.progress import LONG_WORK_SECONDS, progress
 
 
 class Format(StrEnum):
@@ -37,8 +38,8 @@ def snapshot(
     from gangline.inspection import snapshot as stripping
 
     kinds = stripping.kinds_to_read(load_config(config))
-    with connection.spinner() as doing:
-        doing("reading the cluster")
+    with progress(LONG_WORK_SECONDS) as stages:
+        stages.begin("Reading the cluster")
         reading, _ = connection.read(kubeconfig, context, kinds, "")
     connection.warn_of_gaps(reading)
     bodies = stripping.snapshot(reading.documents, time.time())

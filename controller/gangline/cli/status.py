@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gangline.cli import connection
-from gangline.cli.connection import ContextOption, KubeconfigOption, NamesOption, NamespaceOption
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.connection import ContextOption, NamesOption, NamespaceOption
+from gangline.cli.options import ConfigOption, KubeconfigOption, Output, OutputOption
+from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.cli.tables import print_table
 from gangline.text import printable
 
 if TYPE_CHECKING:
-    from gangline.inspection.status import Status
+    from gangline.inspection.status import Queued, Status
 
 _WATCH_SECONDS = 2
 _OBJECTS_PER_SECOND = 1000
@@ -25,7 +26,9 @@ _MAX_MESSAGE = 90
 
 def status(
     namespace: NamespaceOption = None,
-    all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="The queue of the whole cluster.")
+    ] = False,
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Print it again on each change.")
     ] = False,
@@ -47,16 +50,17 @@ def status(
     from gangline.config import load_config
     from gangline.dialects.catalogue import READERS
     from gangline.inspection.status import status_of
+    from gangline.telemetry.logs import configure_logging
 
+    configure_logging("warning", "text")
     settings, shown = load_config(config), None
     names = scheduler_name or settings.scheduler_names
+    kinds = [reader.kind for reader in READERS]
+    wanted = "" if all_namespaces else namespace or None
     while True:
-        with connection.spinner() as doing:
-            doing("reading the cluster")
-            kinds = [reader.kind for reader in READERS]
-            reading, chosen = connection.read(
-                kubeconfig, context, kinds, "" if all_namespaces else namespace
-            )
+        with progress(LONG_WORK_SECONDS) as stages:
+            stages.begin("Reading the cluster")
+            reading, chosen = connection.read(kubeconfig, context, kinds, wanted)
             current = status_of(reading.documents, settings, names, chosen, domain, time.time())
         timeless = replace(
             current, queue=[replace(each, waited_seconds=0) for each in current.queue]
@@ -78,25 +82,12 @@ def status(
 
 
 def _print_status(current: "Status", namespace: str) -> None:
-    rows = [
-        (
-            each.namespace,
-            f"{each.kind.lower()}/{each.name}",
-            f"{each.bound}/{'?' if each.needed is None else each.needed}",
-            str(each.priority),
-            _age(each.waited_seconds),
-            each.reason,
-            each.message
-            if len(each.message) <= _MAX_MESSAGE
-            else f"{each.message[: _MAX_MESSAGE - 3]}...",
-        )[bool(namespace) :]
-        for each in current.queue
-    ]
+    # One namespace needs no column.
+    first = 1 if namespace else 0
+    rows = [_row(each)[first:] for each in current.queue]
     if rows:
         header = ("NAMESPACE", "NAME", "BOUND", "PRIORITY", "WAIT", "REASON", "MESSAGE")
-        print_table(
-            header[bool(namespace) :], rows, {"Unschedulable": "yellow", "SchedulerError": "red"}
-        )
+        print_table(header[first:], rows, {"Unschedulable": "yellow", "SchedulerError": "red"})
     else:
         print(f"Nothing waits{f' in namespace {printable(namespace)}' if namespace else ''}.")
     if current.free:
@@ -111,6 +102,20 @@ def _print_status(current: "Status", namespace: str) -> None:
         )
         if rest := freest[_MAX_DOMAINS:]:
             print(f"and {sum(each.free for each in rest)} free in {len(rest)} more")
+
+
+def _row(queued: "Queued") -> tuple[str, ...]:
+    replica = f" (replica {queued.replica})" if queued.replica else ""
+    message = queued.message
+    return (
+        queued.namespace,
+        f"{queued.kind.lower()}/{queued.name}{replica}",
+        f"{queued.bound}/{'?' if queued.needed is None else queued.needed}",
+        str(queued.priority),
+        _age(queued.waited_seconds),
+        queued.reason,
+        message if len(message) <= _MAX_MESSAGE else f"{message[: _MAX_MESSAGE - 3]}...",
+    )
 
 
 def _age(seconds: int | None) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import numpy as np
 
@@ -13,13 +12,14 @@ from gangline.engine.outcomes import Waiting
 from gangline.engine.request import Cohort, build_request
 from gangline.engine.roster import assemble
 from gangline.engine.scheduler import Scheduler
-from gangline.inspection.status import members_of
+from gangline.inspection.members import members_of
+from gangline.inspection.quantities import quantity
 from gangline.model.groups import GroupKey
+from gangline.model.nodes import Node
 from gangline.plugin import Bools, Mask, Refusal
 from gangline.state.trial import Trial
 
 _MAX_SHAPES = 8
-_MAX_HOLDERS = 8
 
 
 @dataclass
@@ -46,10 +46,12 @@ class Holder:
 class Obstacles:
     shapes: list[ShapeReport] = field(default_factory=list)
     holders: list[Holder] = field(default_factory=list)
+    """The largest first."""
     preemption: str = ""
-    usable: list[str] = field(default_factory=list)
-    """The nodes that only their load keeps the group from, and the scarcest resource."""
+    usable: list[Node] = field(default_factory=list)
+    """The nodes that only their load keeps the group from."""
     scarce: str = ""
+    """The resource whose use by others costs the group the most room."""
 
 
 def obstacles(scheduler: Scheduler, claimant: Claimant) -> Obstacles:
@@ -72,22 +74,12 @@ def obstacles(scheduler: Scheduler, claimant: Claimant) -> Obstacles:
             allowed = _if_empty(board, cohort)
             usable |= allowed
             shortfalls += _lost_slots(board, cohort, allowed)
-    found.usable = [nodes.names[row] for row in np.flatnonzero(usable)]
+    found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
     found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    holders = _holders(scheduler, claimant.key, usable, found.scarce)
-    found.holders = holders[:_MAX_HOLDERS]
-    found.preemption = _why_no_preemption(scheduler, claimant, holders, board.least(root) == 0)
+    found.holders = _holders(scheduler, claimant.key, usable, found.scarce)
+    started = board.least(root) == 0
+    found.preemption = _why_no_preemption(scheduler, claimant, found.holders, started)
     return found
-
-
-def quantity(resource: str, amount: int) -> str:
-    if resource == "cpu":
-        return str(amount // 1000) if amount % 1000 == 0 else f"{amount}m"
-    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-    for suffix, unit in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20)) if in_bytes else ():
-        if amount >= unit:
-            return f"{float(Fraction(amount, unit)):.4g}{suffix}"
-    return str(amount)
 
 
 def _shape_report(board: Board, cohort: Cohort) -> ShapeReport:

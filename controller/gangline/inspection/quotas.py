@@ -4,31 +4,58 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gangline.documents import Document
-from gangline.inspection.obstacles import quantity
+from gangline.documents.fields import Fields
+from gangline.engine.scheduler import Scheduler
+from gangline.inspection.members import members_of
+from gangline.inspection.quantities import quantity
 from gangline.inspection.targets import identity
+from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.model.quantity import in_units, thousandths
 
 
 def quota_in_the_way(
+    given: Sequence[Document], admitted: Sequence[Document], scheduler: Scheduler, root: GroupKey
+) -> str:
+    """The scheduler holds `admitted`: `given`, and the pods that controllers would make."""
+    groups = scheduler.store.groups
+    real = {
+        each.name
+        for each in map(identity, given)
+        if each.kind == "Pod" and (each.namespace or "default") == root.namespace
+    }
+    members = [pod for pod in members_of(scheduler, root) if pod.live]
+    missing = [pod for pod in members if pod.name not in real]
+    if (group := groups.get(root)) and not group.composite and not root.lone:
+        # Members that no controller in the input makes are taken to be like their siblings.
+        missing += members[-1:] * (
+            (group.minimum or 0) - group.finished - len(groups.members(root))
+        )
+    pods = scheduler.store.pods.values()
+    existing = [pod for pod in pods if pod.namespace == root.namespace and pod.name in real]
+    return _first_exceeded(admitted, existing, missing)
+
+
+def _first_exceeded(
     documents: Sequence[Document], existing: Sequence[Pod], missing: Sequence[Pod]
 ) -> str:
     """`existing` are the namespace's pods. Quotas with scopes are passed over."""
     for document in documents if missing else ():
         named = identity(document)
-        spec, status = (document.body.get(part) or {} for part in ("spec", "status"))
         if (named.kind, named.namespace) != ("ResourceQuota", missing[0].namespace):
             continue
-        if spec.get("scopes") or spec.get("scopeSelector"):
+        spec = Fields(document).mapping("spec")
+        counted = Fields(document).mapping("status").mapping("used").values
+        if spec.values.get("scopes") or spec.values.get("scopeSelector"):
             continue
-        for name, hard in (spec.get("hard") or {}).items():
+        for name, hard in spec.mapping("hard").values.items():
             # A limit is at least the request, so this errs towards blaming no quota.
             resource = name.removeprefix("requests.").removeprefix("limits.").removeprefix("count/")
             wanted = sum(pod.shape.request(resource) for pod in missing)
             used = sum(pod.shape.request(resource) for pod in existing if pod.phase == "Active")
             with suppress(ValueError):
-                if name in (status.get("used") or {}):
-                    used = in_units(resource, thousandths(status["used"][name]))
+                if name in counted:
+                    used = in_units(resource, thousandths(counted[name]))
                 if wanted and used + wanted > in_units(resource, thousandths(hard)):
                     return (
                         f"ResourceQuota {named.name} keeps {len(missing)} of its pods from being "

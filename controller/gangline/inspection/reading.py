@@ -33,7 +33,8 @@ async def read_cluster(client: Client, kinds: Sequence[Kind], namespace: str) ->
         reading = Reading(namespace="" if whole else namespace)
         if not (whole or namespace):
             raise StartupError(
-                "These credentials may not list all nodes and pods. Try -n NAMESPACE."
+                "These credentials may not list all nodes and pods. "
+                "With rights to one namespace, use status or explain with -n NAMESPACE."
             )
         versions: dict[str, list[Kind]] = {}
         for kind in kinds:

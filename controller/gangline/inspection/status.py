@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from gangline.documents import Document
 from gangline.engine.enqueue import claimant_for
 from gangline.engine.roster import Roster, call_roll
 from gangline.engine.scheduler import Scheduler
+from gangline.errors import InputError
+from gangline.inspection.layout import is_gpu, label_carriers, rack_key
+from gangline.inspection.members import members_of, published
 from gangline.model.groups import GroupKey
-from gangline.model.pods import Pod
+from gangline.model.kinds import JOB
 from gangline.simulation.simulator import Simulator
-
-_GPUS = "*gpu"
-_ZONE = "topology.kubernetes.io/zone"
+from gangline.text import suggestion
 
 
 @dataclass
@@ -25,6 +25,8 @@ class Queued:
     namespace: str
     name: str
     kind: str
+    replica: str
+    """Which one it is, where one object defines many alike groups."""
     bound: int
     needed: int | None
     """None while its group does not exist."""
@@ -71,20 +73,12 @@ def status_of(
         for each in sorted(filter(None, found), key=lambda each: each.order)
         if namespace in ("", each.key.namespace)
     ]
-    domain_key = domain_key or _likely_domain_key(scheduler)
+    labels = label_carriers(store.cluster.nodes)
+    if domain_key and labels and domain_key not in labels:
+        hint = suggestion(domain_key, labels)
+        raise InputError(f"--domain: no node has the label {domain_key!r}. {hint}")
+    domain_key = domain_key or rack_key(store.groups.all(), store.cluster.nodes) or ""
     return Status(queue, _free_gpus(scheduler, domain_key), domain_key)
-
-
-def published(members: Sequence[Pod]) -> tuple[str, str]:
-    """The reason and message that the scheduler last gave these pods."""
-    waiting = sorted((pod for pod in members if pod.unbound), key=lambda pod: pod.gated)
-    told = next((pod.scheduled for pod in waiting if pod.scheduled), None)
-    return (told.reason, told.message) if told else ("Queued", "the scheduler has not spoken yet")
-
-
-def members_of(scheduler: Scheduler, root: GroupKey) -> list[Pod]:
-    groups = scheduler.store.groups
-    return [pod for key, _ in groups.tree(root) for pod in groups.members(key)]
 
 
 def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -> Queued:
@@ -96,6 +90,7 @@ def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -
         key.namespace,
         key.name,
         group.kind.name if group else "PodGroup",
+        "" if key.dialect == JOB.resource else key.instance,
         sum(bool(pod.node) and pod.live for pod in members),
         needed,
         priority,
@@ -110,23 +105,12 @@ def _needed(roster: Roster) -> int:
     return sum(sorted(map(_needed, roster.children))[: roster.minimum])
 
 
-def _likely_domain_key(scheduler: Scheduler) -> str:
-    nodes = scheduler.store.cluster.nodes
-    asked = {level.key for group in scheduler.store.groups.all() for level in group.topology}
-    carried = {key for row in range(nodes.size) if (node := nodes.get(row)) for key in node.labels}
-    racks = {key for key in carried if key.endswith("rack")}
-    for keys in (asked & carried, racks, {_ZONE} & carried):
-        if shared := sorted(key for key in keys if not nodes.label(key).unique) or sorted(keys):
-            return max(shared, key=lambda key: len(nodes.label(key).values))
-    return ""
-
-
 def _free_gpus(scheduler: Scheduler, key: str) -> list[FreeGpus]:
     cluster = scheduler.store.cluster
     nodes = cluster.nodes
     label, rows = nodes.label(key), []
     domains = ["(other)" if key else "(all)", *label.values]
-    for resource in sorted(name for name in nodes.resources if fnmatchcase(name, _GPUS)):
+    for resource in sorted(filter(is_gpu, nodes.resources)):
         total = nodes.allocatable(resource)
         free = np.maximum(cluster.free(resource), 0) * ~nodes.cordoned
         sums = (

@@ -1,20 +1,24 @@
 """Finds the group that `podgroup/NAME`, `job/NAME` or `pod/NAME` stands for."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from gangline.documents import Document
+from gangline.documents.fields import Fields
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.text import suggestion
 
+_MOST_LISTED = 20
 _KINDS = {
     **dict.fromkeys(("podgroup", "podgroups", "gang", "gangs", "pg"), "PodGroup"),
     **dict.fromkeys(("compositepodgroup", "compositepodgroups"), "CompositePodGroup"),
     **dict.fromkeys(("job", "jobs"), "Job"),
     **dict.fromkeys(("jobset", "jobsets"), "JobSet"),
+    **dict.fromkeys(("leaderworkerset", "leaderworkersets", "lws"), "LeaderWorkerSet"),
     **dict.fromkeys(("pod", "pods", "po"), "Pod"),
 }
 
@@ -32,13 +36,20 @@ class Target(NamedTuple):
         kind = kind.lower().partition(".")[0]
         if kind not in _KINDS:
             raise InputError(f"Cannot explain a {kind!r}. {suggestion(kind, _KINDS)}")
-        return cls(_KINDS[kind], namespace, name)
+        # `status` names a part of a set as SET/PART.
+        return cls(_KINDS[kind], namespace, name.partition("/")[0])
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
 
     def document(self, documents: Sequence[Document]) -> Document | None:
-        return next((each for each in documents if identity(each) == self), None)
+        return next((each for each in documents if self.names(each)), None)
+
+    def names(self, document: Document) -> bool:
+        if document.body["kind"] != self.kind:
+            return False
+        _, namespace, name = identity(document)
+        return (namespace or "default", name) == (self.namespace, self.name)
 
     def pods(self, scheduler: Scheduler) -> list[Pod]:
         store = scheduler.store
@@ -61,9 +72,10 @@ class Target(NamedTuple):
         if elsewhere := [each.namespace for each in alike if each.name == self.name]:
             return InputError(f"There is no {self}. Did you mean -n {elsewhere[0]}?")
         names = [each.name for each in alike if each.namespace == self.namespace]
-        return InputError(
-            f"There is no {self}. {suggestion(self.name, names[:20]) if names else ''}".strip()
-        )
+        if len(names) > _MOST_LISTED:
+            names = get_close_matches(self.name, names, n=1)
+        hint = f" {suggestion(self.name, names)}" if names else ""
+        return InputError(f"There is no {self}.{hint}")
 
     def _has(self, pod: Pod, scheduler: Scheduler) -> bool:
         if self.kind == "Pod":
@@ -82,5 +94,5 @@ class Target(NamedTuple):
 
 
 def identity(document: Document) -> Target:
-    metadata = document.body.get("metadata") or {}
-    return Target(document.body["kind"], metadata.get("namespace", ""), metadata.get("name", ""))
+    metadata = Fields(document).mapping("metadata")
+    return Target(document.body["kind"], metadata.text("namespace"), metadata.text("name"))

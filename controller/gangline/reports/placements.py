@@ -8,19 +8,17 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from gangline.engine.store import Store
+from gangline.inspection.layout import is_gpu, rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.reports.page import render_page
-from gangline.reports.racks import natural_order, rack_key
 from gangline.simulation.simulator import Outcome
 from gangline.state.groups import GroupIndex
 
 State = Literal["before", "terminating", "new", "evicted", "waiting"]
 
 _STATES: tuple[State, ...] = ("before", "terminating", "new", "evicted", "waiting")
-# Whole devices only: names such as `gpu-memory` count something else.
-_GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|mig-.+)")
 _OTHER_PODS = GroupKey(LONE, "", "Other pods")
 _NAMES_KEPT = 3
 _REASONS_KEPT = 5
@@ -94,7 +92,7 @@ def placements(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> Pla
 
     gangs: list[Gang] = []
     on_node: dict[str, dict[tuple[State, int], list[_Member]]] = defaultdict(dict)
-    for key in sorted(by_gang, key=lambda key: (natural_order(str(key)), key)):
+    for key in sorted(by_gang, key=lambda key: (_natural_order(str(key)), key)):
         for member in by_gang[key]:
             on_node[member.node].setdefault((member.state, len(gangs)), []).append(member)
         gangs.append(_gang(key, by_gang[key], store.groups, outcome))
@@ -103,9 +101,9 @@ def placements(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> Pla
     label = rack_key(store.groups.all(), table)
     racks: dict[str | None, list[Host]] = defaultdict(list)
     nodes = filter(None, map(table.get, range(table.size)))
-    for node in sorted(nodes, key=lambda node: natural_order(node.name)):
+    for node in sorted(nodes, key=lambda node: _natural_order(node.name)):
         racks[node.labels.get(label) if label else None].append(_host(node, on_node[node.name]))
-    names = sorted(racks, key=lambda name: (name is None, natural_order(name or "")))
+    names = sorted(racks, key=lambda name: (name is None, _natural_order(name or "")))
     return Placements(label, [Rack(name, racks[name]) for name in names], gangs)
 
 
@@ -123,8 +121,14 @@ def _members(pods: Iterable[Pod], outcome: Outcome) -> Iterator[_Member]:
             yield _Member(pod, "terminating" if pod.terminating else "before", pod.node, gpus)
 
 
+def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    """Sorts rack-2 before rack-10."""
+    parts = re.split(r"0*([0-9]+)", name)
+    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)], name
+
+
 def _gpus(amounts: Iterable[tuple[str, int]]) -> int:
-    return sum(amount for resource, amount in amounts if _GPU.fullmatch(resource))
+    return sum(amount for resource, amount in amounts if is_gpu(resource))
 
 
 def _gang_key(member: _Member, groups: GroupIndex) -> GroupKey:

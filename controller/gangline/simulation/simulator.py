@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gangline.config import Config
+from gangline.dialects.wire import Record
 from gangline.documents import Document
 from gangline.engine.outcomes import Eviction, Plan, Question, Release
 from gangline.engine.scheduler import Scheduler
@@ -31,6 +32,10 @@ class Outcome:
     """For each pending pod, the reason that its group's condition would give."""
 
 
+def read_record(feed: Feed, document: Document) -> Record:
+    return feed.reader.read(msgspec.json.encode(document.body))
+
+
 class Simulator:
     def __init__(
         self,
@@ -50,7 +55,13 @@ class Simulator:
             self.scheduler.store.dialects.add(kind.resource)
             self._feeds.setdefault((kind.group, kind.name), []).append(feed)
 
-    def load(self, documents: Iterable[Document], *, tolerant: bool = False) -> None:
+    def load(
+        self,
+        documents: Iterable[Document],
+        *,
+        tolerant: bool = False,
+        read: Callable[[Feed, Document], Record] = read_record,
+    ) -> None:
         """Take in objects that have been admitted. Kinds that nothing reads are passed over.
 
         If `tolerant`, a bad object is taken as the live scheduler takes it, and is no error.
@@ -64,7 +75,7 @@ class Simulator:
                 versions = " or ".join(sorted({feed.reader.kind.api_version for feed in known}))
                 raise InputError(f"{document.describe()}: apiVersion: expected {versions}")
             for feed in matching:
-                record = feed.reader.read(msgspec.json.encode(document.body))
+                record = read(feed, document)
                 if record.problem and not tolerant:
                     raise InputError(f"{document.describe()}: {record.problem}")
                 feed.deliver(record.key, record.value)

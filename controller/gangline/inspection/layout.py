@@ -1,4 +1,4 @@
-"""Chooses the node label by which a report groups the nodes."""
+"""Guesses what people call a rack and a GPU in this cluster."""
 
 import re
 from collections import Counter
@@ -7,16 +7,17 @@ from collections.abc import Iterable
 from gangline.model.groups import Group
 from gangline.state.nodes import NodeTable
 
-_HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME = "kubernetes.io/hostname"
+
+# Whole devices only: names such as `gpu-memory` count something else.
+_GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|mig-.+)")
 _USUAL_KEYS = (re.compile(r"(^|[/._-])rack([._-]?(id|name))?$"), re.compile(r"(^|[/._-])zone$"))
 
 
 def rack_key(groups: Iterable[Group], nodes: NodeTable) -> str | None:
     """The narrowest key that groups ask for, else a rack label, else a zone label."""
-    carriers = Counter(
-        key for row in range(nodes.size) if (node := nodes.get(row)) for key in node.labels
-    )
-    asked = {level.key for group in groups for level in group.topology} - {_HOSTNAME}
+    carriers = label_carriers(nodes)
+    asked = {level.key for group in groups for level in group.topology} - {HOSTNAME}
     if known := sorted(asked & carriers.keys()):
         return max(known, key=lambda key: len(nodes.label(key).values))
     for usual in _USUAL_KEYS:
@@ -25,7 +26,12 @@ def rack_key(groups: Iterable[Group], nodes: NodeTable) -> str | None:
     return None
 
 
-def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
-    """Sorts rack-2 before rack-10."""
-    parts = re.split(r"0*([0-9]+)", name)
-    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)], name
+def label_carriers(nodes: NodeTable) -> Counter[str]:
+    """How many nodes have each label key."""
+    return Counter(
+        key for row in range(nodes.size) if (node := nodes.get(row)) for key in node.labels
+    )
+
+
+def is_gpu(resource: str) -> bool:
+    return _GPU.fullmatch(resource) is not None

@@ -1,0 +1,28 @@
+"""What is known of a waiting group when the search for changes begins."""
+
+from gangline.documents import Document
+from gangline.engine.scheduler import Scheduler
+from gangline.inspection.members import members_of
+from gangline.inspection.obstacles import Obstacles
+from gangline.model.groups import GroupKey
+
+
+class Case:
+    def __init__(
+        self,
+        documents: list[Document],
+        scheduler: Scheduler,
+        root: GroupKey,
+        obstacles: Obstacles,
+        message: str,
+    ) -> None:
+        """The scheduler has run on `documents`, and gave the group `message`."""
+        self.documents = documents
+        self.store = store = scheduler.store
+        self.root = root
+        self.obstacles = obstacles
+        self.message = message
+        self.members = [pod for pod in members_of(scheduler, root) if pod.live]
+        self.waiting = [pod for pod in self.members if pod.key not in store.cluster.placed]
+        keys = (key for key, _ in store.groups.tree(root) if not key.lone)
+        self.groups = [group for key in keys if (group := store.groups.get(key))]

@@ -1,0 +1,105 @@
+"""Changes to the group itself: its existence, topology, minimum and priority."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY, topology_text
+from gangline.documents import Document
+from gangline.inspection.suggestions.case import Case
+from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited, one_step
+from gangline.inspection.targets import Target
+from gangline.model.groups import Group, TopologyLevel
+from gangline.model.kinds import POD_GROUP
+
+_MAX_GROUPS = 4
+# Higher priorities are reserved for the system.
+_MAX_USER_PRIORITY = 10**9
+
+
+def missing_group(case: Case) -> Iterator[Ladder]:
+    root, size = case.root, len(case.members)
+    if not case.groups and root.dialect == POD_GROUP.resource:
+        body = {
+            "apiVersion": POD_GROUP.api_version,
+            "kind": POD_GROUP.name,
+            "metadata": {"name": root.name, "namespace": root.namespace},
+            "spec": {"schedulingPolicy": {"gang": {"minCount": size}}},
+        }
+        text = f"create PodGroup {root.name} with minCount {size}"
+        yield one_step(text, [*case.documents, Document("suggestion", body)])
+
+
+def looser_groups(case: Case) -> Iterator[Ladder]:
+    for group in case.groups[:_MAX_GROUPS]:
+        # The native API has no preferred levels.
+        if not group.priority_admitted:
+            yield _softer_topology(case, group)
+        yield _lower_minimum(case, group)
+
+
+def higher_priority(case: Case) -> Iterator[Ladder]:
+    own = min(pod.priority for pod in case.members)
+    held_at = {holder.priority for holder in case.obstacles.holders}
+    levels = sorted(each + 1 for each in held_at if own <= each < _MAX_USER_PRIORITY)
+    chosen = {Target("Pod", pod.namespace, pod.name) for pod in case.members}
+    chosen |= {_source_of(group) for group in case.groups if group.priority is not None}
+
+    def raise_to(step: int) -> Change:
+        level = levels[step]
+        documents = edited(case.documents, chosen, lambda body: body["spec"].update(priority=level))
+        return Change(f"give its pods a priority of at least {level}", documents)
+
+    yield Ladder(len(levels), raise_to)
+
+
+def _softer_topology(case: Case, group: Group) -> Ladder:
+    narrowest_first = [level.key for level in reversed(group.topology) if level.required]
+
+    def soften(step: int) -> Change:
+        soft = narrowest_first[: step + 1]
+        levels = [TopologyLevel(x.key, x.required and x.key not in soft) for x in group.topology]
+        edit = partial(_set_topology, group, levels)
+        documents = edited(case.documents, {_source_of(group)}, edit)
+        return Change(f"make {' and '.join(soft)} Preferred in {group}", documents)
+
+    return Ladder(len(narrowest_first), soften)
+
+
+def _lower_minimum(case: Case, group: Group) -> Ladder:
+    minimums = range((group.minimum or 0) - 1, 0, -1)
+
+    def lower(step: int) -> Change:
+        edit = partial(_set_minimum, group, minimums[step])
+        documents = edited(case.documents, {_source_of(group)}, edit)
+        return Change(f"lower the minimum of {group} to {minimums[step]}", documents)
+
+    return Ladder(len(minimums), lower)
+
+
+def _source_of(group: Group) -> Target:
+    return Target(group.kind.name, group.key.namespace, group.key.name.partition("/")[0])
+
+
+def _set_topology(group: Group, levels: list[TopologyLevel], body: Body) -> None:
+    if group.kind.name.endswith("PodGroup"):
+        written = [
+            {"key": x.key, "mode": "Required" if x.required else "Preferred"} for x in levels
+        ]
+        body["spec"]["schedulingConstraints"] = {"topology": written}
+    else:
+        _annotate(body, TOPOLOGY, topology_text(levels))
+
+
+def _set_minimum(group: Group, minimum: int, body: Body) -> None:
+    spec, part = body["spec"], group.key.name.partition("/")[2]
+    in_workload = (each["policy"] for each in spec.get("podGroups", ()) if each["name"] == part)
+    if policy := spec.get("schedulingPolicy") or next(in_workload, None):
+        policy["gang"] = {"minGroupCount" if group.composite else "minCount": minimum}
+    elif "minMember" in spec:
+        spec["minMember"] = minimum
+    else:
+        _annotate(body, MIN_COUNT, str(minimum))
+
+
+def _annotate(body: Body, name: str, value: str) -> None:
+    body["metadata"]["annotations"] = (body["metadata"].get("annotations") or {}) | {name: value}

@@ -1,0 +1,16 @@
+"""Every kind of change, in the order in which they are tried and shown."""
+
+from collections.abc import Iterator
+
+from gangline.inspection.suggestions.case import Case
+from gangline.inspection.suggestions.changes import Ladder
+from gangline.inspection.suggestions.groups import higher_priority, looser_groups, missing_group
+from gangline.inspection.suggestions.nodes import more_nodes, uncordoned_nodes
+from gangline.inspection.suggestions.pods import looser_pods
+
+_KINDS = (missing_group, looser_pods, uncordoned_nodes, looser_groups, higher_priority, more_nodes)
+
+
+def guesses(case: Case) -> Iterator[Ladder]:
+    for kind in _KINDS:
+        yield from kind(case)

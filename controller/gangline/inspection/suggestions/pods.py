@@ -1,0 +1,68 @@
+"""Looser rules for the waiting pods."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from gangline.documents import Document
+from gangline.inspection.suggestions.case import Case
+from gangline.inspection.suggestions.changes import Body, Edit, Ladder, edited, one_step
+from gangline.inspection.targets import Target
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_MAX_TAINTS = 4
+
+
+def looser_pods(case: Case) -> Iterator[Ladder]:
+    for text, edit in (*_dropped_rules(case), *_tolerations(case)):
+        yield one_step(text, _with_specs(case, edit))
+
+
+def _with_specs(case: Case, edit: Edit) -> list[Document]:
+    chosen = {Target("Pod", pod.namespace, pod.name) for pod in case.waiting}
+    return edited(case.documents, chosen, lambda body: edit(body["spec"]))
+
+
+def _dropped_rules(case: Case) -> Iterator[tuple[str, Edit]]:
+    pods = case.waiting
+    if any(pod.gated for pod in pods):
+        yield "lift the scheduling gates", partial(_drop, "schedulingGates")
+    if any(pod.shape.node_labels for pod in pods):
+        yield "drop the nodeSelector", partial(_drop, "nodeSelector")
+    if any(rule.required for pod in pods for rule in pod.peers.spread):
+        yield "make the topology spread ScheduleAnyway", partial(_drop, "topologySpreadConstraints")
+    for field, present in (
+        ("nodeAffinity", any(pod.shape.node_affinity for pod in pods)),
+        ("podAffinity", any(pod.peers.affinity for pod in pods)),
+        ("podAntiAffinity", any(pod.peers.anti_affinity for pod in pods)),
+    ):
+        if present:
+            yield f"make the {field} preferred", partial(_drop_required, field)
+
+
+def _tolerations(case: Case) -> Iterator[tuple[str, Edit]]:
+    shapes = {pod.shape for pod in case.waiting}
+    blocking = {
+        taint.key
+        for taint in case.store.cluster.nodes.taints
+        if taint.effect != "PreferNoSchedule"
+        and not taint.key.startswith("node.kubernetes.io/")
+        and not all(taint.tolerated_by(shape.tolerations) for shape in shapes)
+    }
+    keys = sorted(blocking)[:_MAX_TAINTS]
+    for key in keys:
+        yield f"add a toleration for {key}", partial(_tolerate, [key])
+    if len(keys) > 1:
+        yield f"add a toleration for {' and '.join(keys)}", partial(_tolerate, keys)
+
+
+def _drop(field: str, spec: Body) -> None:
+    spec.pop(field, None)
+
+
+def _drop_required(field: str, spec: Body) -> None:
+    _drop(_REQUIRED, (spec.get("affinity") or {}).get(field) or {})
+
+
+def _tolerate(keys: list[str], spec: Body) -> None:
+    added = [{"key": key, "operator": "Exists"} for key in keys]
+    spec["tolerations"] = [*(spec.get("tolerations") or ()), *added]
