@@ -23,8 +23,8 @@ class ReceivedSpan:
 class OtlpReceiver:
     """Runs inside `with`. A process that has `environment` sends its spans here."""
 
-    def __init__(self):
-        self.spans = []
+    def __init__(self, keep=True):
+        self.spans = [] if keep else None
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -69,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         found = self.path == "/v1/traces"
-        if found:
+        if found and self.server.spans is not None:
             self.server.spans.extend(spans_in(ExportTraceServiceRequest.FromString(body)))
         self.send_response(200 if found else 404)
         self.send_header("Content-Length", "0")

@@ -47,7 +47,7 @@ OFFLINE = ("decisions", "scaling", "planted", "planted-large")
 def parse_arguments():
     listing = "\n".join(f"  {name:16}  {each.__doc__}" for name, each in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
-        prog="./task bench --",
+        prog="./task bench",
         description=__doc__,
         epilog=f"workloads:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,

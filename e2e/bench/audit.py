@@ -13,6 +13,7 @@ import yaml
 from gangline.testing import ControlPlane
 
 BINDS = "binds"
+STATUSES = "statuses"
 
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -55,7 +56,7 @@ class Entry(msgspec.Struct, rename="camel"):
         if target.subresource == "binding":
             return BINDS
         if target.subresource == "status":
-            return "statuses"
+            return STATUSES
         if self.verb == "delete":
             return "deletes"
         return "events" if target.resource == "events" else "other"

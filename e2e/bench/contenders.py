@@ -1,35 +1,53 @@
-"""The schedulers that are compared."""
+"""The schedulers that are compared. Each is a function that starts one on a stage.
 
-from collections.abc import Callable
-from typing import NamedTuple
+All take the pods of `default-scheduler`, so that they can be given the same stored cluster. All
+connect as the same user, so that the server spends the same on each request.
+"""
 
-from gangline.testing import GPU, ControlPlane, Process
+import sys
+
+from gangline.testing import GPU
+
+SCHEDULER_NAME = "default-scheduler"
+
+GANGLINE = "gangline"
+TRACED = "traced"
+SAMPLED = "traced-1%"
+KUBE_SCHEDULER = "kube-scheduler"
+MOST_ALLOCATED = "most-allocated"
+CEILING = "ceiling"
 
 
-class Contender(NamedTuple):
-    scheduler_name: str
-    start: Callable[[ControlPlane], Process]
+def _gangline(stage, env=None):
+    flag = f"--scheduler-name={SCHEDULER_NAME}"
+    return stage.start_gangline(flag, kubeconfig=stage.kubeconfig, env=env)
 
 
-def start_gangline(control_plane):
-    """As the same user as kube-scheduler, so that the server spends the same on each request."""
-    return control_plane.start_gangline(kubeconfig=control_plane.kubeconfig)
+def _traced(stage, **env):
+    return _gangline(stage, {"OTEL_EXPORTER_OTLP_ENDPOINT": stage.span_sink(), **env})
 
 
-def start_most_allocated(control_plane):
+def _sampled(stage):
+    sampler = "parentbased_traceidratio"
+    return _traced(stage, OTEL_TRACES_SAMPLER=sampler, OTEL_TRACES_SAMPLER_ARG="0.01")
+
+
+def _most_allocated(stage):
     resources = [{"name": name, "weight": 1} for name in ("cpu", "memory", GPU)]
     strategy = {"type": "MostAllocated", "resources": resources}
     fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}
-    return control_plane.start_kube_scheduler(profiles=[{"pluginConfig": [fit]}])
+    return stage.start_kube_scheduler(profiles=[{"pluginConfig": [fit]}])
+
+
+def _ceiling(stage):
+    return stage.spawn([sys.executable, "-m", "e2e.bench.ceiling", str(stage.kubeconfig)])
 
 
 CONTENDERS = {
-    "gangline": Contender("gangline", start_gangline),
-    "kube-scheduler": Contender("default-scheduler", ControlPlane.start_kube_scheduler),
+    GANGLINE: _gangline,
+    TRACED: _traced,
+    SAMPLED: _sampled,
+    KUBE_SCHEDULER: lambda stage: stage.start_kube_scheduler(),
+    MOST_ALLOCATED: _most_allocated,
+    CEILING: _ceiling,
 }
-
-# Where the question is what fits, kube-scheduler also gets to pack.
-PACKERS = CONTENDERS | {"most-allocated": Contender("default-scheduler", start_most_allocated)}
-
-# The one that the others are divided by.
-REFERENCE = "kube-scheduler"

@@ -3,8 +3,8 @@
 import random
 from itertools import count
 
-from e2e.bench.workloads import racked_nodes, scaled
-from gangline.testing import gang, pod, pod_group, priority_class
+from e2e.bench.clusters import gang, pod, racked_nodes, scaled
+from gangline.testing import pod_group, priority_class
 
 URGENT = "urgent"
 BYSTANDER_SIZE = 4

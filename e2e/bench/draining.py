@@ -1,31 +1,125 @@
-"""The benchmarks that ask how fast a backlog is bound."""
+"""How fast a backlog is bound. It exists before the scheduler starts, and all of it fits."""
 
 from functools import partial
 
-from e2e.bench.contenders import CONTENDERS, PACKERS, REFERENCE
-from e2e.bench.report import console, table, with_progress
-from e2e.bench.run import run
-from e2e.bench.workloads import BASELINES
+from e2e.bench import clusters
+from e2e.bench.clusters import gang, pod, racked_nodes, scaled, unbound_pods
+from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, SAMPLED, TRACED
+from e2e.bench.rounds import on_cluster, on_clusters
+from e2e.bench.run import Run
+from gangline.testing import node
+
+DRIVER = "gpu.example.com"
 
 
-def measure(build, arguments):
-    if baseline := BASELINES.get(build):
-        # kube-scheduler reads no PodGroup, so it would be doing an easier job.
-        reference, gangline = "unconstrained", CONTENDERS["gangline"]
-        entrants = {"gangline": (build, gangline), reference: (baseline, gangline)}
-    else:
-        reference = REFERENCE
-        entrants = {name: (build, PACKERS[name]) for name in arguments.only or CONTENDERS}
-    results = _take_turns(entrants, arguments.scale, arguments.repeats)
-    return results, table(results, reference)
+def gangs_of_8(arguments):
+    """10,000 one-GPU pods in gangs of 8, on 5,000 nodes"""
+    return _drain(_gangs(1250, 8, arguments), arguments, KUBE_SCHEDULER, CEILING, TRACED, SAMPLED)
 
 
-def _take_turns(entrants, scale, repeats):
-    """A slow spell of the machine then falls on every entrant."""
-    results = {name: [] for name in entrants}
-    for round_number in range(1, repeats + 1):
-        for name, runs in results.items():
-            label = f"{name}, round {round_number} of {repeats}"
-            runs.append(with_progress(label, partial(run, *entrants[name], scale)))
-            console.print(f"  {label}: {runs[-1].pods_per_second:,.0f} pods/s")
-    return results
+def gangs_of_1000(arguments):
+    """9 gangs of 1,000 one-GPU pods, on 5,000 nodes"""
+    backlog = list(racked_nodes(scaled(5000, arguments.scale)))
+    for number in range(9):
+        backlog += gang(f"gang-{number}", scaled(1000, arguments.scale), gpus=1)
+    return _drain(backlog, arguments, KUBE_SCHEDULER, CEILING)
+
+
+def lone_pods(arguments):
+    """10,000 one-GPU pods in no group, on 5,000 nodes"""
+    backlog = list(racked_nodes(scaled(5000, arguments.scale)))
+    backlog += (pod(f"pod-{each:05}", gpus=1) for each in range(scaled(10_000, arguments.scale)))
+    return _drain(backlog, arguments, KUBE_SCHEDULER, CEILING)
+
+
+def anti_affinity(arguments):
+    """4,000 pods in gangs of 8 with one member per host, on 5,000 nodes"""
+
+    def rules(name):
+        return {"affinity": clusters.one_per(clusters.HOST_LABEL, name)}
+
+    return _drain(_gangs(500, 8, arguments, rules), arguments, KUBE_SCHEDULER)
+
+
+def topology_spread(arguments):
+    """4,000 pods in gangs of 8, each spread evenly over 4 zones, on 5,000 nodes"""
+
+    def rules(name):
+        rule = {"topologyKey": clusters.ZONE_LABEL, "labelSelector": clusters.members_of(name)}
+        rule |= {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+        return {"topologySpreadConstraints": [rule]}
+
+    return _drain(_gangs(500, 8, arguments, rules), arguments, KUBE_SCHEDULER)
+
+
+def rack_bound(arguments):
+    """gangs-of-8 with each gang bound to a rack of 16 nodes, against the same unconstrained"""
+    bound = _gangs(1250, 8, arguments, lambda _: {"group_spec": clusters.rack_bound()})
+    # kube-scheduler reads no PodGroup, so it would be doing an easier job.
+    entrants = {
+        GANGLINE: (bound, GANGLINE),
+        "unconstrained": (_gangs(1250, 8, arguments), GANGLINE),
+    }
+    return on_clusters(entrants, partial(_play, len(unbound_pods(bound))), arguments.repeats)
+
+
+def devices(arguments):
+    """4,000 pods in gangs of 8, each with a claim for one device, on 500 nodes of 8 devices"""
+    return _drain(
+        list(_claims_and_devices(scaled(500, arguments.scale))), arguments, KUBE_SCHEDULER
+    )
+
+
+def _drain(manifests, arguments, *peers):
+    play = partial(_play, len(unbound_pods(manifests)))
+    return on_cluster(manifests, [GANGLINE, *peers], play, arguments)
+
+
+def _play(pods, stage, start, progress):
+    run = Run(stage, start, progress)
+    run.until(lambda: run.bound >= pods and run.is_quiet())
+    return run.figures()
+
+
+def _gangs(count, size, arguments, settings=lambda name: {}):
+    backlog = list(racked_nodes(scaled(5000, arguments.scale)))
+    for number in range(scaled(count, arguments.scale)):
+        name = f"gang-{number:04}"
+        backlog += gang(name, size, gpus=1, **settings(name))
+    return backlog
+
+
+def _claims_and_devices(count):
+    selector = {"cel": {"expression": f"device.driver == '{DRIVER}'"}}
+    yield _dra_object("DeviceClass", "gpu", selectors=[selector])
+    for name in map(clusters.node_name, range(count)):
+        yield node(name, gpus=0)
+        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
+        gpus = [_gpu(name, index) for index in range(8)]
+        yield _dra_object(
+            "ResourceSlice", name, driver=DRIVER, nodeName=name, pool=pool, devices=gpus
+        )
+
+    memory = f"device.capacity['{DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0"
+    ask = {"deviceClassName": "gpu", "selectors": [{"cel": {"expression": memory}}]}
+    for number in range(count):
+        group, *members = gang(f"gang-{number:04}", 8)
+        yield group
+        for member in members:
+            name = member["metadata"]["name"]
+            member["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
+            requests = [{"name": "gpu", "exactly": ask}]
+            yield _dra_object("ResourceClaim", name, devices={"requests": requests})
+            yield member
+
+
+def _dra_object(kind, name, **spec):
+    metadata = {"name": name}
+    return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _gpu(node_name, index):
+    # Real drivers publish a uuid, so no two devices share a cached verdict.
+    attributes = {"uuid": {"string": f"{node_name}-{index}"}, "model": {"string": "a100"}}
+    capacity = {"memory": {"value": "80Gi"}}
+    return {"name": f"gpu-{index}", "attributes": attributes, "capacity": capacity}

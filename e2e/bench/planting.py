@@ -1,11 +1,11 @@
 """Gangs that are known to fit, because each is made by filling nodes with pods."""
 
-import csv
 import random
 from collections import Counter
 from typing import NamedTuple
 
-from gangline.testing import node, pod, pod_group
+from e2e.bench.clusters import pod, unbound_pods
+from gangline.testing import node, pod_group
 
 POOL_LABEL = "example.com/pool"
 
@@ -32,11 +32,13 @@ MACHINES = [
     Size(96_000, 768 << 10, 8),
     Size(128_000, 768 << 10, 8),
 ]
-_COLUMNS = ("cpu_milli", "memory_mib", "num_gpu")
 _PODS_PER_NODE = 110
 
 
-def generated_shapes():
+def shapes_from(pods):
+    """Those of these pods that every machine could hold, or generated ones if there are none."""
+    if pods:
+        return sorted(each for each in set(pods) if MACHINES[0].holds(each))
     rng = random.Random("shapes")
     shapes = []
     for _ in range(200):
@@ -46,20 +48,7 @@ def generated_shapes():
     return shapes
 
 
-def read_shapes(path):
-    """The distinct shapes in a CSV of pods, less those that some machine could not hold."""
-    with path.open(newline="", encoding="utf-8") as file:
-        rows = csv.DictReader(file, restval="")
-        if missing := [name for name in _COLUMNS if name not in (rows.fieldnames or ())]:
-            raise ValueError(f"it lacks the columns {', '.join(missing)}")
-        found = {Size(*(int(row[name]) for name in _COLUMNS)) for row in rows}
-    shapes = sorted(each for each in found if min(each) >= 0 and MACHINES[0].holds(each))
-    if len(shapes) < 2:
-        raise ValueError("it has fewer than 2 shapes that fit a node")
-    return shapes
-
-
-def small_gang(seed, shapes, scheduler):
+def small_gang(seed, shapes):
     """2 to 5 shapes, on 3 to 10 nodes of the gang's own that have no room for one more member."""
     rng = random.Random(seed)
     name = f"planted-{seed}"
@@ -71,10 +60,10 @@ def small_gang(seed, shapes, scheduler):
     pool = {POOL_LABEL: name}
     for number, machine in enumerate(machines):
         yield node(f"{name}-node-{number}", labels=pool, **machine.keywords)
-    yield from _gang(name, members, rng, scheduler=scheduler, nodeSelector=pool)
+    yield from _gang(name, members, rng, nodeSelector=pool)
 
 
-def large_gang(seed, scale, scheduler):
+def large_gang(seed, scale):
     """1,000 pods in 3 shapes, among 5,000 nodes that each have a different amount left.
 
     Members are planted on some of the nodes, and the others have too little left for any. So there
@@ -109,13 +98,12 @@ def large_gang(seed, scale, scheduler):
         ]
         used = Size(*(max(0, amount) for amount in used.less(spare)))
         yield node(name, **machine.keywords)
-        yield pod(f"tenant-{number:05}", node=name, scheduler=scheduler, **used.keywords)
-    yield from _gang(f"planted-{seed}", members, rng, scheduler=scheduler)
+        yield pod(f"tenant-{number:05}", node=name, **used.keywords)
+    yield from _gang(f"planted-{seed}", members, rng)
 
 
 def gang_sizes(manifests):
-    pods = (each for each in manifests if each["kind"] == "Pod" and "nodeName" not in each["spec"])
-    return Counter(gang_of(each["metadata"]["name"]) for each in pods)
+    return Counter(gang_of(each["metadata"]["name"]) for each in unbound_pods(manifests))
 
 
 def gang_of(pod_name):

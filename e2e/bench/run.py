@@ -1,85 +1,84 @@
-"""One scheduler draining one workload on a new control plane."""
+"""One scheduler working through one backlog, and the figures that it leaves."""
 
 import re
-import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from e2e.bench.audit import BINDS, AuditLog
-from gangline.testing import ControlPlane
+from e2e.bench.audit import BINDS, STATUSES
+from gangline.model.kinds import POD
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.25
 # Statuses and Events trail the binds, and nothing announces the last one.
-QUIET_SECONDS = 3
+QUIET_SECONDS = 2
 STALL_SECONDS = 120
 
-
-@dataclass(frozen=True)
-class Result:
-    """The times are counted from the start of the scheduler's process."""
-
-    pods_per_second: float
-    pods_per_second_from_start: float
-    first_bind_seconds: float
-    last_bind_seconds: float
-    last_write_seconds: float
-    cpu_seconds: float
-    peak_mib: float
-    writes: dict[str, int]
+RATE = "pods/s, first to last bind"
+CPU = "CPU, s"
+MEMORY = "peak RSS, MiB"
 
 
-def run(build, contender, scale, progress):
-    manifests = list(build(scale, contender.scheduler_name))
-    pods = sum(each["kind"] == "Pod" and "nodeName" not in each["spec"] for each in manifests)
-    with tempfile.TemporaryDirectory() as folder:
-        audit = AuditLog(Path(folder))
-        progress("starting a control plane")
-        with ControlPlane(api_server_flags=audit.api_server_flags) as control_plane:
-            control_plane.install_crds()
-            progress(f"creating {len(manifests):,} objects")
-            control_plane.api.bulk_create(manifests)
+class Run:
+    """Times are counted from the start of the scheduler's process."""
 
-            started = time.time()
-            scheduler = contender.start(control_plane)
-            follow(audit, scheduler, pods, progress)
-            return measure(audit, scheduler, started)
+    def __init__(self, stage, start, progress):
+        self._stage, self._audit, self._progress = stage, stage.audit, progress
+        self._started = time.time()
+        self._scheduler = start(stage)
+
+    def until(self, condition, poll_seconds=POLL_SECONDS, on_write=lambda entry: None):
+        began, audit = time.time(), self._audit
+        while True:
+            time.sleep(poll_seconds)
+            self._scheduler.check_running()
+            for entry in audit.read():
+                on_write(entry)
+            self._progress(f"{self.bound:,} pods bound")
+            if condition():
+                return
+            if time.time() - max(began, audit.last(BINDS, STATUSES)) > STALL_SECONDS:
+                raise TimeoutError(
+                    f"{self._scheduler.name} has made no progress for {STALL_SECONDS} s, "
+                    f"with {self.bound:,} pods bound\n{self._scheduler.log_tail()}"
+                )
+
+    @property
+    def bound(self):
+        return len(self._audit.times[BINDS])
+
+    def is_quiet(self):
+        return time.time() - self._audit.last(*self._audit.times) > QUIET_SECONDS
+
+    def has_answered(self, pods):
+        """Whether every pod is bound or refused. Nothing frees room, so a refusal is final."""
+        # Listing pods takes time from the scheduler, so it waits until the writes have ended.
+        if self.bound + len(self._audit.times[STATUSES]) < pods or not self.is_quiet():
+            return False
+        return all(map(_refused, self._stage.api.list(POD, fields="spec.nodeName=")))
+
+    def rate(self):
+        binds = self._audit.times[BINDS]
+        return len(binds) / (max(binds) - min(binds))
+
+    def figures(self):
+        audit, binds = self._audit, self._audit.times[BINDS]
+        cpu = psutil.Process(self._scheduler.pid).cpu_times()
+        return {
+            RATE: self.rate(),
+            "pods/s, from process start": len(binds) / (max(binds) - self._started),
+            "first bind, s": min(binds) - self._started,
+            "last bind, s": max(binds) - self._started,
+            "last write of any kind, s": audit.last(*audit.times) - self._started,
+            CPU: cpu.user + cpu.system,
+            MEMORY: peak_mib(self._scheduler.pid),
+            **{f"writes: {name}": len(times) for name, times in audit.times.items() if times},
+        }
 
 
-def follow(audit, scheduler, pods, progress):
-    """Return once every pod is bound and the scheduler has gone quiet."""
-    began = time.time()
-    while True:
-        time.sleep(POLL_SECONDS)
-        scheduler.check_running()
-        audit.read()
-        bound = len(audit.times[BINDS])
-        progress(f"{bound:,} of {pods:,} pods bound")
-        if bound >= pods and time.time() - audit.last(*audit.times) > QUIET_SECONDS:
-            return
-        if time.time() - max(began, audit.last(BINDS)) > STALL_SECONDS:
-            raise TimeoutError(
-                f"{scheduler.name} has not settled {STALL_SECONDS} s after its last bind, "
-                f"with {bound:,} of {pods:,} pods bound\n{scheduler.log_tail()}"
-            )
-
-
-def measure(audit, scheduler, started):
-    binds = audit.times[BINDS]
-    first, last = min(binds), max(binds)
-    cpu = psutil.Process(scheduler.pid).cpu_times()
-    return Result(
-        pods_per_second=len(binds) / (last - first),
-        pods_per_second_from_start=len(binds) / (last - started),
-        first_bind_seconds=first - started,
-        last_bind_seconds=last - started,
-        last_write_seconds=audit.last(*audit.times) - started,
-        cpu_seconds=cpu.user + cpu.system,
-        peak_mib=peak_mib(scheduler.pid),
-        writes={category: len(times) for category, times in audit.times.items()},
-    )
+def _refused(pod):
+    conditions = pod["status"].get("conditions", ())
+    return any(each.get("reason") == "Unschedulable" for each in conditions)
 
 
 def peak_mib(pid):
