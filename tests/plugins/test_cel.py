@@ -115,6 +115,7 @@ def test_an_unusable_expression_is_refused_without_a_device(expression, message)
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
+        ("OWN.model.substring(1, 5) == ''", "out of range"),
         ("OWN.absent == 1", 'failed on a device: Key not found in map : "absent"'),
         ("device.attributes['other'].model == 'a'", '"model"'),
         ("OWN.model", "true or false, but gives a value of type string"),
