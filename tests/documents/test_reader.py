@@ -111,6 +111,8 @@ def test_half_a_surrogate_pair_is_replaced():
         ("kind: Pod", "f:1: not a Kubernetes object: it has no apiVersion"),
         ("hello", "f:1: not a Kubernetes object: expected a mapping"),
         ("apiVersion: 1\nkind: Pod", "f:1: apiVersion: expected text"),
+        ("kind: LIST\nitems: []", "f:1: kind: there is no 'LIST'. Did you mean List"),
+        (f"// A pod\n{json.dumps(POD, indent=2)}", "Neither YAML nor JSON has // comments"),
         ("kind: List\nitems: 5", "f:1: List: items: expected a list"),
         ("kind: List\nitems:\n- a: b", "f:3: not a Kubernetes object"),
         (YAML + YAML, "f:6: apiVersion: duplicate key. Is a '---' missing"),

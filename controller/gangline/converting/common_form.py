@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Any
-from unicodedata import normalize
 
 from gangline.converting.editing import replace_key
 from gangline.converting.targets import (
@@ -15,7 +14,7 @@ from gangline.converting.targets import (
 )
 from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace
 from gangline.dialects.templates import RULE_FIELDS
-from gangline.documents.fields import Fields, kind_of
+from gangline.documents.fields import Fields, kind_of, loosely
 
 LEAF_TEMPLATES, COMPOSITE_TEMPLATES = "podGroupTemplates", "compositePodGroupTemplates"
 PARENT = "parentCompositePodGroupName"
@@ -102,7 +101,7 @@ def warn_of_unknown(fields: Fields, known: tuple[str, ...], workspace: Workspace
 def _refuse_near_miss(fields: Fields, kind: str) -> None:
     """`kind: podgroup` would otherwise pass for an unrelated object, and stay as it is."""
     for meant in _VERSIONS:
-        if kind != meant and normalize("NFKC", kind).lower().strip(" .") == meant.lower():
+        if kind != meant and loosely(kind) == loosely(meant):
             raise fields.error("kind", f"there is no {kind!r}. Did you mean {meant}?")
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from gangline.documents.document import Document
 from gangline.errors import InputError
@@ -21,6 +22,11 @@ _TYPE_NAMES = {
 def kind_of(document: Document) -> tuple[str, str]:
     """The API group and kind, such as `("batch", "Job")`: other projects reuse kind names."""
     return document.body["apiVersion"].rpartition("/")[0], document.body["kind"]
+
+
+def loosely(kind: str) -> str:
+    """The same for a kind and its near misses, such as `Pod`, `pod` and `POD.`."""
+    return normalize("NFKC", kind).lower().strip(" .")
 
 
 def updated(document: Document, section: str, changes: dict[str, Any]) -> Document:

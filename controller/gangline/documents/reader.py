@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gangline.documents.document import Document
 from gangline.documents.encoding import decode
+from gangline.documents.fields import loosely
 from gangline.documents.json_parser import parse_json
 from gangline.documents.parsing import MAX_FILE_BYTES, MalformedError, Parsed, ParseError
 from gangline.documents.yaml_parser import parse_yaml
@@ -177,6 +178,8 @@ def _items_of(source: str, value: Any) -> list[Any] | None:
         return value if all(isinstance(item, dict) and "kind" in item for item in value) else None
     if not isinstance(value, dict) or not isinstance(kind := value.get("kind"), str):
         return None
+    if kind != "List" and loosely(kind) == "list" and "items" in value:
+        raise InputError(printable(f"{source}: kind: there is no {kind!r}. Did you mean List?"))
     if kind != "List" and not (kind.endswith("List") and "items" in value):
         return None
     items = value.get("items")

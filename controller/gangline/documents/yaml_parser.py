@@ -53,7 +53,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> MalformedError:
         cause += ". Indent with spaces, not tabs."
     elif content.startswith("```"):
         cause += ". Remove the Markdown code fence."
-    elif content.lstrip().startswith("//"):
+    elif any(each.lstrip().startswith("//") for each in (content, text)):
         cause += ". Neither YAML nor JSON has // comments."
     elif "\xa0" in "".join(lines):
         cause += ". Replace the no-break spaces near this line with plain spaces."

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gangline.documents import Document
-from gangline.documents.fields import Fields, kind_of
+from gangline.documents.fields import Fields, kind_of, loosely
 
 GroupKind = tuple[str, str]
 
@@ -160,7 +160,7 @@ def _is_settings(document: Document) -> bool:
 def _refuse_near_miss(document: Document) -> None:
     """`kind: pod` would otherwise pass for an unrelated kind, and silently change the result."""
     group, name = kind_of(document)
-    meant = _BY_LOWER_CASE.get(name.lower().strip(" ."))
+    meant = _BY_LOWER_CASE.get(loosely(name))
     if meant and meant != (group, name) and group in ("", meant[0]):
         version = f"{meant[0]}/v1".lstrip("/")
         raise Fields(document).error(
