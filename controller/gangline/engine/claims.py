@@ -46,6 +46,11 @@ class Hold:
     def nodes(self) -> set[str]:
         return set(self.seats.values())
 
+    @property
+    def terms(self) -> object:
+        """All that decides whom it binds."""
+        return self.holder.key, self.holder.order, self.evicts_below, self.until
+
     def binds(self, other: Claimant, now: float) -> bool:
         return (
             self.holder.order < other.order
@@ -60,6 +65,8 @@ class Claims:
         self.nominations: dict[str, tuple[str, int]] = {}
         """The node and the priority of each nominated pod, whichever scheduler's it is."""
         self.holds: dict[GroupKey, Hold] = {}
+        self.version = 0
+        """Counts the changes to the holds."""
         self._config = config
 
     def holds_against(self, claimant: Claimant, now: float) -> tuple[Hold, ...]:
@@ -91,7 +98,14 @@ class Claims:
         if hold not in granted:
             return [hold.holder.key]
         self.holds[hold.holder.key] = hold
+        self.version += 1
         return [each.holder.key for each in wanted if each not in granted]
+
+    def end_hold(self, key: GroupKey) -> bool:
+        """Returns whether the group had one."""
+        had = self.holds.pop(key, None) is not None
+        self.version += had
+        return had
 
     def _others(self, claimant: Claimant) -> list[Hold]:
         return [hold for key, hold in self.holds.items() if key != claimant.key]

@@ -18,7 +18,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 # More than any gang has members, and small enough to add up over every node.
-_MAX_SLOTS = 2**24
+MAX_SLOTS = 2**24
 _CACHED_SHAPES = 128
 # Scores that differ by less than this count as equal, and the node's name decides.
 _TIE = 1e-6
@@ -60,7 +60,8 @@ class Outlook:
 @dataclass(slots=True)
 class _Static:
     fit: Fit
-    scores: Floats
+    scores: Floats | None = None
+    """Worked out once the shape is known to fit."""
 
 
 class Evaluator:
@@ -68,13 +69,20 @@ class Evaluator:
         self.plugins = plugins
         self.cluster = cluster
         self.outlook: Outlook | None = None
-        self._static_version = (-1, -1)
+        cached = (*plugins.filter_static, *plugins.score_static, *plugins.filter_additive)
+        self._cached_plugins = {call.plugin for call in cached}
+        self._plugin_changes = 0
+        self._static_version: Hashable = None
         self._static: dict[Shape, _Static] = {}
         self._additive: dict[Shape, tuple[int, Fit]] = {}
 
-    def forget(self) -> None:
-        self._static.clear()
-        self._additive.clear()
+    @property
+    def rules_version(self) -> Hashable:
+        """While it is the same, so are each shape's static answers and what it demands."""
+        return self.cluster.nodes.version, self.plugins.lapses.version, self._plugin_changes
+
+    def plugin_changed(self, name: str) -> None:
+        self._plugin_changes += name in self._cached_plugins
 
     @contextmanager
     def under(self, outlook: Outlook | None) -> Iterator[None]:
@@ -85,6 +93,10 @@ class Evaluator:
             yield
         finally:
             self.outlook, self._additive = before
+
+    def allowed(self, shape: Shape) -> Bools:
+        """By the static filters alone."""
+        return self._static_for(shape).fit.open
 
     def demands(self, shape: Shape) -> list[Demand]:
         found = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
@@ -122,7 +134,7 @@ class Evaluator:
 
     def scores(self, cohort: Cohort, pod: Pod) -> Slope:
         size = self.cluster.nodes.size
-        first, step = self._static_for(cohort.shape).scores, np.zeros(size)
+        first, step = self._static_scores(cohort.shape), np.zeros(size)
         if self.outlook and self.outlook.delayed is not None:
             stateful = [each for each in self.fit(cohort, pod).demands if each.held_by]
             ready = self.readiness(cohort.shape, stateful) - _PER_HOLDER * self.outlook.holders
@@ -148,11 +160,11 @@ class Evaluator:
 
     def _static_for(self, shape: Shape) -> _Static:
         nodes, lapses = self.cluster.nodes, self.plugins.lapses
-        if (nodes.version, lapses.version) != self._static_version:
-            self._static_version = (nodes.version, lapses.version)
+        if (version := self.rules_version) != self._static_version:
+            self._static_version = version
             self._static.clear()
         if (static := self._static.get(shape)) is None:
-            slots = nodes.present * _MAX_SLOTS
+            slots = nodes.present * MAX_SLOTS
             masks: list[Finding] = []
             found = self._ask(self.plugins.filter_static, (Mask,), shape, nodes)
             for mask in (*found, *lapses.closed_nodes(nodes)):
@@ -160,11 +172,16 @@ class Evaluator:
                 if not (mask.allowed | ~nodes.present).all():
                     slots *= mask.allowed
                     masks.append(Mask(mask.allowed, mask.reason, settled=True))
-            by_name: Floats = nodes.name_order.astype(float) * (-_TIE / max(nodes.size, 1))
-            scores = self._add_scores(by_name, self.plugins.score_static, shape, nodes)
-            static = _Static(Fit(slots, masks), scores)
+            static = _Static(Fit(slots, masks))
             _remember(self._static, shape, static)
         return static
+
+    def _static_scores(self, shape: Shape) -> Floats:
+        static, nodes = self._static_for(shape), self.cluster.nodes
+        if static.scores is None:
+            by_name: Floats = nodes.name_order.astype(float) * (-_TIE / max(nodes.size, 1))
+            static.scores = self._add_scores(by_name, self.plugins.score_static, shape, nodes)
+        return static.scores
 
     def _add_scores(self, total: Floats, calls: list[Call], *args: object) -> Floats:
         for call in calls:

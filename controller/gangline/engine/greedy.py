@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-
 from gangline.engine.board import Board, Move
+from gangline.engine.counting import best_slots
 from gangline.engine.partitions import Partition
 from gangline.engine.regions import (
     Region,
@@ -17,7 +16,7 @@ from gangline.engine.regions import (
 )
 from gangline.engine.request import Branch, Cohort
 from gangline.engine.room import Room
-from gangline.plugin import Bools, Ints, Slope
+from gangline.plugin import Bools
 
 _DOMAINS_PER_BRANCH = 12
 _NARROW_TRIES = 4
@@ -201,29 +200,10 @@ def _rows(moves: list[Move]) -> list[int]:
 
 
 def _place_cohort(board: Board, cohort: Cohort, within: Bools | None, count: int) -> None:
-    for _ in range(count if cohort.stakes else 1):
+    # Dependent members change the room for each other, so they go one at a time.
+    for batch in [1] * count if cohort.stakes else [count]:
         fit = board.fit(cohort)
-        rows = np.flatnonzero(fit.open if within is None else fit.open & within)
+        rows = (fit.open if within is None else fit.open & within).nonzero()[0]
         if not len(rows):
             return
-        scores = board.scores(cohort)
-        if cohort.stakes:
-            board.place(cohort, [int(rows[scores.first[rows].argmax()])])
-        else:
-            board.place(cohort, _best_slots(rows, fit.slots, scores, count).tolist())
-
-
-def _best_slots(rows: Ints, slots: Ints, scores: Slope, count: int) -> Ints:
-    """The nodes that `count` pods would choose one after another, found without a loop."""
-    if len(rows) > count:
-        rows = rows[np.argpartition(-scores.first[rows], count)[:count]]
-    rows = rows[np.argsort(-scores.first[rows], kind="stable")]
-    slots, step = np.minimum(slots[rows], count), np.minimum(scores.step[rows], 0)
-    if not step.any():
-        # A node that gets no worse as it fills is filled before the next is begun.
-        used = np.searchsorted(np.cumsum(slots), count) + 1
-        return np.repeat(rows[:used], slots[:used])[:count]
-    node = np.repeat(np.arange(len(rows)), slots)
-    earlier_on_node = np.arange(len(node)) - (np.cumsum(slots) - slots)[node]
-    value = scores.first[rows[node]] + earlier_on_node * step[node]
-    return rows[node[np.argsort(-value, kind="stable")[:count]]]
+        board.place(cohort, best_slots(rows, fit.slots, board.scores(cohort), batch))

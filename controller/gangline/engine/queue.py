@@ -2,18 +2,22 @@
 
 import heapq
 import math
-from bisect import insort
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from itertools import count
+from typing import Protocol
 
 from gangline.config import QueueConfig
 from gangline.engine.claims import Claimant
+from gangline.engine.lines import Lines
 from gangline.engine.memory import Memory
 from gangline.engine.outcomes import Reason, Waiting, Wanted
+from gangline.engine.store import Signals
 from gangline.model.groups import GroupKey
+from gangline.model.pods import Shape
 
 _REFRESH_SECONDS = 2.0
 _RETRIES_PER_BACKOFF = 25
@@ -41,31 +45,29 @@ class Entry:
     sweep_at: float = math.inf
     changed: bool = True
     """Whether it is owed a cycle even if there is plainly no room: its verdict may be stale."""
-    seen_events: int = 0
+    seen_room_changes: int = 0
     ticket: int = 0
     """Heap items with another ticket are void."""
-    line: Hashable = None
-    """While it is parked for room: what it has in common with the others in its line."""
+
+
+class Hints(Protocol):
+    def has_room(self, wanted: Wanted, claimant: Claimant, now: float) -> bool: ...
+
+    def gained(self) -> Collection[Shape] | None: ...
 
 
 class Queue:
-    """Parked groups that want the same room stand in one line, in the queue's order.
-
-    If the first in a line has no room then none has, so an event costs one check per line.
-    """
-
-    def __init__(
-        self, config: QueueConfig, has_room: Callable[[Wanted, Claimant, float], bool]
-    ) -> None:
+    def __init__(self, config: QueueConfig, hints: Hints, signals: Signals) -> None:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
         """Up to this many groups, messages follow the cluster closely. Beyond, by the sweep."""
         self._config = config
-        self._has_room = has_room
+        self._hints = hints
+        self._signals = signals
         self._tickets = count(1)
         self._ready: list[tuple[tuple[float, ...], int, Entry]] = []
         self._timers: list[tuple[float, int, Entry]] = []
-        self._lines: dict[Hashable, list[Entry]] = {}
+        self._lines = Lines(_order)
         # The rest of a line that is being woken, under the entry that was woken last.
         self._behind: dict[Entry, deque[Entry]] = {}
         self._to_call: list[deque[Entry]] = []
@@ -73,8 +75,8 @@ class Queue:
         self._want_hold: dict[Entry, None] = {}
         self._deferred: dict[Entry, None] = {}
         self._offered: Entry | None = None
-        self._room_changed = self._pods_arrived = self._offering = False
-        self._events = 0
+        self._offering = False
+        self._seen = Signals()
         self._last_retry = -math.inf
 
     def touch(self, claimant: Claimant, now: float) -> None:
@@ -103,15 +105,8 @@ class Queue:
     def busy(self, key: GroupKey) -> bool:
         return key in self.entries and self.entries[key].state is State.BUSY
 
-    def room_changed(self) -> None:
-        self._room_changed = True
-        self._events += 1
-
-    def pods_arrived(self) -> None:
-        self._pods_arrived = True
-
     def hold_ended(self) -> None:
-        self.room_changed()
+        self._signals.room_changes += 1
         self._offering = True
 
     def decided(self, entry: Entry) -> None:
@@ -138,7 +133,7 @@ class Queue:
             self._park(entry)
         entry.state, entry.changed = State.BUSY, False
         if not entry.memory.underway:
-            entry.seen_events = self._events
+            entry.seen_room_changes = self._signals.room_changes
         return entry
 
     def next_due(self) -> float:
@@ -158,7 +153,8 @@ class Queue:
             self._last_retry = min(max(self._last_retry, now) + spacing, now + config.sweep_seconds)
             entry.not_before = max(now + min(backoff, config.max_backoff_seconds), self._last_retry)
             entry.failures += 1
-        if entry.changed or (waiting.wanted and entry.seen_events != self._events):
+        overtaken = entry.seen_room_changes != self._signals.room_changes
+        if entry.changed or (waiting.wanted and overtaken):
             self._wake(entry, now)
         else:
             self._park(entry)
@@ -193,34 +189,40 @@ class Queue:
 
     def _could_fit(self, entry: Entry, now: float) -> bool:
         wanted = entry.waiting and entry.waiting.wanted
-        return not wanted or self._has_room(wanted, entry.claimant, now)
+        return not wanted or self._hints.has_room(wanted, entry.claimant, now)
 
     def _wake_those_due(self, now: float) -> None:
         due = []
         while self.next_due() <= now:
             due.append(entry := heapq.heappop(self._timers)[2])
             entry.changed |= entry.sweep_at <= now
-        if self._pods_arrived:
+        if self._seen.arrivals != self._signals.arrivals:
             due += self._want_company
         if self._offering and self._want_hold:
             due.append(entry := min(self._want_hold, key=_order))
             self._offered, entry.changed = entry, True
         for entry in due:
             self._wake(entry, now)
-        for line in self._lines.values() if self._room_changed else ():
-            if self._could_fit(line[0], now):
-                self._to_call.append(deque(line))
-            elif len(self.entries) <= self.refresh_limit:
-                for entry in line:
-                    entry.sweep_at = min(entry.sweep_at, entry.judged_at + _REFRESH_SECONDS)
-                    self._set_timer(entry, entry.sweep_at)
-        self._room_changed = self._pods_arrived = self._offering = False
+        if self._seen.room_changes != self._signals.room_changes and self._lines:
+            self._offer_room(now)
+        self._seen, self._offering = (
+            Signals(self._signals.room_changes, self._signals.arrivals),
+            False,
+        )
+
+    def _offer_room(self, now: float) -> None:
+        lucky = self._lines.with_room(self._hints.gained(), partial(self._could_fit, now=now))
+        self._to_call += map(deque, lucky)
+        for entry in self.entries.values() if len(self.entries) <= self.refresh_limit else ():
+            if entry in self._lines and entry.sweep_at > entry.judged_at + _REFRESH_SECONDS:
+                entry.sweep_at = entry.judged_at + _REFRESH_SECONDS
+                self._set_timer(entry, entry.sweep_at)
 
     def _call(self, line: deque[Entry], now: float) -> None:
         """Wake the first in a line, if it has room. The next follows when that one is popped."""
         while line:
             entry = line.popleft()
-            if entry.line is None:
+            if entry not in self._lines:
                 continue
             if not self._could_fit(entry, now):
                 return
@@ -247,15 +249,7 @@ class Queue:
         assert waiting
         entry.state = State.PARKED
         if waiting.wanted:
-            # Whatever decides which holds bind a group, apart from its place in the order.
-            backfill = (
-                claimant.standing.as_victim,
-                claimant.time_limit,
-                claimant.evictable,
-                claimant.urgent,
-            )
-            entry.line = (waiting.wanted, backfill)
-            insort(self._lines.setdefault(entry.line, []), entry, key=_order)
+            self._lines.join(entry, waiting.wanted, claimant)
         if waiting.wants_company:
             self._want_company[entry] = None
         if waiting.wants_hold:
@@ -267,12 +261,7 @@ class Queue:
         self._want_company.pop(entry, None)
         self._want_hold.pop(entry, None)
         self._deferred.pop(entry, None)
-        if entry.line is not None:
-            line = self._lines[entry.line]
-            line.remove(entry)
-            if not line:
-                del self._lines[entry.line]
-            entry.line = None
+        self._lines.leave(entry)
 
     def _set_timer(self, entry: Entry, time: float) -> None:
         entry.ticket = next(self._tickets)

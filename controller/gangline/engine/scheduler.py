@@ -67,11 +67,11 @@ class Scheduler:
         """It schedules the pods whose `schedulerName` is in `names`, or all if that is None."""
         self.config = config
         self.plugins = Plugins(config, tracer, extra_plugins)
-        self.queue = Queue(config.queue, lambda *args: self._hints.has_room(*args))
-        self.store = Store(config, self.plugins, self.queue, self.owns)
+        self.store = Store(config, self.plugins, self.owns)
         self.evaluator = Evaluator(self.plugins, self.store.cluster)
         occupants = Occupants(self.store, self.evaluator, self._schedules_as_itself)
-        self._hints = RoomHints(self.store, self.evaluator, occupants)
+        hints = RoomHints(self.store, self.evaluator, occupants)
+        self.queue = Queue(config.queue, hints, self.store.signals)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self.recovery = Recovery(self.store, config.binding, self.owns)
         self._deference = Deference(config.search.patience_seconds)
@@ -100,7 +100,7 @@ class Scheduler:
         except PluginError as error:
             _log.exception("A plugin failed", error=str(error), about=str(topic.key))
             self.plugins.lapses.begin(call.plugin, topic, call.hook, error.__cause__)
-        self.evaluator.forget()
+        self.evaluator.plugin_changed(call.plugin)
         self.store.cluster.touch()
         self.store.changed_outside()
 
@@ -296,20 +296,20 @@ class Scheduler:
         claims, groups = self.store.claims, self.store.groups
         pods = (pod for key, _ in groups.tree(root) for pod in groups.members(key))
         if claims.nominations and claims.withdraw(pods):
-            self.queue.room_changed()
+            self.store.signals.room_changes += 1
 
     def _set_hold(self, key: GroupKey, hold: Hold | None) -> bool:
         """Returns whether the group has a hold now."""
         claims, old = self.store.claims, self.store.claims.holds.get(key)
         losers = claims.grant(hold, int(self.store.cluster.nodes.present.sum())) if hold else [key]
         for loser in losers:
-            if claims.holds.pop(loser, None):
+            if claims.end_hold(loser):
                 self.store.to_report[loser] = None
                 self.queue.hold_ended()
                 if loser != key:
                     self.store.to_requeue[loser] = None
         if old and hold and (old.seats, old.until) != (hold.seats, hold.until):
-            self.queue.room_changed()
+            self.store.signals.room_changes += 1
         return key in claims.holds
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:

@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,16 +23,17 @@ from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
 
 
-class Alarm(Protocol):
-    def room_changed(self) -> None: ...
+@dataclass(slots=True)
+class Signals:
+    """Counts of the events that could help a waiting group."""
 
-    def pods_arrived(self) -> None: ...
+    room_changes: int = 0
+    arrivals: int = 0
 
 
 class Store:
-    def __init__(
-        self, config: Config, plugins: Plugins, alarm: Alarm, owns: Callable[[Pod], bool]
-    ) -> None:
+    def __init__(self, config: Config, plugins: Plugins, owns: Callable[[Pod], bool]) -> None:
+        self.signals = Signals()
         self.cluster = ClusterState(plugins.pods_moved)
         self.groups = self.cluster.groups
         self.pods = self.cluster.seen
@@ -62,8 +64,6 @@ class Store:
         self.to_requeue: dict[GroupKey, None] = {}
         self.to_report: dict[GroupKey, None] = {}
         self._plugins = plugins
-        self._room_changed = alarm.room_changed
-        self._pods_arrived = alarm.pods_arrived
         self._owns = owns
         self._arrival = count()
 
@@ -94,14 +94,14 @@ class Store:
 
     def changed_outside(self) -> None:
         self.epoch += 1
-        self._room_changed()
+        self.signals.room_changes += 1
 
     def assume(self, plan: Plan) -> None:
         """The plan's pods are on their nodes already, from the trial that was committed."""
         self.assumed.update([(pod.key, node) for pod, node in plan.placements])
         plan.epoch = self.epoch
         self._note(plan.group.key)
-        self._pods_arrived()
+        self.signals.arrivals += 1
 
     def forget(self, pod: Pod) -> None:
         """The pod's bind has not happened, and never will."""
@@ -156,7 +156,7 @@ class Store:
             if pod and pod.unbound and pod.nominated_node:
                 nominations[key] = (pod.nominated_node, pod.priority)
             if before and before != nominations.get(key):
-                self._room_changed()
+                self.signals.room_changes += 1
         if old and not (pod and pod.live):
             self.evicting.pop(old.uid, None)
         if pod and pod.holds_room and pod.preempted_at < math.inf:
@@ -192,7 +192,7 @@ class Store:
                 self._plugins.unreserve(old)
                 # A pod cannot be a victim until its bind is seen.
                 if old.priority < self.highest_preemptor:
-                    self._room_changed()
+                    self.signals.room_changes += 1
         if pod:
             self.pods[key] = pod
         else:
@@ -224,11 +224,11 @@ class Store:
                 return
             self._move(old, row, -1)
             cluster.release_if_unused(row)
-            self._room_changed()
+            self.signals.room_changes += 1
         if pod and node:
             self._move(pod, cluster.row_for(node), 1)
             self.epoch += 1
-            self._pods_arrived()
+            self.signals.arrivals += 1
 
     def _move(self, pod: Pod, row: int, sign: int) -> None:
         cluster, plugins = self.cluster, self._plugins
