@@ -7,12 +7,22 @@ from gangline.testing import pod
 from tests.driver import Driver
 
 
-def test_only_routine_events_are_dropped_for_their_age(monkeypatch):
-    subject = Driver(pod("a")).scheduler.store.pods["default/a"]
-    backlog = events.Events(None, "gangline")
-    sizes = []
-    for now, reason in [(0, "Scheduled"), (1, "Released"), (100, "Scheduled"), (101, "Scheduled")]:
-        monkeypatch.setattr(events, "time", SimpleNamespace(time=lambda now=now: now))
-        backlog.record(subject, reason, "")
-        sizes.append(len(backlog))
-    assert sizes == [1, 2, 2, 3]
+async def test_routine_events_go_last_and_only_they_are_dropped_for_their_age(monkeypatch):
+    subject, written = Driver(pod("a")).scheduler.store.pods["default/a"], []
+
+    async def request(method, path, body):
+        written.append(body["message"])
+
+    def at(now):
+        monkeypatch.setattr(events, "time", SimpleNamespace(time=lambda: now, time_ns=lambda: now))
+        return backlog
+
+    backlog = events.Events(SimpleNamespace(request=request), "gangline")
+    at(0).scheduled(subject, "old")
+    assert not backlog.waiting(routine_too=False)
+    at(1).record(subject, "Released", "released")
+    at(100).scheduled(subject, "new")
+    at(101).record(subject, "Preempted", "preempted")
+    while backlog.waiting(routine_too=True):
+        await backlog.write_next()
+    assert written == ["released", "preempted", "Successfully assigned default/a to new"]

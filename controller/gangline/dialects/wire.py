@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -120,6 +121,11 @@ def seconds(time: datetime | None) -> float:
 
 
 def timestamp(epoch_seconds: float) -> str:
+    return _whole_timestamp(math.floor(epoch_seconds))
+
+
+@lru_cache(maxsize=8)
+def _whole_timestamp(epoch_seconds: int) -> str:
     return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -3,26 +3,54 @@
 import numpy as np
 
 from gangline.engine.board import Board
+from gangline.engine.request import Cohort
+from gangline.model.pods import Shape
 from gangline.plugin import Ints, Slope
+
+# How many further pods get a node chosen for them, in case the next groups are of the same shape.
+_AHEAD = 64
 
 
 def is_countable(board: Board) -> bool:
     """Whether the request is one such class of members that may go anywhere."""
     root = board.root
     plain = not (root.composite or root.required or root.preferred or root.quotas)
-    return plain and len(root.cohorts) == 1 and not root.cohorts[0].stakes
+    return (
+        plain and len(root.cohorts) == 1 and not (root.cohorts[0].stakes or root.cohorts[0].refusal)
+    )
 
 
-def place_by_counting(board: Board) -> bool:
-    """As many members as fit, unless those are too few to start the group."""
-    (cohort,) = board.root.cohorts
-    slots, waiting = board.fit(cohort).slots, len(cohort.pods)
+class Shortlist:
+    """Groups of one shape that follow each other share a single pass of the filters and scores."""
+
+    def __init__(self) -> None:
+        self._shape: Shape | None = None
+        self._version = -1
+        self._next_rows: list[int] = []
+
+    def place(self, board: Board) -> bool:
+        """As many members as fit, unless those are too few to start the group."""
+        (cohort,) = board.root.cohorts
+        cluster, waiting = board.evaluator.cluster, len(cohort.pods)
+        in_a_run = (cohort.shape, cluster.version) == (self._shape, self._version)
+        rows = self._next_rows if in_a_run else []
+        if len(rows) < waiting:
+            rows = _choose(board, cohort, waiting + _AHEAD * in_a_run)
+        if not rows:
+            return False
+        board.place(cohort, rows[:waiting])
+        self._shape, self._version, self._next_rows = cohort.shape, cluster.version, rows[waiting:]
+        return True
+
+
+def _choose(board: Board, cohort: Cohort, count: int) -> list[int]:
+    """Up to `count` rows, or none if they would be too few to start the group."""
+    slots = board.fit(cohort).slots
     rows = (slots > 0).nonzero()[0]
-    count = waiting if len(rows) >= waiting else min(waiting, int(slots.sum()))
-    if count < max(board.root.need, 1):
-        return False
-    board.place(cohort, best_slots(rows, slots, board.scores(cohort), count))
-    return True
+    room = count if len(rows) >= count else min(count, int(slots.sum()))
+    if room < max(board.root.need, 1):
+        return []
+    return best_slots(rows, slots, board.scores(cohort), room)
 
 
 def best_slots(rows: Ints, slots: Ints, scores: Slope, count: int) -> list[int]:

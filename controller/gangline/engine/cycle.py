@@ -9,6 +9,7 @@ import numpy as np
 from gangline.config import Config
 from gangline.engine.board import Board, Move
 from gangline.engine.claims import Claimant, Hold
+from gangline.engine.counting import Shortlist, is_countable
 from gangline.engine.diagnosis import diagnose
 from gangline.engine.fit import Evaluator
 from gangline.engine.greedy import place_greedily
@@ -46,6 +47,7 @@ class Context:
     config: Config
     tracer: Tracer
     turns: Turns = field(default_factory=Turns)
+    shortlist: Shortlist = field(default_factory=Shortlist)
 
 
 @dataclass(slots=True)
@@ -58,7 +60,7 @@ class Result:
 def run_cycle(
     context: Context, roster: Roster, claimant: Claimant, memory: Memory, trial: Trial, now: float
 ) -> Result:
-    """It changes nothing but `memory`, the turns and the trial."""
+    """It changes nothing but `memory`, the turns, the shortlist and the trial."""
     store = context.store
     promised = 0
     if store.claims.holds or store.claims.nominations:
@@ -121,6 +123,9 @@ class _Cycle:
             # The answer is about victims. Searching for a placement again would only delay it.
             return Verdict.PLACED if place_greedily(board) else Verdict.IMPOSSIBLE
         answer, memory.answer = memory.answer, None
+        if is_countable(board):
+            memory.search = None
+            return Verdict.PLACED if self.context.shortlist.place(board) else Verdict.IMPOSSIBLE
         verdict, memory.search = place(board, memory.search, answer, self.context.config.search)
         return verdict
 

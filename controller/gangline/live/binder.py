@@ -31,6 +31,7 @@ class Bind:
     node: str
     attempt_id: str
     annotation: str
+    began: float = 0
     in_doubt: bool = False
     """Whether a request that named the pod's present version went unanswered."""
 

@@ -15,8 +15,7 @@ from gangline.telemetry.logs import get_logger
 
 # Events are a courtesy. Past this backlog the oldest are dropped.
 _MAX_BACKLOG = 50_000
-# Under a load that lasts, these would fill it, and the Events that matter would come minutes late.
-_ROUTINE = "Scheduled"
+# Under a load that lasts, there is never time for the routine ones.
 _ROUTINE_PATIENCE_SECONDS = 60
 _MAX_MESSAGE = 1024
 
@@ -28,11 +27,11 @@ class _Event(NamedTuple):
     namespace: str
     name: str
     uid: str
-    warning: bool
     reason: str
     message: str
     time: float
-    once: bool
+    warning: bool = False
+    once: bool = False
 
 
 class Events:
@@ -40,9 +39,17 @@ class Events:
         self._client = client
         self._component = component
         self._backlog: deque[_Event] = deque(maxlen=_MAX_BACKLOG)
+        self._routine: deque[tuple[Pod, str, float]] = deque(maxlen=_MAX_BACKLOG)
 
-    def __len__(self) -> int:
-        return len(self._backlog)
+    def waiting(self, *, routine_too: bool) -> bool:
+        return bool(self._backlog or (routine_too and self._routine))
+
+    def scheduled(self, pod: Pod, node: str) -> None:
+        """The routine Event, which goes after all others."""
+        now = time.time()
+        while self._routine and self._routine[0][2] < now - _ROUTINE_PATIENCE_SECONDS:
+            self._routine.popleft()
+        self._routine.append((pod, node, now))
 
     def record(
         self,
@@ -55,25 +62,15 @@ class Events:
     ) -> None:
         """With `once`, the Event gets a name by which the server refuses a repeat."""
         kind, named = (POD, about) if isinstance(about, Pod) else (about.kind, about.key)
-        backlog, stale = self._backlog, time.time() - _ROUTINE_PATIENCE_SECONDS
-        while backlog and backlog[0].reason == _ROUTINE and backlog[0].time < stale:
-            backlog.popleft()
-        backlog.append(
+        name = named.name.partition("/")[0]
+        self._backlog.append(
             _Event(
-                kind,
-                named.namespace,
-                named.name.partition("/")[0],
-                about.uid,
-                warning,
-                reason,
-                message,
-                time.time(),
-                once,
+                kind, named.namespace, name, about.uid, reason, message, time.time(), warning, once
             )
         )
 
     async def write_next(self) -> None:
-        event = self._backlog.popleft()
+        event = self._backlog.popleft() if self._backlog else _scheduled(*self._routine.popleft())
         try:
             await self._client.request("POST", EVENT.path(event.namespace), self._body(event))
         except KubeError as error:
@@ -103,3 +100,8 @@ class Events:
             "lastTimestamp": when,
             "count": 1,
         }
+
+
+def _scheduled(pod: Pod, node: str, when: float) -> _Event:
+    message = f"Successfully assigned {pod.key} to {node}"
+    return _Event(POD, pod.namespace, pod.name, pod.uid, "Scheduled", message, when)

@@ -17,6 +17,7 @@ from gangline.live.applier import Applier
 from gangline.live.events import Events
 from gangline.live.fencing import fence
 from gangline.live.metrics import Metrics
+from gangline.live.outlets import Outlets
 from gangline.live.reconciler import Reconciler
 from gangline.live.reporter import WORKERS, Reporter
 from gangline.live.signal import Signal
@@ -30,6 +31,8 @@ from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
 _STALE_CHECK_SECONDS = 0.1
+# Short cycles follow each other for this long before the watches and the binds get a turn.
+_SLICE_SECONDS = 0.002
 # Inside the 30 s that a pod is given by default.
 _FINISH_SECONDS = 20
 
@@ -47,12 +50,13 @@ class Loop:
         self.started = self._fenced = False
         self._client = client
         self._scheduler = scheduler
-        self._tracer = tracer
         self._metrics = metrics
         self._changed = Signal()
         self._sources = sources(scheduler)
         events = Events(client, scheduler.config.scheduler_names[0])
-        self._applier = Applier(client, scheduler, events, self._changed, tracer, metrics)
+        slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
+        self._outlets = Outlets(client, slots, events, metrics, tracer, self._changed)
+        self._applier: Applier | None = None
         self._reporter = Reporter(client, scheduler, events, self._binding)
         self._reconciler = Reconciler(client, scheduler, events, self._binding)
         pool = NodePool(scheduler)
@@ -71,7 +75,7 @@ class Loop:
         return self._watches.health()
 
     def _binding(self) -> bool:
-        return self._applier.binding
+        return self._applier is not None and self._applier.binding
 
     async def run(self, stop: anyio.Event, fence_as: str = "") -> bool:
         """Schedule until `stop` is set. Returns whether the writes under way were then finished.
@@ -80,24 +84,38 @@ class Loop:
         """
         self.started = True
         async with plain_task_group() as tasks:
+            applier = self._applier = Applier(self._scheduler, self._outlets, tasks)
             async with plain_task_group() as deciding:
-                deciding.start_soon(self._schedule, tasks, fence_as)
+                deciding.start_soon(self._schedule, tasks, applier, fence_as)
                 await stop.wait()
                 deciding.cancel_scope.cancel()
             with anyio.move_on_after(_FINISH_SECONDS):
-                await self._applier.finish()
-            finished = (self._fenced or not fence_as) and not self._applier.attempts
+                await applier.finish()
+            finished = (self._fenced or not fence_as) and not applier.underway
             tasks.cancel_scope.cancel()
         return finished
 
-    async def _schedule(self, tasks: TaskGroup, fence_as: str) -> NoReturn:
+    async def _schedule(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> NoReturn:
+        await self._start(tasks, applier, fence_as)
+        while True:
+            if not self.in_sync:
+                await anyio.sleep(_STALE_CHECK_SECONDS)
+            elif applier.saturated:
+                await applier.wait_for_capacity(_STALE_CHECK_SECONDS)
+            elif self._decide_for_a_slice(tasks, applier):
+                await anyio.lowlevel.checkpoint()
+            else:
+                self._reporter.wake()
+                await self._changed.wait(self._scheduler.next_due() - time.time())
+
+    async def _start(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> None:
         scheduler = self._scheduler
         for source in self._sources:
             await source.poll(scheduler)
             tasks.start_soon(self._keep_polling, source)
         await self._watches.start(tasks)
         if fence_as:
-            await fence(scheduler, self._applier.writes, fence_as, self._changed)
+            await fence(scheduler, applier.writes, fence_as, self._changed)
         self._fenced = True
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
@@ -108,16 +126,22 @@ class Loop:
         tasks.start_soon(self._reconciler.work)
         tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
 
-        while True:
-            if not self.in_sync:
-                await anyio.sleep(_STALE_CHECK_SECONDS)
-            elif self._applier.saturated:
-                await self._changed.wait(_STALE_CHECK_SECONDS)
-            elif decision := self._step():
-                await self._act_on(decision, tasks)
-            else:
-                self._reporter.wake()
-                await self._changed.wait(scheduler.next_due() - time.time())
+    def _decide_for_a_slice(self, tasks: TaskGroup, applier: Applier) -> bool:
+        """Returns whether more may be due."""
+        until = time.perf_counter() + _SLICE_SECONDS
+        while decision := self._step():
+            outcome = decision.outcome
+            if isinstance(outcome, Plan):
+                applier.bind(outcome, decision.trace)
+            elif isinstance(outcome, Eviction):
+                applier.evict(outcome, decision.trace)
+            elif isinstance(outcome, Release):
+                applier.release(outcome, decision.trace)
+            elif isinstance(outcome, Question):
+                tasks.start_soon(self._solvers.solve, decision, outcome)
+            if applier.saturated or time.perf_counter() >= until:
+                return True
+        return False
 
     def _step(self) -> Decision | None:
         started = time.perf_counter()
@@ -129,18 +153,6 @@ class Loop:
         if decision:
             self._metrics.cycle_ended(label(decision.outcome), time.perf_counter() - started)
         return decision
-
-    async def _act_on(self, decision: Decision, tasks: TaskGroup) -> None:
-        outcome = decision.outcome
-        if isinstance(outcome, Plan):
-            self._applier.submit(tasks, outcome, decision.trace)
-        elif isinstance(outcome, Eviction):
-            self._applier.evict(tasks, outcome, decision.trace)
-        elif isinstance(outcome, Release):
-            self._applier.release(tasks, outcome, decision.trace)
-        elif isinstance(outcome, Question):
-            tasks.start_soon(self._solvers.solve, decision, outcome)
-        await anyio.lowlevel.checkpoint()
 
     async def _keep_polling(self, source: Source) -> NoReturn:
         while True:

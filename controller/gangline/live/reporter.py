@@ -62,24 +62,26 @@ class Reporter:
     def collect(self, roots: Iterable[GroupKey]) -> None:
         """Note trees whose status may be out of date."""
         due = time.monotonic() + _SETTLE_SECONDS
-        for key in roots:
-            self._schedule(key, due)
-        # A group that is deleted during a search leaves the queue after its last report.
         entries = self._scheduler.queue.entries
+        for key in roots:
+            # A lone pod has no status of its own to keep, and is told only why it waits.
+            if not key.lone or (key in entries and entries[key].waiting):
+                self._schedule(key, due)
+        # A group that is deleted during a search leaves the queue after its last report.
         if len(self._paces) > 2 * len(entries):
             self._paces = {key: pace for key, pace in self._paces.items() if key in entries}
 
     async def work(self) -> NoReturn:
         while True:
             now = time.monotonic()
-            if self._binding():
+            if binding := self._binding():
                 if now < self._trickled_at + _TRICKLE_SECONDS:
                     await self._work.wait(WORKERS * _TRICKLE_SECONDS)
                     continue
                 self._trickled_at = now
             if self._writes or self._plan_writes(now):
                 await self._write(*self._writes.popleft())
-            elif self._events:
+            elif self._events.waiting(routine_too=not binding):
                 await self._events.write_next()
             else:
                 await self._work.wait(self._timers[0][0] - now if self._timers else None)

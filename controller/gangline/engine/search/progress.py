@@ -12,7 +12,6 @@ import numpy as np
 
 from gangline.config import SearchConfig
 from gangline.engine.board import Board
-from gangline.engine.counting import is_countable, place_by_counting
 from gangline.engine.greedy import place_greedily
 from gangline.engine.partitions import whole
 from gangline.engine.room import Room
@@ -58,8 +57,6 @@ def place(
     board: Board, search: Search | None, answer: Answer | None, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
     """Only `PLACED` leaves anything on the board."""
-    if is_countable(board):
-        return Verdict.PLACED if place_by_counting(board) else Verdict.IMPOSSIBLE, None
     root = board.root
     room = Room(board, root)
     most = room.most(root)
