@@ -176,7 +176,10 @@ class PodStatus(Wire):
     resize: str = ""
 
     def condition(self, type_: str) -> Condition | None:
-        return next((each for each in self.conditions if each.type == type_), None)
+        for each in self.conditions:
+            if each.type == type_:
+                return each
+        return None
 
     @property
     def resize_refused(self) -> bool:

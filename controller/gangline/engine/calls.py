@@ -31,30 +31,30 @@ class Call:
         # Plain totals, since a histogram's observation would cost more than many hooks do.
         self.count, self.seconds = 0, 0.0
         self._function: Callable[..., Any] = impl.function
-        self._wanted = [argnames.index(name) for name in impl.argnames]
-        self._takes_all = self._wanted == list(range(len(argnames)))
+        wanted = [argnames.index(name) for name in impl.argnames]
+        self._wanted = None if wanted == list(range(len(argnames))) else wanted
         self._tracer = tracer if tracer.enabled else None
 
     def __call__(self, *args: object) -> Any:
-        if not self._takes_all:
-            args = tuple([args[index] for index in self._wanted])
-        started = perf_counter()
-        try:
-            # Between cycles there is no span, and each call would be a trace of its own.
-            if self._tracer is None or current_span.get() is None:
-                return self._run(args)
+        # Between cycles there is no span, and each call would be a trace of its own.
+        if self._tracer and (span := current_span.get()) and span.sampled:
             with self._tracer.span(f"{self.plugin}.{self.hook}", plugin=self.plugin):
                 return self._run(args)
+        return self._run(args)
+
+    def _run(self, args: Sequence[object]) -> Any:
+        started = perf_counter()
+        try:
+            result = self._function(
+                *(args if self._wanted is None else map(args.__getitem__, self._wanted))
+            )
+            # A generator does its work when it is read, and that belongs inside the guard.
+            return list(result) if result is not None and hasattr(result, "__next__") else result
         except Exception as error:
             raise self.error(f"raised {type(error).__name__}: {error}") from error
         finally:
             self.count += 1
             self.seconds += perf_counter() - started
-
-    def _run(self, args: tuple[object, ...]) -> Any:
-        result = self._function(*args)
-        # A generator does its work when it is read, and that belongs inside the guard.
-        return list(result) if hasattr(result, "__next__") else result
 
     def one(self, expected: type[T], *args: object) -> T | None:
         result = self(*args)
@@ -66,7 +66,9 @@ class Call:
         result = self(*args)
         if result is None:
             return []
-        several = isinstance(result, Iterable) and not isinstance(result, np.ndarray | str)
+        several = type(result) is list or (
+            isinstance(result, Iterable) and not isinstance(result, np.ndarray | str)
+        )
         items = list(result) if several else [result]
         for item in items:
             if not isinstance(item, expected):

@@ -27,10 +27,10 @@ def claimant_for(
     lineage = groups.lineage(key)
     if lineage.root != key:
         return None
-    members = [pod for each, _ in groups.tree(key) for pod in groups.members(each) if pod.live]
+    members = [pod for pod in groups.members_under(key) if pod.live]
     waiting = [pod for pod in members if not pod.node and pod.key not in store.assumed]
     # A gated pod alone has nothing to be told. Its group has.
-    if not any(owns(pod) and not (key.lone and pod.gated) for pod in waiting):
+    if not waiting or not any(owns(pod) and not (key.lone and pod.gated) for pod in waiting):
         return None
     group = groups.get(key)
     broken = False

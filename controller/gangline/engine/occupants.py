@@ -91,7 +91,7 @@ class Occupants:
 
     def members_of(self, root: GroupKey) -> Bools:
         groups, members = self._store.groups, np.zeros(len(self.table), bool)
-        keys = (pod.key for key, _ in groups.tree(root) for pod in groups.members(key))
+        keys = (pod.key for pod in groups.members_under(root))
         members[[self.slots[key] for key in keys if key in self.slots]] = True
         return members
 

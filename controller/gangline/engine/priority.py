@@ -61,8 +61,8 @@ class Priorities:
             return None
         lowest = [each for each in stated if each is not None]
         for child, value in zip(children, stated, strict=True):
-            for key, _ in self._groups.tree(child.key) if value is None else ():
-                lowest += [pod.priority for pod in self._groups.members(key)]
+            if value is None:
+                lowest += [pod.priority for pod in self._groups.members_under(child.key)]
         return min(lowest)
 
     def _may_preempt(self, root: Group, members_willing: bool) -> bool:

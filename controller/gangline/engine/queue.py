@@ -171,6 +171,10 @@ class Queue:
         heapq.heappush(self._ready, (order, entry.ticket, entry))
         self._compact()
 
+    def hand_back(self, entry: Entry) -> None:
+        """Its attempt is over. Either `touch` or `remove` follows, before the next `pop`."""
+        entry.state, entry.waiting, entry.failures = State.PARKED, None, 0
+
     def defer(self, entry: Entry, until: float) -> None:
         """Put back an entry that was just popped, until that time or `resume_deferred`."""
         entry.state, entry.changed = State.BACKING_OFF, True

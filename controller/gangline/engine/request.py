@@ -110,13 +110,8 @@ class _Builder:
         composite = roster.group.composite
         branch = Branch(roster, depth, roster.minimum if composite else roster.need)
         levels = above + self._levels(roster)
-        own = range(len(above), len(levels))
-        narrowest = max((index for index in own if levels[index].required), default=-1)
-        for index in own:
-            if index == narrowest:
-                branch.required = partition_at(levels[: index + 1], self._cluster.nodes)
-            elif index > narrowest:
-                branch.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
+        if len(levels) > len(above):
+            self._confine(branch, levels, range(len(above), len(levels)))
         branch.running = [self._cluster.placed[pod.key][1] for pod in roster.seated]
         if roster.ready:
             branch.cohorts = self._classes(roster.waiting, by_role=bool(roster.role_needs))
@@ -129,6 +124,14 @@ class _Builder:
             branch.cohorts += below.cohorts
             branch.running += below.running
         return branch
+
+    def _confine(self, branch: Branch, levels: list[Domains], own: range) -> None:
+        narrowest = max((index for index in own if levels[index].required), default=-1)
+        for index in own:
+            if index == narrowest:
+                branch.required = partition_at(levels[: index + 1], self._cluster.nodes)
+            elif index > narrowest:
+                branch.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
 
     def _levels(self, roster: Roster) -> list[Domains]:
         nodes = self._cluster.nodes
@@ -144,6 +147,8 @@ class _Builder:
         return levels
 
     def _classes(self, pods: list[Pod], by_role: bool) -> list[Cohort]:
+        if len(pods) == 1:
+            return [self._cohort(list(pods))]
         alike: dict[Hashable, list[Pod]] = {}
         plugin_keys = list(self._keys.values())
         for pod in sorted(pods, key=lambda pod: (pod.rank, pod.name)):

@@ -38,8 +38,9 @@ class Roster:
     @property
     def need(self) -> int:
         """How many waiting members must start together."""
-        done = max(len(self.succeeded), self.group.finished) if self._carries_on else 0
-        return max(self.minimum - len(self.seated) - done, sum(self.role_needs.values()), 0)
+        done = max(len(self.succeeded), self.group.finished)
+        lacking = self.minimum - len(self.seated) - (done if done and self._carries_on else 0)
+        return max(lacking, sum(self.role_needs.values()) if self.group.roles else 0)
 
     @property
     def role_needs(self) -> dict[str, int]:
@@ -52,9 +53,10 @@ class Roster:
 
     @property
     def missing_role(self) -> str:
-        needs = self.role_needs
-        waiting = Counter(pod.role for pod in self.waiting) if needs else Counter()
-        return next((role for role, need in needs.items() if waiting[role] < need), "")
+        if not self.group.roles:
+            return ""
+        waiting = Counter(pod.role for pod in self.waiting)
+        return next((role for role, need in self.role_needs.items() if waiting[role] < need), "")
 
     @property
     def _carries_on(self) -> bool:

@@ -160,8 +160,8 @@ class Scheduler:
         if failure:
             self._fail(entry, failure, now)
         else:
-            entry.waiting, entry.failures = None, 0
-            self._resume(entry)
+            self.queue.hand_back(entry)
+            self.store.to_requeue[entry.key] = None
 
     def settle_eviction(
         self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
@@ -186,6 +186,8 @@ class Scheduler:
         self.store.to_requeue[release.group.key] = self.store.to_report[release.group.key] = None
 
     def _follow_changes(self, now: float) -> None:
+        if not self.store.to_requeue:
+            return
         keys, self.store.to_requeue = self.store.to_requeue, {}
         for key in keys:
             if not (key.lone or self.queue.busy(key)):
@@ -260,7 +262,6 @@ class Scheduler:
             entry.waiting, entry.memory = None, Memory()
             outcome.repairs = self.recovery.repair_of(entry.key)
             outcome.dry_run_first = self.recovery.was_released(entry.key)
-            _log.debug("Placed", group=str(entry.key), pods=len(outcome.placements))
         elif isinstance(outcome, Eviction):
             self._nominate(entry, outcome, now)
         else:
@@ -287,20 +288,20 @@ class Scheduler:
     def _rank_nominations(self, claimant: Claimant) -> None:
         """Those taken over from a predecessor have their pods' priority, and not the group's."""
         nominations, groups = self.store.claims.nominations, self.store.groups
-        for key, _ in groups.tree(claimant.key) if nominations else ():
-            for pod in groups.members(key):
-                if pod.key in nominations:
-                    nominations[pod.key] = (nominations[pod.key][0], claimant.standing.priority)
+        for pod in groups.members_under(claimant.key) if nominations else ():
+            if pod.key in nominations:
+                nominations[pod.key] = (nominations[pod.key][0], claimant.standing.priority)
 
     def _withdraw_nominations(self, root: GroupKey) -> None:
         claims, groups = self.store.claims, self.store.groups
-        pods = (pod for key, _ in groups.tree(root) for pod in groups.members(key))
-        if claims.nominations and claims.withdraw(pods):
+        if claims.nominations and claims.withdraw(groups.members_under(root)):
             self.store.signals.room_changes += 1
 
     def _set_hold(self, key: GroupKey, hold: Hold | None) -> bool:
         """Returns whether the group has a hold now."""
         claims, old = self.store.claims, self.store.claims.holds.get(key)
+        if not (hold or old):
+            return False
         losers = claims.grant(hold, int(self.store.cluster.nodes.present.sum())) if hold else [key]
         for loser in losers:
             if claims.end_hold(loser):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -50,7 +51,7 @@ class Client:
         """
         data = None if body is None else _encode(body)
         headers = {} if body is None else {"Content-Type": content_type}
-        limits = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
+        limits = _limits(timeout)
         retries, waited = 0, 0.0
         while True:
             await self._transport.freshen()
@@ -123,6 +124,11 @@ class _Chunks(AsyncIterator[bytes]):
         if not chunk:
             raise StopAsyncIteration
         return chunk
+
+
+@lru_cache(maxsize=8)
+def _limits(seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS)
 
 
 def _requested_pause(response: aiohttp.ClientResponse) -> float | None:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from uuid import uuid4
+from itertools import count
+from secrets import token_hex
 
 import anyio
 from anyio.abc import TaskGroup
@@ -36,6 +37,7 @@ class Applier:
         self._binds = BindQueue(scheduler, outlets, tasks, self._binds_ended)
         # Half the slots stay free for binds.
         self.writes = PodWrites(outlets.client, outlets.slots, self._concurrency // 2)
+        self._ids = map(f"{token_hex(8)}-{{}}".format, count(1))
         self._preparing: set[anyio.CancelScope] = set()
         self._preparations: set[Preparation] = set()
 
@@ -61,7 +63,7 @@ class Applier:
     def bind(self, plan: Plan, trace: SpanRef | None) -> None:
         scheduler, outlets = self._scheduler, self._outlets
         self.underway += 1
-        attempt = plan.repairs or Attempt(str(uuid4()), 0, plan.group.uid, plan.required)
+        attempt = plan.repairs or Attempt(next(self._ids), 0, plan.group.uid, plan.required)
         span = outlets.tracer.span("apply", parent=trace, attempt=attempt.id)
         progress = Progress(plan, attempt, span)
         if needs_preparing(plan, scheduler.plugins):

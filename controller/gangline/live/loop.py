@@ -35,6 +35,8 @@ _STALE_CHECK_SECONDS = 0.1
 _SLICE_SECONDS = 0.002
 # Inside the 30 s that a pod is given by default.
 _FINISH_SECONDS = 20
+# With the default, the collector keeps walking requests that are in flight and end by themselves.
+_YOUNG_OBJECTS = 20_000
 
 _log = get_logger(__name__)
 
@@ -119,6 +121,7 @@ class Loop:
         self._fenced = True
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         store = scheduler.store
         _log.info("Scheduling", nodes=store.cluster.nodes.size, pods=len(store.pods))
         for _ in range(WORKERS):

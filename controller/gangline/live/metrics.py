@@ -1,5 +1,7 @@
 """Prometheus metrics of what has happened. No label carries the name of a workload."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from gangline.model.attempts import DEGRADED, HALF_STARTED
@@ -13,9 +15,8 @@ class Metrics:
     def __init__(self) -> None:
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._cycles = Counter(
-            "gangline_cycles", "Cycles, by outcome.", ["outcome"], registry=registry
-        )
+        cycles = Counter("gangline_cycles", "Cycles, by outcome.", ["outcome"], registry=registry)
+        self._cycles = cache(cycles.labels)
         self._cycle_seconds = Histogram(
             "gangline_cycle_seconds", "Length of a cycle.", buckets=_SECONDS, registry=registry
         )
@@ -46,7 +47,7 @@ class Metrics:
         self._binds = {True: binds.labels("bound"), False: binds.labels("failed")}
 
     def cycle_ended(self, outcome: str, seconds: float) -> None:
-        self._cycles.labels(outcome).inc()
+        self._cycles(outcome).inc()
         self._cycle_seconds.observe(seconds)
 
     def attempt_ended(self, bound: bool, waited: float) -> None:

@@ -104,12 +104,7 @@ class Reconciler:
             found.append(("FieldIgnored", f"Gangline does not honour {', '.join(group.ignored)}"))
         if not found or self._warned.get(group.key) == (group.uid, found):
             return
-        groups = scheduler.store.groups
-        members = (
-            pod
-            for key, _ in groups.tree(group.made_for or group.key)
-            for pod in groups.members(key)
-        )
+        members = scheduler.store.groups.members_under(group.made_for or group.key)
         if any(map(scheduler.owns, members)) or group.scheduler in scheduler.config.scheduler_names:
             self._warned[group.key] = (group.uid, found)
             for reason, message in found:

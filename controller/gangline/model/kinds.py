@@ -26,11 +26,10 @@ class Kind(NamedTuple):
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        parts = [self.root]
-        if namespace:
-            parts += ["namespaces", quote(namespace, safe="")]
-        parts += [self.plural, quote(name, safe=""), subresource]
-        return "/".join(part for part in parts if part)
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        path = f"{self.root}{scope}/{self.plural}"
+        path += f"/{quote(name, safe='')}" if name else ""
+        return f"{path}/{subresource}" if subresource else path
 
 
 NODE = Kind("v1", "Node", "nodes", namespaced=False)

@@ -41,7 +41,13 @@ class GroupIndex:
         return self._groups.values()
 
     def members(self, key: GroupKey) -> Collection[Pod]:
-        return self._members.get(key, {}).values()
+        return members.values() if (members := self._members.get(key)) else ()
+
+    def members_under(self, root: GroupKey) -> Collection[Pod]:
+        """Those of the whole tree."""
+        if root not in self._children:
+            return self.members(root)
+        return [pod for key, _ in self.tree(root) for pod in self.members(key)]
 
     def children(self, key: GroupKey) -> list[Group]:
         return [self._groups[child] for child in sorted(self._children.get(key, ()))]

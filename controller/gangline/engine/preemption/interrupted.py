@@ -33,7 +33,7 @@ class Interruptions:
     def _doomed(self, whole: GroupKey, begun_at: float) -> list[Pod]:
         """Members that have started since belong to the group's next life."""
         groups = self._store.groups
-        bound = [pod for key, _ in groups.tree(whole) for pod in groups.members(key) if pod.node]
+        bound = [pod for pod in groups.members_under(whole) if pod.node]
         life = self._lives.setdefault(whole, {pod.uid for pod in bound})
         return [
             pod

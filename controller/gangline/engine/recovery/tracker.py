@@ -116,8 +116,7 @@ class Recovery:
         self._review_at.pop(root, None)
         group = groups.get(root)
         in_charge = group and groups.lineage(root).root == root
-        tree = groups.tree(root) if in_charge else ()
-        members = [pod for key, _ in tree for pod in groups.members(key)]
+        members = list(groups.members_under(root)) if in_charge else []
         ours = root in self.cases or any(pod.node and self._owns(pod) for pod in members)
         if not (group and in_charge and ours):
             self.cases.pop(root, None)
