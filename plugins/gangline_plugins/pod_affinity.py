@@ -121,7 +121,7 @@ class PodAffinity(Plugin):
             yield Mask(~crowded, _REPELLED, evicting_helps=True, settled=True)
             if _matches(term, pod, cluster):
                 one_each = np.where(nodes.label(term.topology_key).present, 1, _UNLIMITED)
-                yield Demand(term, 1, one_each, _REPELLED)
+                yield Demand(term, 1, one_each, _REPELLED, evicting_helps=False)
         for role, term in self._index.matching(pod, cluster):
             if role is _Role.REPELS:
                 guarded = _in_domain(self._holders[role, term].array(nodes.size), term, cluster)

@@ -1,4 +1,4 @@
-"""Keeps pods that use no accelerator off the nodes that have some, where there is a choice."""
+"""Keeps accelerators usable. One is stranded once the CPU or memory of its node is used up."""
 
 from fnmatch import fnmatchcase
 
@@ -28,10 +28,17 @@ class SpareAccelerators(Plugin):
     @hook
     def score_static(self, shape: Shape, nodes: Nodes) -> Floats | None:
         accelerators = nodes.cached(self, lambda: self._accelerators(nodes))
-        if not accelerators or any(shape.request(name) for name in accelerators):
+        if not accelerators:
             return None
-        equipped = np.any([nodes.allocatable(name) > 0 for name in accelerators], axis=0)
-        return np.where(equipped, 0.0, 100.0)
+        share = np.maximum(_share(shape, nodes, "cpu"), _share(shape, nodes, "memory"))
+        if used := [name for name in accelerators if shape.request(name)]:
+            # How many times more than its due the pod takes, for the accelerators that it uses.
+            greed = share / np.maximum.reduce([_share(shape, nodes, name) for name in used])
+            scores: Floats = 100 / np.maximum(greed, 1)
+            return scores
+        equipment = np.sum([nodes.allocatable(name) for name in accelerators], axis=0, dtype=float)
+        # A node without any wins by more than packing can make up.
+        return np.where(equipment > 0, 50 / np.maximum(share * equipment, 1), 100.0)
 
     def _accelerators(self, nodes: Nodes) -> list[str]:
         return [
@@ -39,3 +46,7 @@ class SpareAccelerators(Plugin):
             for name in nodes.resources
             if any(fnmatchcase(name, pattern) for pattern in self.args.resources)
         ]
+
+
+def _share(shape: Shape, nodes: Nodes, resource: str) -> Floats:
+    return shape.request(resource) / np.maximum(nodes.allocatable(resource), 1)

@@ -54,6 +54,20 @@ def test_cpu_pods_use_gpu_nodes_when_the_others_are_full():
     assert load([*nodes, *gang("g", 4)]) == {"b-cpu": 3, "a-gpu": 1}
 
 
+@pytest.mark.parametrize(
+    ("asks", "chosen"),
+    [
+        ({"gpus": 1, "cpu": "16"}, "b-rich"),
+        ({"gpus": 1, "memory": "100Gi"}, "b-rich"),
+        ({"cpu": "16"}, "b-rich"),
+        ({"gpus": 1, "cpu": "4"}, "a-lean"),
+    ],
+)
+def test_a_pod_goes_where_it_strands_the_fewest_gpus(asks, chosen):
+    nodes = [node("a-lean", gpus=2, cpu="16", memory="120Gi"), node("b-rich", gpus=2)]
+    assert load([*nodes, pod("p", **asks)]) == {chosen: 1}
+
+
 def test_other_accelerators_can_be_named():
     special = node("a", gpus=0)
     special["status"]["allocatable"]["example.com/fpga"] = "1"

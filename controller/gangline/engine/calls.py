@@ -37,7 +37,7 @@ class Call:
 
     def __call__(self, *args: object) -> Any:
         # Between cycles there is no span, and each call would be a trace of its own.
-        if self._tracer and (span := current_span.get()) and span.sampled:
+        if self._tracer and current_span.get():
             with self._tracer.span(f"{self.plugin}.{self.hook}", plugin=self.plugin):
                 return self._run(args)
         return self._run(args)

@@ -15,12 +15,14 @@ from gangline.engine.claims import Claimant
 from gangline.engine.lines import Lines
 from gangline.engine.memory import Memory
 from gangline.engine.outcomes import Reason, Waiting, Wanted
+from gangline.engine.retries import Retries
 from gangline.engine.store import Signals
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Shape
 
 _REFRESH_SECONDS = 2.0
 _RETRIES_PER_BACKOFF = 25
+_NO_PLACE = (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED, Reason.UNSUPPORTED)
 
 
 class State(Enum):
@@ -49,6 +51,13 @@ class Entry:
     ticket: int = 0
     """Heap items with another ticket are void."""
 
+    @property
+    def stuck(self) -> bool:
+        """Whether it found no place, and no deadline depends on its next try."""
+        pressed = self.claimant.urgent or self.claimant.broken
+        waiting = self.waiting
+        return bool(waiting and waiting.reason in _NO_PLACE and not (waiting.nominated or pressed))
+
 
 class Hints(Protocol):
     def has_room(self, wanted: Wanted, claimant: Claimant, now: float) -> bool: ...
@@ -61,6 +70,7 @@ class Queue:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
         """Up to this many groups, messages follow the cluster closely. Beyond, by the sweep."""
+        self.retries: Retries[Entry] = Retries()
         self._config = config
         self._hints = hints
         self._signals = signals
@@ -85,12 +95,13 @@ class Queue:
         if entry is None:
             entry = self.entries[claimant.key] = Entry(claimant.key, claimant)
         entry.claimant, entry.changed = claimant, True
-        if entry.state is not State.BUSY:
-            # Backoff guards against the cost of a search and against a failing API server.
-            reason = entry.waiting and entry.waiting.reason
-            self._wake(
-                entry, now if reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED) else math.inf
-            )
+        if entry.state is State.BUSY:
+            return
+        # Backoff guards against the cost of a search and against a failing API server.
+        if entry.waiting and entry.waiting.reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED):
+            self._wake(entry, now)
+        else:
+            self._wake_at_once(entry)
 
     def remove(self, key: GroupKey) -> None:
         entry = self.entries.get(key)
@@ -137,6 +148,9 @@ class Queue:
         return entry
 
     def next_due(self) -> float:
+        return min(self._next_timer(), self.retries.next_due())
+
+    def _next_timer(self) -> float:
         while self._timers and self._timers[0][1] != self._timers[0][2].ticket:
             heapq.heappop(self._timers)
         return self._timers[0][0] if self._timers else math.inf
@@ -148,7 +162,7 @@ class Queue:
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
         if waiting.reason is Reason.ERROR or (waiting.wanted and self._could_fit(entry, now)):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
-            # However many groups fail, their retries together leave time for new ones.
+            # Groups that failed together do not all come back together.
             spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
             self._last_retry = min(max(self._last_retry, now) + spacing, now + config.sweep_seconds)
             entry.not_before = max(now + min(backoff, config.max_backoff_seconds), self._last_retry)
@@ -183,36 +197,44 @@ class Queue:
 
     def resume_deferred(self) -> None:
         for entry in list(self._deferred):
-            self._wake(entry, math.inf)
+            self._wake_at_once(entry)
 
     def wake_all(self) -> None:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
                 entry.changed, entry.memory.next_round_at = True, -math.inf
-                self._wake(entry, math.inf)
+                self._wake_at_once(entry)
 
     def _could_fit(self, entry: Entry, now: float) -> bool:
         wanted = entry.waiting and entry.waiting.wanted
         return not wanted or self._hints.has_room(wanted, entry.claimant, now)
 
     def _wake_those_due(self, now: float) -> None:
-        due = []
-        while self.next_due() <= now:
-            due.append(entry := heapq.heappop(self._timers)[2])
-            entry.changed |= entry.sweep_at <= now
-        if self._seen.arrivals != self._signals.arrivals:
-            due += self._want_company
-        if self._offering and self._want_hold:
-            due.append(entry := min(self._want_hold, key=_order))
-            self._offered, entry.changed = entry, True
-        for entry in due:
+        for entry in self.retries.due(now):
+            self._wake_at_once(entry)
+        while self._next_timer() <= now:
+            self._time_is_up(heapq.heappop(self._timers)[2], now)
+        signals, seen = self._signals, self._seen
+        for entry in list(self._want_company) if seen.arrivals != signals.arrivals else ():
             self._wake(entry, now)
-        if self._seen.room_changes != self._signals.room_changes and self._lines:
+        if self._offering and self._want_hold:
+            entry = self._offered = min(self._want_hold, key=_order)
+            entry.changed = True
+            self._wake(entry, now)
+        if seen.room_changes != signals.room_changes and self._lines:
             self._offer_room(now)
-        self._seen, self._offering = (
-            Signals(self._signals.room_changes, self._signals.arrivals),
-            False,
-        )
+        seen.arrivals, seen.room_changes = signals.arrivals, signals.room_changes
+        self._offering = False
+
+    def _time_is_up(self, entry: Entry, now: float) -> None:
+        entry.changed |= entry.sweep_at <= now
+        if entry in self._deferred:
+            self._wake_at_once(entry)
+        elif entry.failures or not entry.stuck:
+            self._wake(entry, now)
+        # One that must wait for its sweep stays in its line, where room can still wake it.
+        elif self.retries.admit(entry, now):
+            self._wake_at_once(entry)
 
     def _offer_room(self, now: float) -> None:
         lucky = self._lines.with_room(self._hints.gained(), partial(self._could_fit, now=now))
@@ -241,12 +263,19 @@ class Queue:
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
-        if now >= entry.not_before:
-            self.requeue(entry)
-        else:
-            entry.state = State.BACKING_OFF
-            self._let_next_in_line(entry)
+        # Failing although there seemed to be room makes it a long shot.
+        long_shot = entry.failures and entry.stuck
+        if now < entry.not_before:
             self._set_timer(entry, entry.not_before)
+        elif not long_shot or self.retries.admit(entry, now):
+            self.requeue(entry)
+            return
+        entry.state = State.BACKING_OFF
+        self._let_next_in_line(entry)
+
+    def _wake_at_once(self, entry: Entry) -> None:
+        self._unpark(entry)
+        self.requeue(entry)
 
     def _park(self, entry: Entry) -> None:
         waiting, claimant = entry.waiting, entry.claimant
@@ -266,6 +295,7 @@ class Queue:
         self._want_hold.pop(entry, None)
         self._deferred.pop(entry, None)
         self._lines.leave(entry)
+        self.retries.cancel(entry)
 
     def _set_timer(self, entry: Entry, time: float) -> None:
         entry.ticket = next(self._tickets)

@@ -8,7 +8,7 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from gangline.engine.outcomes import Eviction, Plan, Question, Release
+from gangline.engine.outcomes import Eviction, Plan, Question, Release, Waiting
 from gangline.engine.scheduler import Decision, Scheduler, label
 from gangline.feeds import feeds
 from gangline.kube.client import Client
@@ -49,7 +49,7 @@ class Loop:
         tracer: Tracer,
         metrics: Metrics,
     ) -> None:
-        self.started = self._fenced = False
+        self.started = self._fenced = self._deciding = False
         self._client = client
         self._scheduler = scheduler
         self._metrics = metrics
@@ -59,8 +59,8 @@ class Loop:
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
         self._outlets = Outlets(client, slots, events, metrics, tracer, self._changed)
         self._applier: Applier | None = None
-        self._reporter = Reporter(client, scheduler, events, self._binding)
-        self._reconciler = Reconciler(client, scheduler, events, self._binding)
+        self._reporter = Reporter(client, scheduler, events, self._busy)
+        self._reconciler = Reconciler(client, scheduler, events, self._busy)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
@@ -76,8 +76,9 @@ class Loop:
     def watch_health(self) -> dict[str, bool]:
         return self._watches.health()
 
-    def _binding(self) -> bool:
-        return self._applier is not None and self._applier.binding
+    def _busy(self) -> bool:
+        """Whether cycles or binds are waiting, which go before statuses and Events."""
+        return self._deciding or (self._applier is not None and self._applier.binding)
 
     async def run(self, stop: anyio.Event, fence_as: str = "") -> bool:
         """Schedule until `stop` is set. Returns whether the writes under way were then finished.
@@ -100,11 +101,13 @@ class Loop:
     async def _schedule(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> NoReturn:
         await self._start(tasks, applier, fence_as)
         while True:
+            self._deciding = False
             if not self.in_sync:
                 await anyio.sleep(_STALE_CHECK_SECONDS)
             elif applier.saturated:
                 await applier.wait_for_capacity(_STALE_CHECK_SECONDS)
             elif self._decide_for_a_slice(tasks, applier):
+                self._deciding = True
                 await anyio.lowlevel.checkpoint()
             else:
                 self._reporter.wake()
@@ -154,7 +157,10 @@ class Loop:
             self._reconciler.collect(changed)
             changed.clear()
         if decision:
-            self._metrics.cycle_ended(label(decision.outcome), time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            self._metrics.cycle_ended(label(decision.outcome), seconds)
+            if isinstance(decision.outcome, Waiting) and decision.outcome.wanted:
+                self._scheduler.queue.retries.note_cost(seconds)
         return decision
 
     async def _keep_polling(self, source: Source) -> NoReturn:

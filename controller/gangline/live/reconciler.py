@@ -28,7 +28,7 @@ _log = get_logger(__name__)
 
 class Reconciler:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: Events, binding: Callable[[], bool]
+        self, client: Client, scheduler: Scheduler, events: Events, busy: Callable[[], bool]
     ) -> None:
         self._claims = GroupClaims(self._collect_members)
         workloads = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
@@ -36,7 +36,7 @@ class Reconciler:
         self._client = client
         self._scheduler = scheduler
         self._events = events
-        self._binding = binding
+        self._busy = busy
         self._work = Signal()
         self._workloads: dict[str, Any] = {}
         self._due: dict[GroupKey, None] = {}
@@ -79,7 +79,7 @@ class Reconciler:
         for chore in [*chores(group, self._scheduler, self._workloads), *claims]:
             if not await self._do(chore):
                 self._failed[root] = None
-            if self._binding():
+            if self._busy():
                 await anyio.sleep(_YIELD_SECONDS)
 
     async def _do(self, chore: Chore) -> bool:

@@ -29,7 +29,7 @@ _SETTLE_SECONDS = 0.2
 # While the reason stays the same, each new message waits twice as long as the last, up to this.
 _MAX_QUIET_SECONDS = 300.0
 _RETRY_SECONDS = 2.0
-# While binds are queued, one write goes out this often, so that status is never starved.
+# While cycles or binds are queued, one write goes out this often, so that status is never starved.
 _TRICKLE_SECONDS = 0.05
 
 _log = get_logger(__name__)
@@ -45,12 +45,12 @@ class _Pace:
 
 class Reporter:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: Events, binding: Callable[[], bool]
+        self, client: Client, scheduler: Scheduler, events: Events, busy: Callable[[], bool]
     ) -> None:
         self._client = client
         self._scheduler = scheduler
         self._events = events
-        self._binding = binding
+        self._busy = busy
         self._work = Signal()
         self._due: dict[GroupKey, float] = {}
         self._timers: list[tuple[float, GroupKey]] = []
@@ -74,20 +74,20 @@ class Reporter:
     async def work(self) -> NoReturn:
         while True:
             now = time.monotonic()
-            if binding := self._binding():
+            if busy := self._busy():
                 if now < self._trickled_at + _TRICKLE_SECONDS:
                     await self._work.wait(WORKERS * _TRICKLE_SECONDS)
                     continue
                 self._trickled_at = now
             if self._writes or self._plan_writes(now):
                 await self._write(*self._writes.popleft())
-            elif self._events.waiting(routine_too=not binding):
+            elif self._events.waiting(routine_too=not busy):
                 await self._events.write_next()
             else:
                 await self._work.wait(self._timers[0][0] - now if self._timers else None)
 
     def wake(self) -> None:
-        if not self._binding():
+        if not self._busy():
             self._work.notify()
 
     def _schedule(self, key: GroupKey, due: float) -> None:

@@ -89,7 +89,11 @@ class Hooks:
 
     @_spec
     def score_additive(self, shape: Shape, cluster: Cluster) -> Slope | None:
-        """How much the next pod of this shape likes each node, and how that changes per pod."""
+        """How much the next pod of this shape likes each node, and how that changes per pod.
+
+        One answer also serves the groups of that shape that follow at once. A score that one pod
+        changes on other nodes than its own belongs in `score`.
+        """
 
     # Stateful rules may depend on anything. They run again for each member that is placed.
 

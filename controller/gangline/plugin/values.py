@@ -45,6 +45,8 @@ class Demand:
     """In `filter`: how much each of these running pods would leave free. It guides preemption."""
     coming: Ints | None = None
     """What is still taken on behalf of pods that are gone. Nobody is evicted to get it sooner."""
+    evicting_helps: bool = True
+    """In `filter`: False promises that `free` does not depend on the running pods."""
 
 
 @dataclass(slots=True)

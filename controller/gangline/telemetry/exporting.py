@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from types import TracebackType
 from typing import Self
 
 from opentelemetry import trace
@@ -31,7 +30,11 @@ class ExportingTracer(Tracer):
         self._tracer = self._provider.get_tracer("gangline")
 
     def span(self, name: str, /, *, parent: SpanRef | None = None, **attributes: object) -> Span:
-        context = _context_under(parent or current_span.get())
+        parent = parent or current_span.get()
+        if parent and not parent.sampled:
+            # The SDK would drop it too, but only after most of the work.
+            return _CurrentSpan(parent)
+        context = _context_under(parent)
         return _RecordedSpan(self._tracer.start_span(name, context, attributes=_plain(attributes)))
 
     def close(self, flush_seconds: float) -> None:
@@ -43,26 +46,32 @@ class ExportingTracer(Tracer):
             log.warning("Dropped the last spans: the collector did not take them in time")
 
 
-class _RecordedSpan(Span):
-    def __init__(self, span: trace.Span) -> None:
-        self._span = span
-        context = span.get_span_context()
-        self.ref = SpanRef(context.trace_id, context.span_id, context.trace_flags.sampled)
+class _CurrentSpan(Span):
+    """It records nothing, and only lends its ids to the logs and spans within it."""
 
-    def set(self, /, **attributes: object) -> None:
-        self._span.set_attributes(_plain(attributes))
+    def __init__(self, ref: SpanRef) -> None:
+        self.ref = ref
 
     def __enter__(self) -> Self:
         self._outer = current_span.set(self.ref)
         return self
 
-    def __exit__(
-        self,
-        error_type: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         current_span.reset(self._outer)
+
+
+class _RecordedSpan(_CurrentSpan):
+    def __init__(self, span: trace.Span) -> None:
+        self._span = span
+        context = span.get_span_context()
+        super().__init__(SpanRef(context.trace_id, context.span_id, context.trace_flags.sampled))
+
+    def set(self, /, **attributes: object) -> None:
+        self._span.set_attributes(_plain(attributes))
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        _, error, _ = exception
         if isinstance(error, Exception):  # Being cancelled is not a failure.
             self._span.record_exception(error)
             self._span.set_status(trace.StatusCode.ERROR, f"{type(error).__name__}: {error}")
@@ -72,7 +81,7 @@ class _RecordedSpan(Span):
 def _context_under(parent: SpanRef | None) -> Context:
     if parent is None:
         return Context()
-    flags = trace.TraceFlags(trace.TraceFlags.SAMPLED if parent.sampled else 0)
+    flags = trace.TraceFlags(trace.TraceFlags.SAMPLED)
     ids = trace.SpanContext(parent.trace_id, parent.span_id, is_remote=False, trace_flags=flags)
     return trace.set_span_in_context(trace.NonRecordingSpan(ids), Context())
 

@@ -17,7 +17,7 @@ from gangline.engine.search.backtrack import confirm
 from gangline.engine.search.problem import pose
 from gangline.engine.search.solver import Answer
 from gangline.model.pods import Pod
-from gangline.plugin import Bools, Demand, EvictionPolicy, Highest, Ints, Mask, Refusal
+from gangline.plugin import Bools, Demand, EvictionPolicy, Finding, Highest, Ints, Mask
 
 # Taking pods off their nodes happens on the event loop, so only this many are tried at once.
 MAX_LIFTED = 5000
@@ -257,15 +257,18 @@ def room_is_coming(board: Board, nominated: list[list[int]] | None) -> bool:
 def lifting_could_help(board: Board) -> bool:
     """Whether running pods stand in the way through a rule other than the additive ones."""
     for cohort, fit in Room(board, board.root).fits.items():
-        stateful = fit.findings[len(board.evaluator.shape_fit(cohort.shape).findings) :]
-        for finding in stateful if cohort.stakes else ():
-            if isinstance(finding, Refusal) and finding.evicting_helps:
-                return True
-            if isinstance(finding, Mask) and finding.evicting_helps and not finding.allowed.all():
-                return True
-            if (
-                isinstance(finding, Demand)
-                and (finding.free < finding.need * len(cohort.pods)).any()
-            ):
+        if not cohort.stakes:
+            continue
+        allowed = board.evaluator.allowed(cohort.shape)
+        for finding in fit.findings[len(board.evaluator.shape_fit(cohort.shape).findings) :]:
+            if finding.evicting_helps and _obstructs(finding, allowed, len(cohort.pods)):
                 return True
     return False
+
+
+def _obstructs(finding: Finding, allowed: Bools, members: int) -> bool:
+    if isinstance(finding, Mask):
+        return bool((allowed & ~finding.allowed).any())
+    if isinstance(finding, Demand):
+        return bool((allowed & (finding.free < finding.need * members)).any())
+    return True

@@ -1,0 +1,49 @@
+"""Keeps the groups that fail again and again from taking the time of those that could start."""
+
+import math
+from collections.abc import Hashable, Iterator
+from typing import Generic, TypeVar
+
+T = TypeVar("T", bound=Hashable)
+
+_SHARE_OF_TIME = 0.08
+# So much unused time is saved up, which lets a short queue retry whenever it likes.
+_SAVED_SECONDS = 3.0
+_SMOOTHING = 0.05
+
+
+class Retries(Generic[T]):
+    """Lets retries through in turn. Until it is told what one costs, they are free."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[T, None] = {}
+        self._cost = 0.0
+        self._paid_until = -math.inf
+
+    def note_cost(self, seconds: float) -> None:
+        """Of a cycle that placed nothing."""
+        self._cost += _SMOOTHING * (seconds - self._cost)
+
+    def admit(self, member: T, now: float) -> bool:
+        """Whether it may be tried now. If not, `due` yields it once its turn has come."""
+        if not self._waiting and self._pay(now):
+            return True
+        self._waiting[member] = None
+        return False
+
+    def cancel(self, member: T) -> None:
+        self._waiting.pop(member, None)
+
+    def due(self, now: float) -> Iterator[T]:
+        while self._waiting and self._pay(now):
+            self.cancel(member := next(iter(self._waiting)))
+            yield member
+
+    def next_due(self) -> float:
+        return self._paid_until if self._waiting else math.inf
+
+    def _pay(self, now: float) -> bool:
+        if self._cost and now < self._paid_until:
+            return False
+        self._paid_until = max(self._paid_until, now - _SAVED_SECONDS) + self._cost / _SHARE_OF_TIME
+        return True
