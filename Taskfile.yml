@@ -65,7 +65,7 @@ tasks:
     cmd: python -m e2e.browser.picture
 
   bench:
-    desc: Compare Gangline with kube-scheduler; see ./task bench --help
+    desc: Compare Gangline with kube-scheduler and the ceiling; see ./task bench --help
     silent: true
     cmd: python -m e2e.bench {{.CLI_ARGS}}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from e2e.bench import deciding, draining, planted, report, targets
+from e2e.bench import chart, deciding, draining, planted, report, targets
 from e2e.bench.alibaba import alibaba, read_trace
 from e2e.bench.arriving import idle_arrival
 from e2e.bench.congestion import congested
@@ -34,6 +34,7 @@ BENCHMARKS = {
         alibaba,
         deciding.decisions,
         deciding.scaling,
+        draining.tracing,
         draining.rack_bound,
         draining.devices,
         planted.planted,
@@ -57,6 +58,7 @@ def parse_arguments():
     parser.add_argument("--repeats", type=int, default=3, help="rounds to take the median of")
     parser.add_argument("--only", choices=CONTENDERS, action="append", help="skip the others")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save every run's figures")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the bind rates")
     parser.add_argument("--offline", action="store_true", help="use no API server")
     parser.add_argument("--seed", type=int, default=0, help="for planted gangs and preempt")
     parser.add_argument(
@@ -107,6 +109,8 @@ def main():
             arguments.json.write_bytes(msgspec.json.format(msgspec.json.encode(saved)))
     if (verdicts := targets.table(results)).row_count:
         console.print(verdicts)
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(results), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ DRIVER = "gpu.example.com"
 
 def gangs_of_8(arguments):
     """10,000 one-GPU pods in gangs of 8, on 5,000 nodes"""
-    return _drain(_gangs(1250, 8, arguments), arguments, KUBE_SCHEDULER, CEILING, TRACED, SAMPLED)
+    return _drain(_gangs(1250, 8, arguments), arguments, KUBE_SCHEDULER, CEILING)
 
 
 def gangs_of_1000(arguments):
@@ -29,7 +29,7 @@ def lone_pods(arguments):
     """10,000 one-GPU pods in no group, on 5,000 nodes"""
     backlog = list(racked_nodes(scaled(5000, arguments.scale)))
     backlog += (pod(f"pod-{each:05}", gpus=1) for each in range(scaled(10_000, arguments.scale)))
-    return _drain(backlog, arguments, KUBE_SCHEDULER, CEILING)
+    return _drain(backlog, arguments, CEILING)
 
 
 def anti_affinity(arguments):
@@ -50,6 +50,11 @@ def topology_spread(arguments):
         return {"topologySpreadConstraints": [rule]}
 
     return _drain(_gangs(500, 8, arguments, rules), arguments, KUBE_SCHEDULER)
+
+
+def tracing(arguments):
+    """4,000 pods in gangs of 8, with tracing off, on, and on for one cycle in a hundred"""
+    return _drain(_gangs(500, 8, arguments), arguments, TRACED, SAMPLED)
 
 
 def rack_bound(arguments):

@@ -7,7 +7,6 @@ from typing import Any
 
 from gangline.config import Config
 from gangline.engine.calls import Call, PluginError
-from gangline.engine.claims import Claimant, Hold
 from gangline.engine.cycle import Context, Result, run_cycle
 from gangline.engine.deference import Deference
 from gangline.engine.enqueue import claimant_for
@@ -28,6 +27,7 @@ from gangline.engine.outcomes import (
 )
 from gangline.engine.plugins import Plugins
 from gangline.engine.preemption.interrupted import Interruptions
+from gangline.engine.promises import Promises
 from gangline.engine.queue import Entry, Queue
 from gangline.engine.recheck import objection_to
 from gangline.engine.recovery.tracker import Recovery
@@ -72,6 +72,7 @@ class Scheduler:
         occupants = Occupants(self.store, self.evaluator, self._schedules_as_itself)
         hints = RoomHints(self.store, self.evaluator, occupants)
         self.queue = Queue(config.queue, hints, self.store.signals)
+        self._promises = Promises(self.store, self.queue)
         self._context = Context(self.store, self.evaluator, occupants, config, tracer)
         self.recovery = Recovery(self.store, config.binding, self.owns)
         self._deference = Deference(config.search.patience_seconds)
@@ -178,7 +179,7 @@ class Scheduler:
             self._resume(entry)
             return
         if len(spared) == len(eviction.victims):
-            self._withdraw_nominations(entry.key)
+            self._promises.withdraw_nominations(entry.key)
         self._fail(entry, failure, now)
 
     def settle_release(self, release: Release, deleted: int, now: float) -> None:
@@ -195,10 +196,10 @@ class Scheduler:
             if claimant := claimant_for(key, self.store, self.plugins, self.owns):
                 urgent = self.recovery.urgent(key, now)
                 self.queue.touch(replace(claimant, urgent=True) if urgent else claimant, now)
-                self._rank_nominations(claimant)
+                self._promises.rank_nominations(claimant)
             else:
                 self.queue.remove(key)
-                self._set_hold(key, None)
+                self._promises.set_hold(key, None)
                 if key not in self.queue.entries:
                     self._end_search(key, now)
 
@@ -256,24 +257,23 @@ class Scheduler:
         entry.memory.answer = None
         self._end_search(entry.key, now)
         if not (isinstance(outcome, Waiting) and outcome.nominated):
-            self._withdraw_nominations(entry.key)
-        granted = self._set_hold(entry.key, result.hold)
+            self._promises.withdraw_nominations(entry.key)
+        granted = self._promises.set_hold(entry.key, result.hold)
         if isinstance(outcome, Plan):
             entry.waiting, entry.memory = None, Memory()
             outcome.repairs = self.recovery.repair_of(entry.key)
             outcome.dry_run_first = self.recovery.was_released(entry.key)
         elif isinstance(outcome, Eviction):
-            self._nominate(entry, outcome, now)
+            self._begin_eviction(entry, outcome, now)
         else:
             outcome = replace(outcome, wants_hold=True) if result.hold and not granted else outcome
             self._wait(entry, outcome, now)
         self.queue.decided(entry)
         return outcome
 
-    def _nominate(self, entry: Entry, eviction: Eviction, now: float) -> None:
+    def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan
-        for pod, node in eviction.plan.placements:
-            self.store.claims.nominations[pod.key] = (node, entry.claimant.standing.priority)
+        self._promises.nominate(eviction.plan, entry.claimant)
         for pod in eviction.victims:
             self.store.set_evicting(pod, now + _EVICTING_SECONDS)
         eviction.absent = entry.memory.awaited
@@ -284,34 +284,6 @@ class Scheduler:
             self.queue.resume_deferred()
         if following := self._context.turns.end(key):
             self._resume(self.queue.entries[following])
-
-    def _rank_nominations(self, claimant: Claimant) -> None:
-        """Those taken over from a predecessor have their pods' priority, and not the group's."""
-        nominations, groups = self.store.claims.nominations, self.store.groups
-        for pod in groups.members_under(claimant.key) if nominations else ():
-            if pod.key in nominations:
-                nominations[pod.key] = (nominations[pod.key][0], claimant.standing.priority)
-
-    def _withdraw_nominations(self, root: GroupKey) -> None:
-        claims, groups = self.store.claims, self.store.groups
-        if claims.nominations and claims.withdraw(groups.members_under(root)):
-            self.store.signals.room_changes += 1
-
-    def _set_hold(self, key: GroupKey, hold: Hold | None) -> bool:
-        """Returns whether the group has a hold now."""
-        claims, old = self.store.claims, self.store.claims.holds.get(key)
-        if not (hold or old):
-            return False
-        losers = claims.grant(hold, int(self.store.cluster.nodes.present.sum())) if hold else [key]
-        for loser in losers:
-            if claims.end_hold(loser):
-                self.store.to_report[loser] = None
-                self.queue.hold_ended()
-                if loser != key:
-                    self.store.to_requeue[loser] = None
-        if old and hold and (old.seats, old.until) != (hold.seats, hold.until):
-            self.store.signals.room_changes += 1
-        return key in claims.holds
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
