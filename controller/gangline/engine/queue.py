@@ -42,6 +42,8 @@ class Entry:
     """The verdict of its last cycle."""
     memory: Memory = field(default_factory=Memory)
     failures: int = 0
+    long_shot: bool = False
+    """Whether its last cycle failed although there seemed to be room."""
     not_before: float = -math.inf
     judged_at: float = 0
     sweep_at: float = math.inf
@@ -160,7 +162,8 @@ class Queue:
         entry.waiting = waiting
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
-        if waiting.reason is Reason.ERROR or (waiting.wanted and self._could_fit(entry, now)):
+        entry.long_shot = bool(waiting.wanted) and self._could_fit(entry, now)
+        if waiting.reason is Reason.ERROR or entry.long_shot:
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
             spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
@@ -230,10 +233,10 @@ class Queue:
         entry.changed |= entry.sweep_at <= now
         if entry in self._deferred:
             self._wake_at_once(entry)
-        elif entry.failures or not entry.stuck:
+        elif entry.state is State.BACKING_OFF or entry.long_shot or not entry.stuck:
             self._wake(entry, now)
         # One that must wait for its sweep stays in its line, where room can still wake it.
-        elif self.retries.admit(entry, now):
+        elif self.retries.admit(entry, now, sweep=True):
             self._wake_at_once(entry)
 
     def _offer_room(self, now: float) -> None:
@@ -263,11 +266,9 @@ class Queue:
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
-        # Failing although there seemed to be room makes it a long shot.
-        long_shot = entry.failures and entry.stuck
         if now < entry.not_before:
             self._set_timer(entry, entry.not_before)
-        elif not long_shot or self.retries.admit(entry, now):
+        elif not (entry.long_shot and entry.stuck) or self.retries.admit(entry, now, sweep=False):
             self.requeue(entry)
             return
         entry.state = State.BACKING_OFF

@@ -1,6 +1,7 @@
 """Keeps the groups that fail again and again from taking the time of those that could start."""
 
 import math
+from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import Generic, TypeVar
 
@@ -16,7 +17,10 @@ class Retries(Generic[T]):
     """Lets retries through in turn. Until it is told what one costs, they are free."""
 
     def __init__(self) -> None:
-        self._waiting: dict[T, None] = {}
+        self._sweeps: dict[T, None] = {}
+        self._long_shots: dict[T, None] = {}
+        # The lanes take turns, so that neither waits for the whole of the other.
+        self._lanes = deque([self._long_shots, self._sweeps])
         self._cost = 0.0
         self._paid_until = -math.inf
 
@@ -24,23 +28,26 @@ class Retries(Generic[T]):
         """Of a cycle that placed nothing."""
         self._cost += _SMOOTHING * (seconds - self._cost)
 
-    def admit(self, member: T, now: float) -> bool:
+    def admit(self, member: T, now: float, *, sweep: bool) -> bool:
         """Whether it may be tried now. If not, `due` yields it once its turn has come."""
-        if not self._waiting and self._pay(now):
+        if not any(self._lanes) and self._pay(now):
             return True
-        self._waiting[member] = None
+        (self._sweeps if sweep else self._long_shots)[member] = None
         return False
 
     def cancel(self, member: T) -> None:
-        self._waiting.pop(member, None)
+        self._sweeps.pop(member, None)
+        self._long_shots.pop(member, None)
 
     def due(self, now: float) -> Iterator[T]:
-        while self._waiting and self._pay(now):
-            self.cancel(member := next(iter(self._waiting)))
+        while (self._sweeps or self._long_shots) and self._pay(now):
+            lane = self._lanes[0] or self._lanes[1]
+            self._lanes.rotate()
+            self.cancel(member := next(iter(lane)))
             yield member
 
     def next_due(self) -> float:
-        return self._paid_until if self._waiting else math.inf
+        return self._paid_until if any(self._lanes) else math.inf
 
     def _pay(self, now: float) -> bool:
         if self._cost and now < self._paid_until:
