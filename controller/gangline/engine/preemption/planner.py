@@ -10,7 +10,7 @@ from gangline.engine.board import Board, Move
 from gangline.engine.fit import Outlook
 from gangline.engine.greedy import place_minimum
 from gangline.engine.occupants import Occupants, Relief
-from gangline.engine.preemption.problem import EvictionProblem, overdrawn, weights
+from gangline.engine.preemption.problem import EvictionProblem, overdrawn, protected, weights
 from gangline.engine.preemption.victims import VictimTable, policy_for
 from gangline.engine.room import Room
 from gangline.engine.search.backtrack import confirm
@@ -123,8 +123,8 @@ class Preemptor:
         victims, policy, eligible = asked
         allowed = np.zeros(len(victims), bool)
         allowed[victims.victim_of[eligible]] = True
-        if limits := policy.limits:
-            allowed[limits.victims[limits.allowed[limits.budgets] <= 0]] = False
+        if policy.limits:
+            allowed[protected(policy.limits)] = False
         needed = allowed & np.isin(np.arange(len(victims)), victims.containing(company))
         if needed.any() and (clearance := self._lift(victims, policy, allowed & ~needed)):
             return clearance

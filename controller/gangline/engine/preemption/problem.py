@@ -64,6 +64,11 @@ def overdrawn(budgets: Overruns, evicted: Bools) -> Bools:
     return drawn > np.maximum(budgets.allowed, 0)
 
 
+def protected(budgets: Overruns) -> Ints:
+    """The victims that draw on a budget with nothing left."""
+    return budgets.victims[budgets.allowed[budgets.budgets] <= 0]
+
+
 def weights(policy: EvictionPolicy, victims: int, broken: list[Overruns]) -> Floats:
     """One number per victim that stands in for the aims. `broken` are those that cannot be met."""
     weight, scale = np.full(victims, 1e-9), 1.0

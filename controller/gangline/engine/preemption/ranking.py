@@ -39,8 +39,7 @@ class Ranking:
                 self.order[~np.isin(self.order, over)] if last else self._ordered(pods, weight)
             )
         self._pods = pods[np.isin(problem.victim[pods], self.order)]
-        sorter = np.argsort(self.order)
-        self._turn = sorter[np.searchsorted(self.order, problem.victim[self._pods], sorter=sorter)]
+        self._turn = _turns(self.order, problem.victim[self._pods])
 
     def free_after(self, count: int) -> Ints:
         """Supplies by the region's nodes, once the first `count` victims are gone."""
@@ -74,8 +73,7 @@ class Ranking:
         if not count or np.count_nonzero(problem.victim[pods] == self.order[count - 1]) < 2:
             return None
         at = np.searchsorted(self.rows, problem.row[pods])
-        short = self._shortfall()[:, at].T
-        share = (np.minimum(problem.holds[pods], short) / np.maximum(short, 1)).max(axis=1)
+        share = self._shares_of_shortfall(pods, at).max(axis=1)
         seats = np.bincount(
             problem.victim[pods], share * self._slots.max(axis=0)[at], problem.victims
         )
@@ -95,21 +93,20 @@ class Ranking:
         rows = self._problem.row[self._pods[np.argsort(self._turn, kind="stable")]]
         return _first_of_each(rows)
 
-    def _shortfall(self) -> Floats:
-        """Supplies by nodes: what each lacks for all the members that it could take."""
+    def _shares_of_shortfall(self, pods: Ints, at: Ints) -> Floats:
+        """Pods by supplies: the part that each holds of what its node lacks for all its slots."""
         placement = self._problem.placement
         wanted = np.minimum(
             placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
         )
-        shortfall: Floats = np.maximum(wanted - self._free, 0) * (wanted > 0)
-        return shortfall
+        shortfall = (np.maximum(wanted - self._free, 0) * (wanted > 0))[:, at].T
+        shares: Floats = np.minimum(self._problem.holds[pods], shortfall) / np.maximum(shortfall, 1)
+        return shares
 
     def _ordered(self, pods: Ints, weight: Floats) -> Ints:
         problem, placement = self._problem, self._problem.placement
         at = np.searchsorted(self.rows, problem.row[pods])
-        # A pod is as useful as the part of its node's shortfall that it holds.
-        shortfall = self._shortfall()[:, at].T
-        useful = (np.minimum(problem.holds[pods], shortfall) / np.maximum(shortfall, 1)).sum(axis=1)
+        useful = self._shares_of_shortfall(pods, at).sum(axis=1)
         pods, at, useful = pods[useful > 0], at[useful > 0], useful[useful > 0]
         if not len(pods):
             return np.zeros(0, np.int64)
@@ -168,6 +165,13 @@ def _first_of_each(values: Ints) -> Ints:
     return values[firsts]
 
 
+def _turns(order: Ints, victims: Ints) -> Ints:
+    """Where each of the victims stands in the order."""
+    sorter = np.argsort(order)
+    turns: Ints = sorter[np.searchsorted(order, victims, sorter=sorter)]
+    return turns
+
+
 def _running_total(values: np.ndarray, start: Ints) -> np.ndarray:
     total = np.cumsum(values, axis=0)
     result: np.ndarray = total - (total - values)[start]
@@ -177,8 +181,7 @@ def _running_total(values: np.ndarray, start: Ints) -> np.ndarray:
 def _past_budget(order: Ints, budgets: Overruns) -> Ints:
     """The victims that find a budget used up, if all are evicted in this order."""
     draws = np.flatnonzero(np.isin(budgets.victims, order))
-    sorter = np.argsort(order)
-    turn = sorter[np.searchsorted(order, budgets.victims[draws], sorter=sorter)]
+    turn = _turns(order, budgets.victims[draws])
     draws = draws[np.lexsort((turn, budgets.budgets[draws]))]
     budget = budgets.budgets[draws]
     earlier = np.arange(len(draws)) - np.searchsorted(budget, budget)

@@ -9,7 +9,13 @@ import numpy as np
 
 from gangline.config import SearchConfig
 from gangline.engine.preemption.exact import cheapest
-from gangline.engine.preemption.problem import Choice, EvictionProblem, overdrawn, weights
+from gangline.engine.preemption.problem import (
+    Choice,
+    EvictionProblem,
+    overdrawn,
+    protected,
+    weights,
+)
 from gangline.engine.preemption.ranking import Ranking, reprieve
 from gangline.engine.search.milp import Program, Result, Terms
 from gangline.engine.search.solver import START_COST, Answer, solve
@@ -86,7 +92,7 @@ class _Solver:
                 else:
                     allowed &= option
             for budgets in kept:
-                allowed[budgets.victims[budgets.allowed[budgets.budgets] <= 0]] = False
+                allowed[protected(budgets)] = False
             yield allowed, kept, weights(policy, problem.victims, broken)
 
     def _by_ranking(
