@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
-from gangline.conversion import NOT_A_KEY, convert_strictly
 from gangline.documents import read_documents
 from gangline.errors import InputError
+from gangline.strict_settings import NOT_A_KEY, convert_strictly
 from gangline.text import counted, printable
 
 __all__ = [
