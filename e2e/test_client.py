@@ -2,7 +2,7 @@ import base64
 import json
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import anyio
 import pytest
@@ -174,6 +174,16 @@ async def test_a_new_client_certificate_gets_new_connections(kubeconfig, tmp_pat
             await client.request("GET", "/api")
         assert client._transport._session is not first
     assert first.closed
+
+
+async def test_open_watches_leave_room_for_requests(control_plane):
+    async with connect(control_plane.kubeconfig) as client, AsyncExitStack() as watches:
+        for _ in range(110):
+            watch = client.stream(
+                NODE.path(), {"watch": "true", "resourceVersion": "0"}, silence=60
+            )
+            await watches.enter_async_context(watch)
+        assert (await server_version(client)).startswith("v1.")
 
 
 async def test_a_pod_uses_its_service_account(control_plane, token, tmp_path, monkeypatch):

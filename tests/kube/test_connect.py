@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from gangline.cli import connection
 from gangline.errors import StartupError
 from gangline.kube import credentials
 from gangline.kube.client import connect
@@ -65,9 +66,42 @@ async def test_an_error_in_the_body_comes_out_as_it_is(tmp_path):
             raise KeyError
 
 
-async def test_a_missing_file_or_context_is_named(tmp_path):
+async def test_a_missing_file_is_named(tmp_path):
     assert "does not exist" in await refusal(tmp_path / "absent")
-    assert "with name other" in await refusal(write(tmp_path / "config"), context="other")
+
+
+@pytest.mark.parametrize(
+    ("context", "hint"), [("stagin", "Did you mean 'staging'?"), ("other", "Known: staging.")]
+)
+async def test_an_unknown_context_is_named_with_the_likely_one(tmp_path, context, hint):
+    message = await refusal(write(tmp_path / "config", "staging"), context=context)
+    assert message.endswith(f"has no context {context!r}. {hint}")
+
+
+@pytest.fixture
+def in_a_pod(monkeypatch):
+    credentials.SERVICE_ACCOUNT.mkdir()
+    (credentials.SERVICE_ACCOUNT / "token").write_text("s3cret")
+    (credentials.SERVICE_ACCOUNT / "namespace").write_text("of-the-pod")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+
+
+def test_in_a_pod_only_the_scheduler_prefers_the_service_account(in_a_pod, tmp_path, monkeypatch):
+    assert credentials.find_source(None, None, in_cluster_first=False).namespace == "of-the-pod"
+    monkeypatch.setenv("KUBECONFIG", str(write(tmp_path / "config", namespace="mine")))
+    assert credentials.find_source(None, None, in_cluster_first=False).namespace == "mine"
+    assert credentials.find_source(None, None).namespace == "of-the-pod"
+
+
+def test_in_a_pod_commands_that_read_a_cluster_follow_kubeconfig(in_a_pod, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("words")
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    with pytest.raises(StartupError, match="Cannot use the kubeconfig"):
+        connection.read(None, None, [], None)
+
+
+async def test_a_context_is_not_ignored_for_the_service_account(in_a_pod):
+    assert "the context 'staging'" in await refusal(None, context="staging")
 
 
 @pytest.mark.parametrize("content", [b"", b"words", b"- 1", b"token: [s3cret", b"{}", b"\xff\x00"])

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from gangline.inspection.reading import Reading
     from gangline.model.kinds import Kind
 
+UserKubeconfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Default: $KUBECONFIG, else ~/.kube/config, else in-cluster credentials.",
+    ),
+]
 ContextOption = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
 NamespaceOption = Annotated[
     str | None,
@@ -35,7 +42,7 @@ def read(
     from gangline.kube.discovery import server_version
 
     async def fetch() -> "tuple[Reading, str]":
-        async with connect(kubeconfig, context=context) as client:
+        async with connect(kubeconfig, context=context, in_cluster_first=False) as client:
             await server_version(client)
             chosen = (client.namespace or "default") if namespace is None else namespace
             return await read_cluster(client, kinds, chosen), chosen

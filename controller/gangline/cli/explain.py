@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gangline.cli import connection
-from gangline.cli.connection import ContextOption, NamesOption, NamespaceOption
-from gangline.cli.options import ConfigOption, KubeconfigOption, Output, OutputOption
+from gangline.cli.connection import (
+    ContextOption,
+    NamesOption,
+    NamespaceOption,
+    UserKubeconfigOption,
+)
+from gangline.cli.options import ConfigOption, Output, OutputOption
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.text import counted, of_nodes, printable
 
@@ -36,7 +41,7 @@ def explain(
     ] = None,
     namespace: NamespaceOption = None,
     output: OutputOption = Output.TABLE,
-    kubeconfig: KubeconfigOption = None,
+    kubeconfig: UserKubeconfigOption = None,
     context: ContextOption = None,
     config: ConfigOption = None,
     scheduler_name: NamesOption = None,

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from gangline.cli import connection
-from gangline.cli.connection import ContextOption
-from gangline.cli.options import ConfigOption, KubeconfigOption
+from gangline.cli.connection import ContextOption, UserKubeconfigOption
+from gangline.cli.options import ConfigOption
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 
 
@@ -21,7 +21,7 @@ class Format(StrEnum):
 
 def snapshot(
     output: Annotated[Format, typer.Option("--output", "-o", help="The format.")] = Format.YAML,
-    kubeconfig: KubeconfigOption = None,
+    kubeconfig: UserKubeconfigOption = None,
     context: ContextOption = None,
     config: ConfigOption = None,
 ) -> None:

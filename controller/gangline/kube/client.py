@@ -13,6 +13,9 @@ from gangline.kube.credentials import find_source
 from gangline.kube.errors import ApiError, Unanswered, Untrusted
 from gangline.kube.transport import Transport
 
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
+
 _REQUEST_SECONDS = 30.0
 _CONNECT_SECONDS = 10.0
 _MAX_THROTTLED_RETRIES = 10
@@ -95,12 +98,15 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None, *, context: str | None = None) -> AsyncIterator[Client]:
+async def connect(
+    kubeconfig: Path | None, *, context: str | None = None, in_cluster_first: bool = True
+) -> AsyncIterator[Client]:
     """A client for `kubeconfig`, else the pod's own cluster, else KUBECONFIG or the usual file.
 
+    Without `in_cluster_first`, the pod's own cluster comes last, as it does in kubectl.
     Nothing is sent yet: `discovery.server_version` tells whether the server accepts it.
     """
-    source = find_source(kubeconfig, context)
+    source = find_source(kubeconfig, context, in_cluster_first=in_cluster_first)
     transport = Transport(source, await source.load())
     try:
         yield Client(transport, source.namespace)

@@ -15,6 +15,7 @@ from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from gangline.errors import StartupError
+from gangline.text import printable, suggestion
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -44,19 +45,29 @@ class Source(Protocol):
     async def load(self) -> Credentials: ...
 
 
-def find_source(kubeconfig: Path | None, context: str | None) -> Source:
+def find_source(
+    kubeconfig: Path | None, context: str | None, *, in_cluster_first: bool = True
+) -> Source:
     if kubeconfig is not None:
         if not kubeconfig.expanduser().exists():
             raise StartupError(f"The kubeconfig {kubeconfig} does not exist. Check the path.")
         return Kubeconfig([kubeconfig.expanduser()], context)
 
     in_pod = bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
-    if in_pod and context is None and (SERVICE_ACCOUNT / "token").exists():
+    has_account = in_pod and (SERVICE_ACCOUNT / "token").exists()
+    if has_account and in_cluster_first and context is None:
         return ServiceAccount(SERVICE_ACCOUNT)
     listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
     candidates = [Path(name).expanduser() for name in listed.split(os.pathsep) if name]
     if found := [path for path in candidates if path.is_file() and path.stat().st_size]:
         return Kubeconfig(found, context)
+    if context is not None:
+        raise StartupError(
+            f"Found no kubeconfig at {listed} to look up the context {context!r} in. "
+            "Pass --kubeconfig FILE, or leave out --context."
+        )
+    if has_account:
+        return ServiceAccount(SERVICE_ACCOUNT)
     fix = "Pass --kubeconfig FILE, or set KUBECONFIG."
     if in_pod:
         fix = "Set automountServiceAccountToken: true on this pod, or pass --kubeconfig FILE."
@@ -97,8 +108,11 @@ class Kubeconfig:
             self._context = context or next(filter(None, named), None)
             if self._context is None:
                 raise ConfigException("it sets no current-context")
+            self._check_context(self._context)
             chosen = self._loader().current_context or {}
             self.namespace: str | None = chosen["context"].get("namespace") or None
+        except StartupError:
+            raise
         except Exception as error:  # The loaders validate nothing, so a bad file raises anything.
             raise self._unusable(_summary(error)) from None
 
@@ -113,6 +127,16 @@ class Kubeconfig:
             raise self._unusable("its credential plugin did not finish") from None
         except Exception as error:
             raise self._unusable(_summary(error)) from None
+
+    def _check_context(self, name: str) -> None:
+        merged = self._files.config
+        contexts = merged.safe_get("contexts") if merged else None
+        known = [str(each["name"]) for each in contexts or ()]
+        if name not in known:
+            hint = suggestion(name, known) if known else "It defines none."
+            raise StartupError(
+                f"The kubeconfig {self._name} has no context {name!r}. {printable(hint)}"
+            )
 
     def _loader(self) -> KubeConfigLoader:
         return KubeConfigLoader(self._files.config, self._context, config_base_path=None)

@@ -5,6 +5,9 @@ from typing import Self
 
 import msgspec
 
+PASSING_STATUSES = (401, 408, 409, 429)
+"""An expired token, a newer version and a busy server pass. Other refusals below 500 do not."""
+
 # Enough of a gateway's error page to recognise it.
 _EXCERPT_BYTES = 200
 

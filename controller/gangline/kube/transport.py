@@ -123,6 +123,9 @@ def _open_session(credentials: Credentials) -> aiohttp.ClientSession:
     configuration.trust_env = False
     # Python 3.13's extra X.509 rules refuse many cluster CAs that kubectl accepts.
     configuration.disable_strict_ssl_verification = True
+    # Callers bound their own requests. Under the default of 100, watches and a high
+    # `binding.concurrency` would queue for connections while their time limits run.
+    configuration.connection_pool_maxsize = 0
     try:
         session: aiohttp.ClientSession = RESTClientObject(configuration).pool_manager
     except OSError as error:

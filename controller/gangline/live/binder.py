@@ -11,18 +11,15 @@ from gangline.dialects.status import pod_condition_patch
 from gangline.engine.outcomes import Reason
 from gangline.engine.report import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
+from gangline.kube.client import STRATEGIC_MERGE as STRATEGIC_MERGE
 from gangline.kube.client import Client
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import PASSING_STATUSES, ApiError, KubeError
 from gangline.model.attempts import ATTEMPT
 from gangline.model.groups import Condition
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 
-STRATEGIC_MERGE = "application/strategic-merge-patch+json"
-
 _TRIES = 6
-# An expired token and a busy server pass. Other refusals will be the same next time.
-_PASSING = (401, 408, 409, 429)
 
 
 @dataclass(slots=True)
@@ -128,4 +125,6 @@ class Binder:
 
 
 def is_final(error: KubeError) -> bool:
-    return isinstance(error, ApiError) and error.status < 500 and error.status not in _PASSING
+    return (
+        isinstance(error, ApiError) and error.status < 500 and error.status not in PASSING_STATUSES
+    )

@@ -7,7 +7,7 @@ import msgspec
 
 from gangline.dialects.podgroups import FINALIZER
 from gangline.errors import UserError
-from gangline.kube.client import Client, connect
+from gangline.kube.client import MERGE_PATCH, Client, connect
 from gangline.kube.discovery import server_version
 from gangline.kube.errors import ApiError, KubeError
 from gangline.kube.replies import decode_reply
@@ -80,7 +80,7 @@ async def _remove(client: Client, group: _Metadata) -> bool:
     patch = {"metadata": {"resourceVersion": group.resource_version, "finalizers": others}}
     path = POD_GROUP.path(group.namespace, group.name)
     try:
-        await client.request("PATCH", path, patch, content_type="application/merge-patch+json")
+        await client.request("PATCH", path, patch, content_type=MERGE_PATCH)
     except ApiError as error:
         # It has changed or gone, and the next pass sees which.
         if error.status not in (404, 409):

@@ -12,11 +12,10 @@ from gangline.engine.outcomes import Plan, Reason, Waiting
 from gangline.engine.preparation import awaited, writes_for
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff
-from gangline.kube.client import Client
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
+from gangline.kube.errors import PASSING_STATUSES, ApiError, KubeError
 from gangline.kube.replies import decode_reply
 from gangline.kube.tasks import plain_task_group
-from gangline.live.binder import STRATEGIC_MERGE
 from gangline.live.signal import Signal
 from gangline.plugin import Refusal, Write
 from gangline.telemetry.logs import get_logger
@@ -24,8 +23,6 @@ from gangline.telemetry.logs import get_logger
 # The slots are shared with binds, which must not queue behind all the writes of a large gang.
 _WRITERS = 8
 _UNDO_TRIES = 5
-# An expired token, a newer version and a busy server are all worth another try.
-_PASSING = (401, 408, 409, 429)
 # Each look checks the whole plan again, so looks get rarer as the wait goes on.
 _LOOK_SECONDS = (0.002, 0.5)
 # A wait that is only for the watch to catch up is not worth a status write.
@@ -126,7 +123,7 @@ class Preparation:
                 status = error.status if isinstance(error, ApiError) else 500
                 if status == 404:
                     return
-                if not tries_left or (status < 500 and status not in _PASSING):
+                if not tries_left or (status < 500 and status not in PASSING_STATUSES):
                     _log.warning("Cannot take back a write", object=_path(write), error=str(error))
                     return
             await backoff.wait()
@@ -145,7 +142,7 @@ async def send_patch(client: Client, write: Write, patch: dict[str, Any]) -> byt
         "PATCH",
         write.kind.path(write.namespace, write.name, write.subresource),
         patch,
-        content_type=STRATEGIC_MERGE if write.strategic else "application/merge-patch+json",
+        content_type=STRATEGIC_MERGE if write.strategic else MERGE_PATCH,
     )
 
 

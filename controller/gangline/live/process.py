@@ -19,6 +19,7 @@ from gangline.live.gauges import Gauges
 from gangline.live.listener import listening
 from gangline.live.loop import Loop
 from gangline.live.metrics import Metrics
+from gangline.live.open_files import raise_open_file_limit
 from gangline.live.preflight import check_cluster
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
@@ -34,6 +35,7 @@ async def serve(
     listen: tuple[str, int] | None,
     tracer: Tracer,
 ) -> None:
+    raise_open_file_limit()
     scheduler = Scheduler(config, config.scheduler_names, tracer)
     metrics = Metrics()
     stop = anyio.Event()

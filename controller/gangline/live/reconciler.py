@@ -10,7 +10,7 @@ from gangline.dialects.wire import Reader
 from gangline.engine.recovery.notices import warnings
 from gangline.engine.scheduler import Scheduler
 from gangline.feeds import Feed
-from gangline.kube.client import Client
+from gangline.kube.client import MERGE_PATCH, Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.chores import Chore, chores
 from gangline.live.events import Events
@@ -83,9 +83,7 @@ class Reconciler:
                 await anyio.sleep(_YIELD_SECONDS)
 
     async def _do(self, chore: Chore) -> bool:
-        content_type = (
-            "application/merge-patch+json" if chore.method == "PATCH" else "application/json"
-        )
+        content_type = MERGE_PATCH if chore.method == "PATCH" else "application/json"
         try:
             await self._client.request(
                 chore.method, chore.path, chore.body, content_type=content_type
