@@ -27,8 +27,10 @@ _MIRROR = "kubernetes.io/config.mirror"
 _REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinity")
 _NODE_OWNERS = ("DaemonSet", "Node")
 
-_CACHED_SHAPES = 4096
-_shapes: dict[bytes, Shape] = {}
+# Two generations drop the least recently used shapes, and a hit stays one look-up.
+_SHAPES_PER_GENERATION = 1024
+_recent_shapes: dict[bytes, Shape] = {}
+_older_shapes: dict[bytes, Shape] = {}
 _encode = msgspec.json.Encoder().encode
 
 _INLINE_DISKS = [
@@ -127,10 +129,13 @@ def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
             status.resize_refused,
         )
     )
-    if (shape := _shapes.get(key)) is None:
-        if len(_shapes) >= _CACHED_SHAPES:
-            _shapes.clear()
-        shape = _shapes[key] = _shape(spec, status)
+    if (shape := _recent_shapes.get(key)) is None:
+        shape = _older_shapes.pop(key, None) or _shape(spec, status)
+        if len(_recent_shapes) >= _SHAPES_PER_GENERATION:
+            _older_shapes.clear()
+            _older_shapes.update(_recent_shapes)
+            _recent_shapes.clear()
+        _recent_shapes[key] = shape
     return shape
 
 
