@@ -1,6 +1,7 @@
 """Blocking JSON requests to an API server, over a pool of kept-alive connections."""
 
-import select
+import selectors
+import socket
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
@@ -76,6 +77,13 @@ class Transport:
         except Empty:
             return HTTPSConnection(self._server.netloc, context=self._tls, timeout=_TIMEOUT)
         # An idle socket is readable only when the server has hung up. Once closed, it reconnects.
-        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+        if connection.sock and _readable(connection.sock):
             connection.close()
         return connection
+
+
+def _readable(sock: socket.socket) -> bool:
+    # `select.select` refuses descriptors of 1024 and above.
+    with selectors.DefaultSelector() as selector:
+        selector.register(sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
