@@ -37,7 +37,7 @@ def _shares(shape: Shape) -> Counter[HostPort]:
     shares: Counter[HostPort] = Counter()
     for port in shape.host_ports:
         if port.address:
-            shares[port._replace(address="")] += 1
+            shares[HostPort(port.protocol, port.port, "")] += 1
     for port in shape.host_ports:
         shares[port] = _SHARES
     return shares

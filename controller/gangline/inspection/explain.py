@@ -7,8 +7,8 @@ from functools import partial
 from gangline.config import Config
 from gangline.documents import Document
 from gangline.engine.claims import Claimant
-from gangline.inspection.members import members_of, published
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
+from gangline.inspection.published import published
 from gangline.inspection.quotas import quota_in_the_way
 from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Change
@@ -51,7 +51,7 @@ def published_only(target: Target, documents: Sequence[Document], config: Config
         return _without_pods(target, documents)
     if not any(pod.unbound for pod in target.pods(scheduler)):
         return Explanation(str(target), *_SCHEDULED)
-    return Explanation(str(target), *published(members_of(scheduler, root)))
+    return Explanation(str(target), *published(scheduler.store.groups.members_under(root)))
 
 
 class Explainer:

@@ -12,7 +12,6 @@ from gangline.engine.outcomes import Waiting
 from gangline.engine.request import Cohort, build_request
 from gangline.engine.roster import assemble
 from gangline.engine.scheduler import Scheduler
-from gangline.inspection.members import members_of
 from gangline.inspection.quantities import quantity
 from gangline.model.groups import GroupKey
 from gangline.model.nodes import Node
@@ -128,7 +127,7 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
     holders = []
     for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
         group = groups.get(root)
-        members = [store.pods[str(root)]] if root.lone else members_of(scheduler, root)
+        members = [store.pods[str(root)]] if root.lone else list(store.groups.members_under(root))
         priority = store.priorities.standing(root, members).as_victim
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
         holders.append(

@@ -6,7 +6,6 @@ from contextlib import suppress
 from gangline.documents import Document
 from gangline.documents.fields import Fields
 from gangline.engine.scheduler import Scheduler
-from gangline.inspection.members import members_of
 from gangline.inspection.quantities import quantity
 from gangline.inspection.targets import identity
 from gangline.model.groups import GroupKey
@@ -24,7 +23,7 @@ def quota_in_the_way(
         for each in map(identity, given)
         if each.kind == "Pod" and (each.namespace or "default") == root.namespace
     }
-    members = [pod for pod in members_of(scheduler, root) if pod.live]
+    members = [pod for pod in scheduler.store.groups.members_under(root) if pod.live]
     missing = [pod for pod in members if pod.name not in real]
     if (group := groups.get(root)) and not group.composite and not root.lone:
         # Members that no controller in the input makes are taken to be like their siblings.

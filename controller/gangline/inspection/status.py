@@ -13,7 +13,7 @@ from gangline.engine.roster import Roster, call_roll
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.inspection.layout import is_gpu, label_carriers, rack_key
-from gangline.inspection.members import members_of, published
+from gangline.inspection.published import published
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
 from gangline.simulation.simulator import Simulator
@@ -82,7 +82,8 @@ def status_of(
 
 
 def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -> Queued:
-    groups, members = scheduler.store.groups, members_of(scheduler, key)
+    groups = scheduler.store.groups
+    members = groups.members_under(key)
     group, needed = groups.get(key), None
     if group and not groups.lineage(key).problem:
         needed = _needed(call_roll(group, groups, scheduler.store.cluster))

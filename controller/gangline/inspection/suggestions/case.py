@@ -2,7 +2,6 @@
 
 from gangline.documents import Document
 from gangline.engine.scheduler import Scheduler
-from gangline.inspection.members import members_of
 from gangline.inspection.obstacles import Obstacles
 from gangline.model.groups import GroupKey
 
@@ -22,7 +21,7 @@ class Case:
         self.root = root
         self.obstacles = obstacles
         self.message = message
-        self.members = [pod for pod in members_of(scheduler, root) if pod.live]
+        self.members = [pod for pod in scheduler.store.groups.members_under(root) if pod.live]
         self.waiting = [pod for pod in self.members if pod.key not in store.cluster.placed]
         keys = (key for key, _ in store.groups.tree(root) if not key.lone)
         self.groups = [group for key in keys if (group := store.groups.get(key))]
