@@ -160,3 +160,14 @@ def test_failures_back_off_to_a_ceiling_however_much_happens():
         driver.run(after=1)
         tried += [second] * len(driver.cycles)
     assert tried == [0, 1, 3, 7, 11, 15]
+
+
+def test_a_preemptor_is_woken_by_the_bind_of_a_group_that_ranks_itself_below_its_pods():
+    modest = gang("modest", 1, gpus=8, priority=9, group_spec={"priority": 1})
+    driver = Driver(node("n"), *modest)
+    driver.simulator.drain(0)
+    driver.apply(pod("urgent", gpus=8, priority=5))
+    assert driver.simulator.drain(0) == []
+    driver.change("Pod", "modest-0", spec={"nodeName": "n"})
+    eviction, _ = driver.simulator.drain(0)
+    assert [victim.name for victim in eviction.victims] == ["modest-0"]

@@ -205,3 +205,10 @@ def test_many_mixed_replicas_get_past_racks_that_only_seem_to_fit():
     members = [{"gpus": count} for count in IMPOSSIBLE]
     groups = [each for n in range(20) for each in mixed(f"r{n}", members, "rack", parent="t")]
     assert not simulate([*cluster, tree("t", 20), *groups], config=NO_SOLVER).pending
+
+
+def test_a_program_that_the_solver_refuses_has_no_answer():
+    program = Program()
+    pods = program.variable(upper=5)
+    program.row({pods: 1e16}, at_most=1e16)
+    assert program.minimise({pods: -1}, 100, 10)[:2] == (Status.STOPPED, None)

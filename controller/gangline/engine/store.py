@@ -191,7 +191,7 @@ class Store:
             if old and self.assumed.pop(key, None):
                 self._plugins.unreserve(old)
                 # A pod cannot be a victim until its bind is seen.
-                if old.priority < self.highest_preemptor:
+                if self._could_be_victim(old):
                     self.signals.room_changes += 1
         if pod:
             self.pods[key] = pod
@@ -214,6 +214,12 @@ class Store:
                 self._group_changed(group, requeue=not same)
         if assumed and not same:
             self.epoch += 1
+
+    def _could_be_victim(self, pod: Pod) -> bool:
+        if not pod.groups or self.highest_preemptor == -math.inf:
+            return pod.priority < self.highest_preemptor
+        root = self.groups.lineage(self.groups.key_of(pod)).root
+        return self.priorities.standing(root, [pod]).as_victim < self.highest_preemptor
 
     def _seat(self, key: str, pod: Pod | None, node: str) -> None:
         cluster = self.cluster

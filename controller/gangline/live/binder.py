@@ -11,8 +11,7 @@ from gangline.dialects.status import pod_condition_patch
 from gangline.engine.outcomes import Reason
 from gangline.engine.report import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
-from gangline.kube.client import STRATEGIC_MERGE as STRATEGIC_MERGE
-from gangline.kube.client import Client
+from gangline.kube.client import STRATEGIC_MERGE, Client
 from gangline.kube.errors import PASSING_STATUSES, ApiError, KubeError
 from gangline.model.attempts import ATTEMPT
 from gangline.model.groups import Condition

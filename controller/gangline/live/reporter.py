@@ -11,9 +11,8 @@ from gangline.dialects.group_status import group_status_patch, is_news
 from gangline.dialects.status import pod_condition_patch, says_the_same
 from gangline.engine.report import report
 from gangline.engine.scheduler import Scheduler
-from gangline.kube.client import Client
+from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError
-from gangline.live.binder import STRATEGIC_MERGE
 from gangline.live.events import Events
 from gangline.live.signal import Signal
 from gangline.model.groups import Condition, GroupKey, GroupReport
@@ -22,7 +21,6 @@ from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 
 WORKERS = 8
-_MERGE = "application/merge-patch+json"
 
 # A gang's pods arrive one by one, and most are bound before anyone needs to hear that they wait.
 _SETTLE_SECONDS = 0.2
@@ -154,7 +152,7 @@ class Reporter:
         if patch := group_status_patch(write, time.time()):
             path = group.kind.path(group.key.namespace, group.key.name, "status")
             try:
-                await self._patch(path, patch, _MERGE)
+                await self._patch(path, patch, MERGE_PATCH)
             except ApiError as error:
                 # Older CRDs of other projects have no status subresource.
                 if error.status != 404 or group.kind.group in (
@@ -162,7 +160,7 @@ class Reporter:
                     "scheduling.k8s.io",
                 ):
                     raise
-                await self._patch(path.removesuffix("/status"), patch, _MERGE)
+                await self._patch(path.removesuffix("/status"), patch, MERGE_PATCH)
             if is_news(write):
                 failed = condition.status != "True"
                 self._events.record(group, condition.reason, condition.message, warning=failed)

@@ -76,10 +76,15 @@ class Program:
         highs.addVars(size, np.array(self._lower, float), np.array(self.upper, float))
         highs.changeColsIntegrality(size, everything, np.ones(size, np.uint8))
         highs.changeColsCost(size, everything, costs)
-        lower, upper = np.array(self._row_bounds, float).T.copy()
+        lower, upper = np.array(self._row_bounds, float).reshape(-1, 2).T.copy()
         starts, columns = np.array(self._starts, np.int32), np.array(self._columns, np.int32)
         coefficients = np.array(self._coefficients, float)
-        highs.addRows(len(starts), lower, upper, len(columns), starts, columns, coefficients)
+        added = highs.addRows(
+            len(starts), lower, upper, len(columns), starts, columns, coefficients
+        )
+        if added == highspy.HighsStatus.kError:
+            # It refuses huge coefficients, and would go on to solve the program without its rows.
+            return Result(Status.STOPPED, None, 0)
         highs.run()
 
         info = highs.getInfo()
