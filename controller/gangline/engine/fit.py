@@ -106,8 +106,8 @@ class Evaluator:
         """How many pods of the shape, and what part of one more, each node has room for now."""
         delayed = (self.outlook and self.outlook.delayed) or {}
         demands = [*self.shape_fit(shape).demands, *stateful]
-        ready: Floats = np.min(
-            [(x.free - delayed.get(x.name, 0)) / x.need for x in demands], axis=0
+        ready: Floats = np.minimum.reduce(
+            [(x.free - delayed.get(x.name, 0)) / x.need for x in demands]
         )
         return ready
 

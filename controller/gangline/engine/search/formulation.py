@@ -137,7 +137,7 @@ class Formulation:
         for domain, members in self.by_domain(near.members, lonely).items():
             leads.append(program.variable(int(near.may_lead)))
             used = program.variable()
-            program.only_if(members, used, size)
+            program.only_if(members, used, int(size))
             program.row({**total([*company.get(domain, ()), leads[-1]]), used: -1}, at_least=0)
         program.row(total(leads), at_most=1)
 
