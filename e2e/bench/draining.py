@@ -10,6 +10,7 @@ from e2e.bench.run import Run
 from gangline.testing import node
 
 DRIVER = "gpu.example.com"
+UNCONSTRAINED = "unconstrained"
 
 
 def gangs_of_8(arguments):
@@ -63,7 +64,7 @@ def rack_bound(arguments):
     # kube-scheduler reads no PodGroup, so it would be doing an easier job.
     entrants = {
         GANGLINE: (bound, GANGLINE),
-        "unconstrained": (_gangs(1250, 8, arguments), GANGLINE),
+        UNCONSTRAINED: (_gangs(1250, 8, arguments), GANGLINE),
     }
     return on_clusters(entrants, partial(_play, len(unbound_pods(bound))), arguments.repeats)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich import box
 from rich.table import Table
 
-from e2e.bench import alibaba, arriving, congestion, deciding
+from e2e.bench import alibaba, arriving, congestion, deciding, draining
 from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, MOST_ALLOCATED
 from e2e.bench.report import summary
 from e2e.bench.run import CPU, MEMORY, RATE
@@ -62,6 +62,7 @@ TARGETS = [
     _against(KUBE_SCHEDULER, "alibaba", RATE, 2),
     _against(KUBE_SCHEDULER, "alibaba", alibaba.GPUS, 1),
     _against(MOST_ALLOCATED, "alibaba", alibaba.GPUS, 1),
+    _against(draining.UNCONSTRAINED, "rack-bound", RATE, 0.85),
     _deciding(deciding.SMALL, "gangs-of-8", 20),
     _deciding(deciding.LARGE, "gangs-of-1000", 200),
     _against(deciding.TENTH, "scaling", deciding.PER_DECISION, 12, True, deciding.FULL),
