@@ -12,16 +12,19 @@ _AHEAD = 64
 
 
 def is_countable(board: Board) -> bool:
-    """Whether the request is one such class of members that may go anywhere."""
+    """Whether the request is one such class of members, with no levels that are only preferred."""
     root = board.root
-    plain = not (root.composite or root.required or root.preferred or root.quotas)
+    plain = not (root.composite or root.preferred or root.quotas)
     return (
         plain and len(root.cohorts) == 1 and not (root.cohorts[0].stakes or root.cohorts[0].refusal)
     )
 
 
 class Shortlist:
-    """Groups of one shape that follow each other share a single pass of the filters and scores."""
+    """For members that may go anywhere.
+
+    Groups of one shape that follow each other share a single pass of the filters and scores.
+    """
 
     def __init__(self) -> None:
         self._shape: Shape | None = None

@@ -28,6 +28,7 @@ from gangline.engine.search.backtrack import confirm
 from gangline.engine.search.progress import Verdict, place
 from gangline.engine.search.solver import solve
 from gangline.engine.store import Store
+from gangline.engine.tally import Tally
 from gangline.state.trial import Trial
 from gangline.telemetry.tracing import Tracer
 from gangline.text import counted
@@ -48,6 +49,7 @@ class Context:
     tracer: Tracer
     turns: Turns = field(default_factory=Turns)
     shortlist: Shortlist = field(default_factory=Shortlist)
+    tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(slots=True)
@@ -60,7 +62,7 @@ class Result:
 def run_cycle(
     context: Context, roster: Roster, claimant: Claimant, memory: Memory, trial: Trial, now: float
 ) -> Result:
-    """It changes nothing but `memory`, the turns, the shortlist and the trial."""
+    """It changes nothing but `memory`, the trial, and the context's turns and shared passes."""
     store = context.store
     promised = 0
     if store.claims.holds or store.claims.nominations:
@@ -125,9 +127,14 @@ class _Cycle:
         answer, memory.answer = memory.answer, None
         if is_countable(board):
             memory.search = None
-            return Verdict.PLACED if self.context.shortlist.place(board) else Verdict.IMPOSSIBLE
+            return Verdict.PLACED if self._count() else Verdict.IMPOSSIBLE
         verdict, memory.search = place(board, memory.search, answer, self.context.config.search)
         return verdict
+
+    def _count(self) -> bool:
+        if level := self.board.root.required:
+            return self.context.tally.place(self.board, level)
+        return self.context.shortlist.place(self.board)
 
     def _nominated_rows(self) -> list[list[int]] | None:
         nominations, nodes = self.context.store.claims.nominations, self.board.nodes

@@ -36,7 +36,7 @@ def _interchangeable(cohort: Cohort) -> Hashable:
 def arrange_ranks(board: Board) -> None:
     """Let members of a group swap nodes: as freely as every filter accepts."""
     leaves = list(_leaves(board.root, None))
-    if not leaves:
+    if not leaves or _already_by_name(board):
         return
     original = list(board.moves)
     seats = [
@@ -59,6 +59,15 @@ def arrange_ranks(board: Board) -> None:
     if refused:
         board.undo()
         board.redo(original)
+
+
+def _already_by_name(board: Board) -> bool:
+    """A cohort's pods are in the order of their ranks, and here only node names order the seats."""
+    root = board.root
+    if len(board.moves) != 1 or root.composite or root.preferred or root.running:
+        return False
+    places = board.nodes.name_order[board.moves[0].rows].tolist()
+    return bool(places == sorted(places))
 
 
 def _try_seats(board: Board, seats: list[_Seat]) -> bool:

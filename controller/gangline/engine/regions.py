@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gangline.engine.board import Board
 from gangline.engine.knapsack import fewest_parts, parts_needed
 from gangline.engine.partitions import Partition, nest, whole
 from gangline.engine.request import Branch
@@ -184,6 +185,14 @@ def _scores(
     if evaluator.outlook and evaluator.outlook.delayed is not None:
         return _readiness(room, branch, partition, within)
     headroom = room.capacity(branch, partition, within).headroom
+    return domain_scores(room.board, branch, partition, members, headroom)
+
+
+def domain_scores(
+    board: Board, branch: Branch, partition: Partition, members: Ints, headroom: Floats
+) -> Floats:
+    """What the `placement_score` plugins make of each domain."""
+    evaluator = board.evaluator
     candidates = Candidates(partition.ids.view(), members.copy(), headroom)
     candidates.ids.flags.writeable = False
     total = np.zeros(partition.count)
