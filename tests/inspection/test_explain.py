@@ -192,11 +192,19 @@ def test_the_jobs_of_a_suspended_job_set_are_resumed_with_it():
     assert (explanation.reason, explanation.suggestions) == ("Suspended", ["resume it"])
 
 
-def test_another_tenants_broken_job_is_no_obstacle_in_a_live_cluster():
-    broken = job(2) | {"metadata": {"name": "typo", "namespace": "other"}}
+@pytest.mark.parametrize("namespace", ["other", "default"])
+def test_another_broken_job_is_no_obstacle_in_a_live_cluster(namespace):
+    broken = job(2) | {"metadata": {"name": "typo", "namespace": namespace}}
     broken["spec"]["template"]["spec"]["priorityClassName"] = "no-such-class"
     explanation, _ = explain("pg/g", [node("n"), broken, *gang("g", 2)], live=True)
     assert explanation.reason == "Fits"
+
+
+def test_a_job_that_can_make_no_pods_is_told_why_in_a_live_cluster():
+    broken = job(2) | {"metadata": {"name": "typo", "namespace": "default"}}
+    broken["spec"]["template"]["spec"]["priorityClassName"] = "no-such-class"
+    with pytest.raises(InputError, match="no PriorityClass 'no-such-class'"):
+        explain("job/typo", [node("n"), broken], live=True)
 
 
 @pytest.fixture

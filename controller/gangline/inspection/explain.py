@@ -7,6 +7,7 @@ from functools import partial
 from gangline.config import Config
 from gangline.documents import Document
 from gangline.engine.claims import Claimant
+from gangline.inspection.neighbours import admit_around
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
 from gangline.inspection.quotas import quota_in_the_way
@@ -14,7 +15,7 @@ from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
 from gangline.inspection.suspension import SUSPENDED, is_suspended, resumed
-from gangline.inspection.targets import Target, identity
+from gangline.inspection.targets import Target
 from gangline.inspection.trials import Trials
 from gangline.model.pods import Pod
 from gangline.simulation.admission import admit
@@ -102,14 +103,7 @@ class Explainer:
         return self._explain_waiting(documents, simulator, waiting)
 
     def _admitted(self, given: Sequence[Document]) -> list[Document]:
-        if not self._live:
-            return admit(given)
-        # The controllers have acted already, and another tenant's broken Job must not stop us.
-        ours = ("", self._target.namespace)
-        documents = admit([each for each in given if identity(each).namespace in ours])
-        documents += [each for each in given if identity(each).namespace not in ours]
-        # In the server's order, which breaks ties in the queue.
-        return sorted(documents, key=lambda each: identity(each).namespace)
+        return admit_around(self._target, given) if self._live else admit(given)
 
     def _explain_waiting(
         self, documents: list[Document], simulator: Simulator, waiting: list[Pod]
