@@ -2,6 +2,7 @@
 
 import pytest
 
+from e2e.policies import pod_groups_with_a_policy_refused
 from e2e.tenant import Tenant
 from gangline.dialects.podgroups import FINALIZER
 from gangline.model.kinds import JOB, POD, POD_GROUP, WORKLOAD
@@ -168,12 +169,27 @@ def test_a_group_is_filled_in_once_its_template_exists(until, tenant):
     reference = {"workload": {"workloadName": "w", "podGroupTemplateName": "t"}}
     group = manifest(POD_GROUP.api_version, "PodGroup", "g", podGroupTemplateRef=reference)
     tenant.create(group, *gang("g", 2)[1:])
-    until(lambda: says(tenant) == "waiting for template t of Workload w, which is missing")
+    until(lambda: says(tenant).startswith("waiting for template t of Workload w, which is missing"))
     fields = {"schedulingPolicy": {"gang": {"minCount": 2}}, "disruptionMode": "PodGroup"}
     templates = [{"name": "t", **fields}]
     tenant.create(manifest(WORKLOAD.api_version, "Workload", "w", podGroupTemplates=templates))
     until(lambda: tenant.bound() == ["g-0", "g-1"])
     assert fields.items() <= the_group(tenant)["spec"].items()
+
+
+def test_a_group_is_told_why_it_cannot_be_filled_in(until, tenant):
+    tenant.add_nodes(1)
+    reference = {"workload": {"workloadName": "w", "podGroupTemplateName": "t"}}
+    templates = [{"name": "t", "schedulingPolicy": {"gang": {"minCount": 2}}}]
+    with pod_groups_with_a_policy_refused(tenant, until, "ask first"):
+        tenant.create(
+            manifest(WORKLOAD.api_version, "Workload", "w", podGroupTemplates=templates),
+            manifest(POD_GROUP.api_version, "PodGroup", "g", podGroupTemplateRef=reference),
+            *gang("g", 2)[1:],
+        )
+        [event] = until(lambda: tenant.events("g", "WriteRefused"))
+        assert "ask first" in event["message"]
+    until(lambda: tenant.bound() == ["g-0", "g-1"])
 
 
 def test_a_deleted_group_stays_for_its_running_pods_and_not_for_waiting_ones(

@@ -133,7 +133,8 @@ def _objection(root: Roster, ordered_sets: Collection[str]) -> Waiting | None:
             template = (
                 f"template {named['podGroupTemplateName']} of Workload {named['workloadName']}"
             )
-            return Waiting(Reason.WAITING_FOR_TEMPLATE, f"waiting for {template}, which is missing")
+            message = f"waiting for {template}, which is missing or could not be copied"
+            return Waiting(Reason.WAITING_FOR_TEMPLATE, message)
         if rule := roster.group.unsupported:
             message = f"{roster.group} uses {rule}, which Gangline cannot evaluate"
             return Waiting(Reason.UNSUPPORTED, message)

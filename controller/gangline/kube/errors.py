@@ -57,3 +57,10 @@ class ApiError(KubeError):
         reason = status.reason or responses.get(code, "Unknown").replace(" ", "")
         excerpt = body[:_EXCERPT_BYTES].decode(errors="replace").strip()
         return cls(code, reason, status.message or excerpt)
+
+
+def is_final(error: KubeError) -> bool:
+    """Whether the server refused the request, and would refuse it again."""
+    return (
+        isinstance(error, ApiError) and error.status < 500 and error.status not in PASSING_STATUSES
+    )

@@ -12,7 +12,7 @@ from gangline.engine.outcomes import Reason
 from gangline.engine.report import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import STRATEGIC_MERGE, Client
-from gangline.kube.errors import PASSING_STATUSES, ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_final
 from gangline.model.attempts import ATTEMPT
 from gangline.model.groups import Condition
 from gangline.model.kinds import POD
@@ -121,9 +121,3 @@ class Binder:
             pod_condition_patch(bind.pod, condition, time.time()),
             content_type=STRATEGIC_MERGE,
         )
-
-
-def is_final(error: KubeError) -> bool:
-    return (
-        isinstance(error, ApiError) and error.status < 500 and error.status not in PASSING_STATUSES
-    )

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -35,7 +36,8 @@ class _Event(NamedTuple):
 
 
 class Events:
-    def __init__(self, client: Client, component: str) -> None:
+    def __init__(self, client: Client, component: str, wake_writer: Callable[[], None]) -> None:
+        self._wake_writer = wake_writer
         self._client = client
         self._component = component
         self._backlog: deque[_Event] = deque(maxlen=_MAX_BACKLOG)
@@ -68,6 +70,7 @@ class Events:
                 kind, named.namespace, name, about.uid, reason, message, time.time(), warning, once
             )
         )
+        self._wake_writer()
 
     async def write_next(self) -> None:
         event = self._backlog.popleft() if self._backlog else _scheduled(*self._routine.popleft())

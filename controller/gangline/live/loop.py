@@ -55,11 +55,11 @@ class Loop:
         self._metrics = metrics
         self._changed = Signal()
         self._sources = sources(scheduler)
-        events = Events(client, scheduler.config.scheduler_names[0])
+        events = Events(client, scheduler.config.scheduler_names[0], lambda: self._reporter.wake())
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
         self._outlets = Outlets(client, slots, events, metrics, tracer, self._changed)
         self._applier: Applier | None = None
-        self._reporter = Reporter(client, scheduler, events, self._busy)
+        self._reporter: Reporter = Reporter(client, scheduler, events, self._busy)
         self._reconciler = Reconciler(client, scheduler, events, self._busy)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)

@@ -8,8 +8,8 @@ import anyio
 from gangline.dialects.pods import PODS
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import STRATEGIC_MERGE, Client
-from gangline.kube.errors import ApiError, KubeError
-from gangline.live.binder import Bind, is_final
+from gangline.kube.errors import ApiError, KubeError, is_final
+from gangline.live.binder import Bind
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 

@@ -11,7 +11,7 @@ from gangline.engine.recovery.notices import warnings
 from gangline.engine.scheduler import Scheduler
 from gangline.feeds import Feed
 from gangline.kube.client import MERGE_PATCH, Client
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_final
 from gangline.live.chores import Chore, chores
 from gangline.live.events import Events
 from gangline.live.group_claims import GroupClaims
@@ -42,6 +42,7 @@ class Reconciler:
         self._due: dict[GroupKey, None] = {}
         self._failed: dict[GroupKey, None] = {}
         self._unfilled: set[GroupKey] = set()
+        self._refused: dict[GroupKey, str] = {}
         self._warned: dict[GroupKey, tuple[object, ...]] = {}
 
     def collect(self, roots: Iterable[GroupKey]) -> None:
@@ -72,17 +73,18 @@ class Reconciler:
         claims = list(self._claims.chores(key, group))
         if group is None:
             self._warned.pop(key, None)
+            self._refused.pop(key, None)
             return
         if group.unfilled:
             self._unfilled.add(key)
         self._warn(root, group)
         for chore in [*chores(group, self._scheduler, self._workloads), *claims]:
-            if not await self._do(chore):
+            if not await self._do(chore, group):
                 self._failed[root] = None
             if self._busy():
                 await anyio.sleep(_YIELD_SECONDS)
 
-    async def _do(self, chore: Chore) -> bool:
+    async def _do(self, chore: Chore, group: Group) -> bool:
         content_type = MERGE_PATCH if chore.method == "PATCH" else "application/json"
         try:
             await self._client.request(
@@ -92,6 +94,9 @@ class Reconciler:
             # After these, the watch brings what we did not know yet.
             if not (isinstance(error, ApiError) and error.status in (404, 409)):
                 _log.warning("Cannot update an object", path=chore.path, error=str(error))
+                if is_final(error) and self._refused.get(group.key) != (refusal := str(error)):
+                    self._refused[group.key] = refusal
+                    self._events.record(group, "WriteRefused", refusal, warning=True, once=True)
                 return False
         return True
 
