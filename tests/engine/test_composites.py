@@ -1,5 +1,8 @@
 """Trees of groups: what starts together, where, and what each is told."""
 
+import random
+from itertools import accumulate
+
 import pytest
 
 from gangline.testing import composite, node, pod, pod_group, simulate
@@ -33,6 +36,18 @@ def test_replicas_take_the_block_in_which_each_has_a_rack(key):
     bindings = simulate([*cluster, tree("t", 3, key), *replicas(3, 2)]).bindings
     assert places(bindings) == {"E.r": 4, "E.s": 2}
     assert all(len(places(bindings, f"r{number}")) == 1 for number in range(3))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_replicas_span_the_fewest_blocks_of_a_cluster_too_large_to_search(seed):
+    rng = random.Random(seed)
+    blocks = [[rng.randint(1, 7) for _ in range(6)] for _ in range(20)]
+    sizes = {f"B{b}.r{r}": n for b, block in enumerate(blocks) for r, n in enumerate(block)}
+    hosted = sorted((sum(size // 4 for size in block) for block in blocks), reverse=True)
+    fewest = 1 + sum(total < 20 for total in accumulate(hosted))
+    bindings = simulate([*racks(sizes), tree("t", 20, "block?"), *replicas(20, 4)]).bindings
+    assert len(bindings) == 80
+    assert len({rack.partition(".")[0] for rack in places(bindings)}) == fewest
 
 
 @pytest.mark.parametrize(

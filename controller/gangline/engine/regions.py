@@ -79,7 +79,7 @@ class Supply(NamedTuple):
 def supply(
     room: Room, branch: Branch, level: Partition, within: Bools | None, target: int
 ) -> Supply:
-    members = room.capacity(branch, level, within).members
+    members = room.usable(branch, level, within)
     occupied = sorted(set(level.ids[room.board.occupied(branch)].tolist()) - {level.count})
     others = members.copy()
     others[occupied] = 0

@@ -108,6 +108,13 @@ class Room:
             members = np.minimum(members, self._by_supply(cohorts, partition, within))
         return Capacity(members.astype(np.int64), headroom)
 
+    def usable(self, branch: Branch, level: Partition, within: Bools | None) -> Ints:
+        """The capacity, less what is cut up too finely for children that each need one domain."""
+        members = self.capacity(branch, level, within).members
+        if branch.composite and all(child.required for child in branch.children):
+            return np.minimum(members, self.children(branch, level, within)[1])
+        return members
+
     def _by_supply(self, cohorts: list[Cohort], partition: Partition, within: Bools | None) -> Ints:
         """A domain's total of anything feeds at most so many members, the most modest first."""
         needs: dict[Hashable, Floats] = {}
