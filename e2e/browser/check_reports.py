@@ -15,8 +15,11 @@ HISTORY = [Job("first", 0, 600, 2, 8), Job(MARKUP, 60, 60, 1, 8), Job(MARKUP, 90
 
 @pytest.fixture(scope="module")
 def tab():
-    with chromium() as tab:
-        yield tab
+    try:
+        with chromium() as tab:
+            yield tab
+    except SystemExit as missing:
+        pytest.exit(str(missing), returncode=1)
 
 
 @pytest.fixture
