@@ -1,8 +1,11 @@
-"""Wording helpers for messages."""
+"""Helpers for names and for the wording of messages."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
+_NUMBER = re.compile("0*([0-9]+)")
 _SINGULAR = {"are": "is", "have": "has", "do": "does", "cannot": "cannot", "would": "would"}
 
 
@@ -11,6 +14,12 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+@lru_cache(maxsize=2**17)
+def natural_order(name: str) -> tuple[str, str]:
+    """A sort key by which `node-9` comes before `node-10`."""
+    return _NUMBER.sub(lambda match: f"{len(match[1]):03}{match[1]}", name), name
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -57,6 +57,15 @@ def test_ranks_keep_together_at_every_level():
         assert len(runs) == len(set(runs))
 
 
+def test_numbers_in_names_count_as_numbers():
+    group, *pods = job("g", 24, "rack?")
+    for rank, each in enumerate(pods):
+        each["metadata"]["name"] = f"worker{rank}"
+    bindings = simulate([*racks({"r10": 12, "r9": 12}), group, *pods]).bindings
+    in_order = [f"{rack}-{number}" for rack in ("r9", "r10") for number in range(12)]
+    assert [bindings[f"default/worker{rank}"] for rank in range(24)] == in_order
+
+
 def test_a_child_follows_the_levels_of_its_parent():
     manifests = [*racks({"b": 3, "a": 1}), tree("t", 1, "rack?"), *job("g", 4, parent="t")]
     assert racks_by_rank(*manifests) == "abbb"

@@ -149,7 +149,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     def rank(self) -> int:
         """Its Job completion index, else the number that ends its name, else -1."""
         text = self.annotations.get(COMPLETION_INDEX) or self.labels.get(COMPLETION_INDEX)
-        text = text or self.name.rpartition("-")[2]
+        text = text or self.name[len(self.name.rstrip("0123456789")) :]
         return int(text) if text.isdecimal() and len(text) < 10 else -1
 
     def needs_the_same_as(self, other: "Pod") -> bool:

@@ -1,6 +1,5 @@
 """The report of a simulation: who is on which node, who had to leave, and who waits."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -15,6 +14,7 @@ from gangline.model.pods import Pod
 from gangline.reports.page import render_page
 from gangline.simulation.simulator import Outcome
 from gangline.state.groups import GroupIndex
+from gangline.text import natural_order
 
 State = Literal["before", "terminating", "new", "evicted", "waiting"]
 
@@ -92,7 +92,7 @@ def placements(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> Pla
 
     gangs: list[Gang] = []
     on_node: dict[str, dict[tuple[State, int], list[_Member]]] = defaultdict(dict)
-    for key in sorted(by_gang, key=lambda key: (_natural_order(str(key)), key)):
+    for key in sorted(by_gang, key=lambda key: (natural_order(str(key)), key)):
         for member in by_gang[key]:
             on_node[member.node].setdefault((member.state, len(gangs)), []).append(member)
         gangs.append(_gang(key, by_gang[key], store.groups, outcome))
@@ -101,9 +101,9 @@ def placements(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> Pla
     label = rack_key(store.groups.all(), table)
     racks: dict[str | None, list[Host]] = defaultdict(list)
     nodes = filter(None, map(table.get, range(table.size)))
-    for node in sorted(nodes, key=lambda node: _natural_order(node.name)):
+    for node in sorted(nodes, key=lambda node: natural_order(node.name)):
         racks[node.labels.get(label) if label else None].append(_host(node, on_node[node.name]))
-    names = sorted(racks, key=lambda name: (name is None, _natural_order(name or "")))
+    names = sorted(racks, key=lambda name: (name is None, natural_order(name or "")))
     return Placements(label, [Rack(name, racks[name]) for name in names], gangs)
 
 
@@ -119,12 +119,6 @@ def _members(pods: Iterable[Pod], outcome: Outcome) -> Iterator[_Member]:
             yield _Member(pod, "waiting", "", gpus)
         elif pod.holds_room:
             yield _Member(pod, "terminating" if pod.terminating else "before", pod.node, gpus)
-
-
-def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
-    """Sorts rack-2 before rack-10."""
-    parts = re.split(r"0*([0-9]+)", name)
-    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)], name
 
 
 def _gpus(amounts: Iterable[tuple[str, int]]) -> int:

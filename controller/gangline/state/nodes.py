@@ -10,6 +10,7 @@ from gangline.model.pods import Shape
 from gangline.model.selectors import NodeSelector, NodeTerm, Requirement, Selector
 from gangline.plugin import Bools, Floats, Ints, Label
 from gangline.state.columns import Columns
+from gangline.text import natural_order
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ class NodeTable:
         self._spare_rows: list[int] = []
         self._allocatable = Columns()
         self._labels: dict[str, Label] = {}
+        self._name_order: Ints | None = None
         self._cache: dict[Hashable, Any] = {}
 
     def claim_row(self, name: str) -> int:
@@ -41,7 +43,7 @@ class NodeTable:
             self._nodes.append(None)
             self._allocatable.resize(row + 1)
             self._labels.clear()
-        self._rows[name] = row
+        self._rows[name], self._name_order = row, None
         self._changed()
         return row
 
@@ -101,7 +103,11 @@ class NodeTable:
     @property
     def name_order(self) -> Ints:
         """Each row's place by name. Ties are broken by it, since rows depend on history."""
-        return self.cached("order", lambda: np.argsort(np.argsort(self.names, kind="stable")))
+        if self._name_order is None:
+            keys = list(map(natural_order, self.names))
+            self._name_order = np.argsort(sorted(range(self.size), key=keys.__getitem__))
+            self._name_order.flags.writeable = False
+        return self._name_order
 
     def get(self, row: int) -> Node | None:
         return self._nodes[row]
@@ -189,7 +195,7 @@ class NodeTable:
 
 
 def _encode(per_node: Sequence[str | None]) -> Label:
-    values = sorted({value for value in per_node if value is not None})
+    values = sorted({value for value in per_node if value is not None}, key=natural_order)
     index: dict[str | None, int] = {value: position for position, value in enumerate(values)}
     ids = np.array([index.get(value, -1) for value in per_node], np.int64)
     present = ids >= 0
