@@ -8,6 +8,7 @@ from gangline.dialects.podgroups import POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.testing import node, pod, pod_group
 from tests.driver import Driver
+from tests.engine.racks import levels
 
 
 def read(reader, manifest):
@@ -35,6 +36,8 @@ def watch(driver, reader, manifest):
         (POD_GROUPS, pod_group("x", schedulingPolicy={"gang": {}}), "minCount: is required"),
         (POD_GROUPS, pod_group("x", schedulingPolicy={}), "exactly one of basic and gang"),
         (POD_GROUPS, pod_group("x", 2, schedulingConstraint={}), "schedulingConstraint"),
+        (POD_GROUPS, pod_group("x", 2, **levels("a b")), "topology[0]: key 'a b' is not a label"),
+        (POD_GROUPS, pod_group("x", 2, **levels("a", "a?")), "each key only once"),
     ],
 )
 def test_the_problem_names_the_field(reader, manifest, problem):

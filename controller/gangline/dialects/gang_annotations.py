@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gangline.dialects.implied_groups import dissolved
 from gangline.model.groups import Group, TopologyLevel
+from gangline.model.selectors import LABEL_KEY
 
 GANG = "gangline.dev/gang"
 MIN_COUNT = "gangline.dev/min-count"
@@ -14,11 +15,7 @@ TOPOLOGY = "gangline.dev/topology"
 DISRUPTION_MODE = "gangline.dev/disruption-mode"
 
 # As strict as the CRD, which would otherwise refuse the PodGroup that has to show the mistake.
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_LEVEL = re.compile(
-    rf"((?:(?=[^/]{{,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?"
-    r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{,61}[A-Za-z0-9])?)(?::((?i:required|preferred)))?"
-)
+_LEVEL = re.compile(rf"({LABEL_KEY})(?::((?i:required|preferred)))?")
 
 
 def topology_text(levels: Iterable[TopologyLevel]) -> str:

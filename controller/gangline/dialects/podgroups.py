@@ -1,6 +1,7 @@
 """PodGroups and their composites, ours and those of `scheduling.k8s.io`, read into the model."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
@@ -14,6 +15,7 @@ from gangline.dialects.pod_wire import Positive, Present
 from gangline.dialects.wire import Identity, Metadata, Reader, Wire
 from gangline.model.groups import Group, GroupKey, GroupStatus, TopologyLevel
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, Kind
+from gangline.model.selectors import LABEL_KEY
 
 W = TypeVar("W")
 
@@ -42,9 +44,17 @@ class _Level(Wire, forbid_unknown_fields=True):
     key: Annotated[str, Meta(min_length=1)]
     mode: Literal["Required", "Preferred"] = "Required"
 
+    def __post_init__(self) -> None:
+        if not re.fullmatch(LABEL_KEY, self.key):
+            raise ValueError(f"key {self.key!r} is not a label key, such as example.com/rack")
+
 
 class Constraints(Wire, forbid_unknown_fields=True):
     topology: Annotated[tuple[_Level, ...], Meta(max_length=8)] = ()
+
+    def __post_init__(self) -> None:
+        if len({level.key for level in self.topology}) < len(self.topology):
+            raise ValueError("topology may list each key only once")
 
     @property
     def levels(self) -> tuple[TopologyLevel, ...]:

@@ -8,6 +8,12 @@ from msgspec import Struct
 
 Labels = Mapping[str, str]
 
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+LABEL_KEY = (
+    rf"(?:(?=[^/]{{,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?"
+    r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{,61}[A-Za-z0-9])?"
+)
+
 _INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 
 
