@@ -94,6 +94,31 @@ def test_no_child_blocks_a_sibling(sizes, children):
         assert count >= options.get("min_count", size)
 
 
+def test_a_child_that_repeats_its_parents_block_may_span_the_preferred_racks():
+    cluster = racks({"A.r": 2, "A.s": 3, "B.r": 3})
+    manifests = [*cluster, tree("t", 1, "block", "rack?"), *job("g", 4, "block", parent="t")]
+    bindings = simulate(manifests).bindings
+    by_rank = [bindings[f"default/g-{rank}"][:3] for rank in range(4)]
+    assert by_rank == sorted(by_rank)
+    assert set(by_rank) == {"A.r", "A.s"}
+
+
+@pytest.mark.parametrize(
+    ("minimum", "waiting", "bound", "pending"),
+    [(1, 0, 2, 0), (2, 0, 2, 0), (1, 1, 2, 1), (2, 1, 0, 3)],
+)
+def test_a_child_that_spans_racks_holds_up_only_a_tree_that_needs_more_of_it(
+    minimum, waiting, bound, pending
+):
+    members = [{"node": "a-0"}, {"node": "b-0"}, *[{}] * waiting]
+    children = mixed("p", members, "rack", parent="t") + job("q", 2, "rack", parent="t")
+    outcome = simulate([*racks({"a": 1, "b": 1, "c": 2}), tree("t", minimum), *children])
+    assert places(outcome.bindings, "q")["c"] == len(outcome.bindings) == bound
+    conflict = "running members of PodGroup p already span rack=a and rack=b"
+    assert list(outcome.pending.values()) == [conflict] * pending
+    assert list(outcome.reasons.values()) == ["TopologyConflict"] * pending
+
+
 def test_a_running_child_pins_the_block_of_its_siblings():
     running = mixed("old", [{"gpus": 8, "node": "B.r-0"}], "rack", parent="t")
     cluster = racks({"A.r": 2, "B.r": 1, "B.s": 5})

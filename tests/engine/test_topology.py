@@ -111,7 +111,8 @@ def test_a_replacement_waits_for_its_rack_and_a_whole_restart_does_not():
     ("running", "conflict"),
     [
         (["a-0", "b-0"], "already span rack=a and rack=b"),
-        (["x"], "are on a node that is in no rack"),
+        (["x"], "are on node x, which is in no rack"),
+        (["a-0", "gone"], "are on node gone, which does not exist"),
     ],
 )
 def test_running_members_outside_one_domain_are_a_conflict(running, conflict):
@@ -171,6 +172,19 @@ def test_generators_intersect():
     assert set(bindings.values()) == {"b-1", "b-3", "b-5"}
     (why,) = set(simulate([*cluster, *job("g", 4, "rack")], plugins=plugins).pending.values())
     assert set(why.partition(" has room for 3 of 4")[0].split(",")) == {"feed=odd", "rack=b"}
+
+
+class FewRacks(Plugin):
+    @hook
+    def placement_generate(self, nodes):
+        rack = nodes.label("rack")
+        return Domains("rack", rack.ids, rack.values, required=False)
+
+
+def test_one_generators_preference_stays_one_before_anothers_requirement():
+    cluster = racks({"A.r": 2, "A.s": 3, "B.r": 3})
+    outcome = simulate([*cluster, *job("g", 4, "block")], plugins={"few-racks": FewRacks})
+    assert places(outcome.bindings).keys() == {"A.r", "A.s"}
 
 
 class Roomiest(Plugin):

@@ -82,7 +82,7 @@ def _leaves(
     branch: Branch, above: list[Partition] | None
 ) -> Iterator[tuple[Branch, list[Partition]]]:
     """The groups that are under any topology, each with the levels that it may span."""
-    levels = [] if branch.required else above
+    levels = [x for x in above or () if not branch.stays_within(x)] if branch.required else above
     if branch.preferred:
         levels = [*(levels or ()), *branch.preferred]
     if levels is not None and not branch.composite:

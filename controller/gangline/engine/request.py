@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from gangline.engine.levels import nested, own_levels
 from gangline.engine.outcomes import Reason, Waiting, Wanted
 from gangline.engine.partitions import Partition, partition_at
 from gangline.engine.plugins import Plugins
@@ -11,6 +12,7 @@ from gangline.model import rules
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Domains, Refusal
 from gangline.state.cluster import ClusterState
+from gangline.state.nodes import NodeTable
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +52,10 @@ class Branch:
         """The waiting pods by cohort. A search that was begun for others means nothing."""
         return tuple(tuple([pod.uid or pod.key for pod in each.pods]) for each in self.cohorts)
 
+    def stays_within(self, level: Partition) -> bool:
+        """Whether its required level keeps it in one domain of this level of an ancestor."""
+        return self.required is not None and any(x.name == level.name for x in self.required.levels)
+
     def walk(self) -> Iterator["Branch"]:
         yield self
         for child in self.children:
@@ -68,15 +74,40 @@ def build_request(roster: Roster, plugins: Plugins, cluster: ClusterState) -> Br
             level.required for level in group.topology
         ):
             return Waiting(Reason.UNSUPPORTED, f"{group} {_unevaluated(rules.GROUP_TOPOLOGY)}")
-        if branch.required and (conflict := _conflict(branch.required, branch.running)):
-            return Waiting(Reason.TOPOLOGY_CONFLICT, f"running members of {group} {conflict}")
-    return root
+    return _settle_conflicts(root, cluster.nodes) or root
 
 
-def _conflict(required: Partition, running: list[int]) -> str:
+def _settle_conflicts(root: Branch, nodes: NodeTable) -> Waiting | None:
+    """A group that has left its domain gets no more pods. The rest of its tree may go on."""
+    first = ""
+    for branch in root.walk():
+        if branch.required and (conflict := _conflict(branch.required, branch.running, nodes)):
+            message = f"running members of {branch.roster.group} {conflict}"
+            branch.required = None
+            for cohort in branch.cohorts:
+                cohort.refusal = cohort.refusal or Refusal(message)
+            if branch.cohorts or branch is root:
+                first = first or message
+    if first and (all(cohort.refusal for cohort in root.cohorts) or not _could_start(root)):
+        return Waiting(Reason.TOPOLOGY_CONFLICT, first)
+    return None
+
+
+def _could_start(branch: Branch) -> bool:
+    if branch.composite:
+        return sum(map(_could_start, branch.children)) >= branch.need
+    return sum(len(each.pods) for each in branch.cohorts if not each.refusal) >= branch.need
+
+
+def _conflict(required: Partition, running: list[int], nodes: NodeTable) -> str:
+    if not running:
+        return ""
     domains = sorted(set(required.ids[running].tolist()))
     if required.count in domains:
-        return f"are on a node that is in no {required.name}"
+        outside = (row for row in running if required.ids[row] == required.count)
+        row = min(outside, key=nodes.name_order.__getitem__)
+        why = f"is in no {required.name}" if nodes.get(row) else "does not exist"
+        return f"are on node {nodes.names[row]}, which {why}"
     if len(domains) > 1:
         return f"already span {' and '.join(required.describe(each) for each in domains[:2])}"
     return ""
@@ -109,9 +140,10 @@ class _Builder:
     def branch(self, roster: Roster, depth: int, above: list[Domains]) -> Branch:
         composite = roster.group.composite
         branch = Branch(roster, depth, roster.minimum if composite else roster.need)
-        levels = above + self._levels(roster)
-        if len(levels) > len(above):
-            self._confine(branch, levels, range(len(above), len(levels)))
+        own = own_levels(roster.group, self._plugins, self._cluster.nodes)
+        levels = nested(own, above)
+        if own:
+            self._confine(branch, levels, range(len(levels) - len(own), len(levels)))
         branch.running = [self._cluster.placed[pod.key][1] for pod in roster.seated]
         if roster.ready:
             branch.cohorts = self._classes(roster.waiting, by_role=bool(roster.role_needs))
@@ -132,19 +164,6 @@ class _Builder:
                 branch.required = partition_at(levels[: index + 1], self._cluster.nodes)
             elif index > narrowest:
                 branch.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
-
-    def _levels(self, roster: Roster) -> list[Domains]:
-        nodes = self._cluster.nodes
-        levels = []
-        for call in self._plugins.placement_generate:
-            for level in call.many((Domains,), roster.group, nodes):
-                call.check_array(level.ids, "i", nodes.size)
-                highest = level.ids.max(initial=-1)
-                if highest >= len(level.names) or level.ids.min(initial=0) < -1:
-                    raise call.error("gave a domain id that has no name")
-                if level.required or highest >= 0:
-                    levels.append(level)
-        return levels
 
     def _classes(self, pods: list[Pod], by_role: bool) -> list[Cohort]:
         if len(pods) == 1:

@@ -111,7 +111,7 @@ class Room:
     def usable(self, branch: Branch, level: Partition, within: Bools | None) -> Ints:
         """The capacity, less what is cut up too finely for children that each need one domain."""
         members = self.capacity(branch, level, within).members
-        if branch.composite and all(child.required for child in branch.children):
+        if branch.composite and all(child.stays_within(level) for child in branch.children):
             return np.minimum(members, self.children(branch, level, within)[1])
         return members
 
