@@ -31,12 +31,17 @@ class Tree:
 
 
 def random_tree(rng, name, depth, above, budget):
-    narrower = KEYS[KEYS.index(above[-1]) + 1 :] if above else KEYS
-    levels = [(key, rng.random() < 0.5) for key in narrower if rng.random() < 0.45]
+    narrower = KEYS[KEYS.index(above[-1][0]) + 1 :] if above else KEYS
+    keys = [key for key in narrower if rng.random() < 0.45]
+    if above and rng.random() < 0.25:
+        # Repeating the widest level frees the group from those that are only preferred inside it.
+        keys.insert(0, above[0][0])
+        above = above[:1] + [(key, hard) for key, hard in above[1:] if hard]
+    levels = [(key, rng.random() < 0.5) for key in keys]
     tree = Tree(name, depth, above, levels)
     if budget > 1 and depth < 3 and rng.random() < 0.6:
         first = rng.randint(1, budget - 1)
-        path = above + [key for key, _ in levels]
+        path = above + levels
         for suffix, share in (("a", first), ("b", budget - first)):
             tree.children.append(random_tree(rng, name + suffix, depth + 1, path, share))
         tree.minimum = rng.choice([1, 2, 2, 2])
@@ -58,7 +63,7 @@ def manifests_of(tree, parent=None):
 
 
 def spanned(tree, level, where):
-    keys = tree.path + [key for key, _ in tree.levels[: level + 1]]
+    keys = [key for key, _ in tree.path + tree.levels[: level + 1]]
     at = [where[oracle.name(each)] for each in tree.all_pods() if oracle.name(each) in where]
     return len({tuple(oracle.labels(each)[key] for key in keys) for each in at})
 
