@@ -16,6 +16,7 @@ from gangline.kube.tasks import plain_task_group
 from gangline.live.applier import Applier
 from gangline.live.events import Events
 from gangline.live.fencing import fence
+from gangline.live.memory import keep_returning_memory
 from gangline.live.metrics import Metrics
 from gangline.live.outlets import Outlets
 from gangline.live.reconciler import Reconciler
@@ -131,6 +132,7 @@ class Loop:
             tasks.start_soon(self._reporter.work)
         tasks.start_soon(self._reconciler.work)
         tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
+        tasks.start_soon(keep_returning_memory)
 
     def _decide_for_a_slice(self, tasks: TaskGroup, applier: Applier) -> bool:
         """Returns whether more may be due."""
