@@ -5,8 +5,8 @@ import pytest
 from gangline.documents import read_documents
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP
 from gangline.testing import gang, node
-from tests.engine import planted
-from tests.engine.racks import job, places, racks, tree
+from tests.engine.placement import planted
+from tests.engine.placement.racks import job, places, racks, tree
 from tests.test_samples import SAMPLES
 
 

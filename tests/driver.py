@@ -6,7 +6,7 @@ from gangline.config import Config, convert_strictly
 from gangline.dialects.catalogue import ESSENTIAL
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.report import report
+from gangline.engine.status import report
 from gangline.simulation.simulator import Simulator
 from gangline.telemetry.tracing import Tracer
 

@@ -2,8 +2,8 @@
 
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.outcomes import Eviction, Plan, Question, Reason, Waiting
-from gangline.engine.report import report
+from gangline.engine.decisions import Eviction, Plan, Question, Reason, Waiting
+from gangline.engine.status import report
 from gangline.model.kinds import POD
 from gangline.simulation.simulator import Simulator
 from tests.driver import Driver

@@ -2,9 +2,9 @@
 
 from gangline.dialects.attempts import write_attempt
 from gangline.dialects.wire import timestamp
-from gangline.engine.outcomes import Plan, Release
+from gangline.engine.decisions import Plan, Release
 from gangline.engine.recovery.notices import warnings
-from gangline.engine.report import report
+from gangline.engine.status import report
 from gangline.model.attempts import ATTEMPT, COMPLETED, HALF_STARTED, Attempt
 from gangline.testing import gang, node
 from tests.evicting_driver import EvictingDriver

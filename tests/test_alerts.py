@@ -8,9 +8,9 @@ from prometheus_client import generate_latest
 
 from gangline.config import Config
 from gangline.engine.scheduler import Scheduler
-from gangline.live.gauges import Gauges
 from gangline.live.loop import Loop
-from gangline.live.metrics import Metrics
+from gangline.live.monitoring.gauges import Gauges
+from gangline.live.monitoring.metrics import Metrics
 from gangline.telemetry.tracing import NO_TRACING
 from tests.checkers import ROOT, run_checker
 

@@ -4,8 +4,8 @@ import runpy
 
 import pytest
 
-from gangline.engine.loading import HOOKS, hooks_of
-from gangline.engine.preparation import awaited, writes_for
+from gangline.engine.framework.loading import HOOKS, hooks_of
+from gangline.engine.framework.prebind import awaited, writes_for
 from gangline.plugin import Plugin
 from gangline.testing import node, pod
 from tests.driver import Driver

@@ -10,8 +10,8 @@ from gangline.engine.scheduler import Scheduler
 from gangline.install import rbac
 from gangline.kube.discovery import Permission
 from gangline.live.loop import Loop
-from gangline.live.metrics import Metrics
-from gangline.live.preflight import _WRITES, permissions_for
+from gangline.live.monitoring.metrics import Metrics
+from gangline.live.watching.preflight import _WRITES, permissions_for
 from gangline.telemetry.tracing import NO_TRACING
 
 # The reporter falls back to these where an older CRD has no status subresource.

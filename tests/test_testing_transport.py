@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from gangline.live.open_files import raise_open_file_limit
+from gangline.live.runtime import raise_open_file_limit
 from gangline.testing.transport import _readable
 
 

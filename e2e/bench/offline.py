@@ -6,9 +6,9 @@ import msgspec
 
 from e2e.bench.contenders import SCHEDULER_NAME
 from gangline.config import Config
-from gangline.engine.outcomes import Plan, Question
+from gangline.engine.decisions import Plan, Question
 from gangline.engine.scheduler import Scheduler
-from gangline.feeds import feeds
+from gangline.inputs.feeds import feeds
 
 
 class Engine:

@@ -8,7 +8,7 @@ from gangline.dialects.podgroups import POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.testing import node, pod, pod_group
 from tests.driver import Driver
-from tests.engine.racks import levels
+from tests.engine.placement.racks import levels
 
 
 def read(reader, manifest):

@@ -1,6 +1,6 @@
 """Jobs and other projects' groups as manifests. Each pod takes a whole node."""
 
-from gangline.engine.report import report
+from gangline.engine.status import report
 from gangline.testing import node, pod
 
 COSCHEDULING = "scheduling.x-k8s.io/v1alpha1"

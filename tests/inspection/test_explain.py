@@ -11,7 +11,7 @@ from gangline.errors import InputError, UserError
 from gangline.inspection.explain import Explainer
 from gangline.inspection.targets import Target
 from gangline.plugin import Plugin, Poller, hook
-from gangline.simulation.admission import admit
+from gangline.simulation.control_plane.admission import admit
 from gangline.testing import gang, node, pod, pod_group, simulate
 from tests.inspection.sets import job_set, leader_worker_set
 from tests.scenarios import checker
@@ -226,7 +226,7 @@ def polling(monkeypatch):
         def with_plugin(config, names, *_):
             return Scheduler(config, names, extra_plugins={"mine": Polling})
 
-        for module in ("inspection.trials", "simulation.simulator"):
+        for module in ("inspection.simulations", "simulation.simulator"):
             monkeypatch.setattr(f"gangline.{module}.Scheduler", with_plugin)
         return received
 

@@ -6,7 +6,7 @@ from gangline.config import Config
 from gangline.documents import Document
 from gangline.errors import InputError
 from gangline.inspection.status import status_of
-from gangline.simulation.admission import admit
+from gangline.simulation.control_plane.admission import admit
 from gangline.testing import node, pod
 from tests.inspection.sets import leader_worker_set
 

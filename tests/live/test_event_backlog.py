@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from gangline.live import events
+from gangline.live import event_recorder as events
 from gangline.testing import pod
 from tests.driver import Driver
 

@@ -3,7 +3,7 @@ import platform
 import psutil
 import pytest
 
-from gangline.live.memory import return_free_memory
+from gangline.live.runtime import return_free_memory
 
 BLOCK = 32 * 1024
 BLOCKS = 2000

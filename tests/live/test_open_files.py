@@ -2,7 +2,7 @@ import resource
 
 import pytest
 
-from gangline.live.open_files import raise_open_file_limit
+from gangline.live.runtime import raise_open_file_limit
 
 
 @pytest.mark.parametrize(

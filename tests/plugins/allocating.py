@@ -3,10 +3,10 @@
 from copy import deepcopy
 
 from gangline.documents import Document
-from gangline.engine.outcomes import Eviction, Plan, Question, Reason, Waiting
-from gangline.engine.preparation import writes_for
+from gangline.engine.decisions import Eviction, Plan, Question, Reason, Waiting
+from gangline.engine.framework.prebind import writes_for
 from gangline.engine.tidying import tidying
-from gangline.feeds import feeds
+from gangline.inputs.feeds import feeds
 from gangline.testing import node, pod
 from gangline.testing.devices import device_claim, device_class, device_slice, named
 from tests.evicting_driver import EvictingDriver

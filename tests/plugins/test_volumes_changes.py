@@ -2,8 +2,8 @@
 
 import pytest
 
-from gangline.engine.preparation import awaited, writes_for
-from gangline.feeds import feeds
+from gangline.engine.framework.prebind import awaited, writes_for
+from gangline.inputs.feeds import feeds
 from gangline.testing import node, pod
 from gangline.testing.storage import SELECTED_NODE, claim, csi_node, mounts, storage_class, volume
 from tests.driver import Driver

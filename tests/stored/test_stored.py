@@ -14,7 +14,7 @@ from gangline.config import load_config
 from gangline.dialects.catalogue import READERS
 from gangline.dialects.templates import filled_spec
 from gangline.documents import read_documents
-from gangline.engine.plugins import Plugins
+from gangline.engine.framework.registry import Plugins
 from gangline.testing import simulate
 from tests.recovering_driver import RecoveringDriver
 from tests.surface.cluster import crds

@@ -8,11 +8,11 @@ from unittest.mock import Mock
 import yaml
 
 from gangline.config import Config
-from gangline.engine.outcomes import Reason
+from gangline.engine.decisions import Reason
 from gangline.engine.scheduler import Scheduler
 from gangline.inspection.snapshot import kinds_to_read
-from gangline.live.gauges import Gauges
-from gangline.live.metrics import Metrics
+from gangline.live.monitoring.gauges import Gauges
+from gangline.live.monitoring.metrics import Metrics
 from tests.surface.schemas import inputs
 
 _ROOT = Path(__file__).parents[2]

@@ -6,7 +6,7 @@ from typing import get_args, get_type_hints
 import typer
 
 from gangline.cli import app
-from gangline.engine.listing import Listed
+from gangline.engine.framework.listing import Listed
 from gangline.errors import InputError, StartupError
 from gangline.inspection.explain import Explanation
 from gangline.inspection.status import Status

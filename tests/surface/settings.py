@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from gangline.config import Config
-from gangline.engine.loading import DEFAULT_PLUGINS, installed_plugins
+from gangline.engine.framework.loading import DEFAULT_PLUGINS, installed_plugins
 from tests.surface.schemas import inputs, schema_of
 
 _VALUES = Path(__file__).parents[2] / "config" / "chart" / "values.yaml"

@@ -58,7 +58,7 @@ def explain(
     from gangline.inspection.explain import Explainer, published_only
     from gangline.inspection.snapshot import kinds_to_read
     from gangline.inspection.targets import Target
-    from gangline.simulation.admission import newest_timestamp
+    from gangline.simulation.control_plane.admission import newest_timestamp
     from gangline.telemetry.logs import configure_logging
 
     configure_logging("warning", "text")

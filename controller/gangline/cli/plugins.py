@@ -9,7 +9,7 @@ from gangline.cli.tables import print_table
 from gangline.errors import InputError
 
 if TYPE_CHECKING:
-    from gangline.engine.listing import Listed
+    from gangline.engine.framework.listing import Listed
 
 
 def plugins(config: ConfigOption = None, output: OutputOption = Output.TABLE) -> None:
@@ -23,8 +23,8 @@ def plugins(config: ConfigOption = None, output: OutputOption = Output.TABLE) ->
       gangline plugins --config scheduler.yaml
     """
     from gangline.config import load_config
-    from gangline.engine.listing import list_plugins
-    from gangline.engine.plugins import Plugins
+    from gangline.engine.framework.listing import list_plugins
+    from gangline.engine.framework.registry import Plugins
 
     settings = load_config(config)
     listed = list_plugins(settings)

@@ -16,6 +16,6 @@ def remove_finalizers(kubeconfig: KubeconfigOption = None) -> None:
     """
     import anyio
 
-    from gangline.live.finalizers import remove_all
+    from gangline.live.uninstall import remove_all
 
     print(f"Removed the finalizer from {counted(anyio.run(remove_all, kubeconfig), 'PodGroup')}.")

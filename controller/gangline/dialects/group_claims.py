@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gangline.dialects.wire import Wire
-from gangline.model.claims import DeviceClaim, MadeClaim
+from gangline.model.device_claims import DeviceClaim, MadeClaim
 from gangline.model.groups import Group
 from gangline.model.kinds import RESOURCE_CLAIM
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.dialects.links import COSCHEDULING
-from gangline.dialects.status import says_the_same, written
+from gangline.dialects.pod_status import says_the_same, written
 from gangline.dialects.wire import timestamp
 from gangline.model.groups import Condition, Group, GroupReport
 

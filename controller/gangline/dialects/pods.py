@@ -17,7 +17,7 @@ from gangline.dialects.requests import pod_requests
 from gangline.dialects.wire import Identity, Reader, seconds
 from gangline.model import rules
 from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
-from gangline.model.claims import DeviceClaim
+from gangline.model.device_claims import DeviceClaim
 from gangline.model.kinds import POD
 from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT

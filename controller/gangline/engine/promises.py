@@ -1,9 +1,9 @@
 """Gives out and takes back promised room, and tells the groups that this affects."""
 
-from gangline.engine.claims import Claimant, Hold
-from gangline.engine.outcomes import Plan
-from gangline.engine.queue import Queue
-from gangline.engine.store import Store
+from gangline.engine.cache.cache import Store
+from gangline.engine.cache.reservations import Claimant, Hold
+from gangline.engine.decisions import Plan
+from gangline.engine.scheduling_queue.queue import Queue
 from gangline.model.groups import GroupKey
 
 

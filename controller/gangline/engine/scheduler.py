@@ -6,16 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gangline.config import Config
-from gangline.engine.calls import Call, PluginError
-from gangline.engine.cycle import Context, Result, run_cycle
-from gangline.engine.deference import Deference
-from gangline.engine.enqueue import claimant_for
-from gangline.engine.fit import Evaluator
-from gangline.engine.hints import RoomHints
-from gangline.engine.lapses import Topic
-from gangline.engine.memory import Memory
-from gangline.engine.occupants import Occupants
-from gangline.engine.outcomes import (
+from gangline.engine.cache.cache import Store
+from gangline.engine.cache.membership import assemble
+from gangline.engine.cycle.run import Context, Result, run_cycle
+from gangline.engine.cycle.state import Memory
+from gangline.engine.decisions import (
     Eviction,
     Outcome,
     Plan,
@@ -25,15 +20,20 @@ from gangline.engine.outcomes import (
     Waiting,
     Wanted,
 )
-from gangline.engine.plugins import Plugins
+from gangline.engine.framework.calls import Call, PluginError
+from gangline.engine.framework.quarantine import Topic
+from gangline.engine.framework.registry import Plugins
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.placement.search.solver import Answer
+from gangline.engine.placement.validate import objection_to
 from gangline.engine.preemption.interrupted import Interruptions
+from gangline.engine.preemption.running import Occupants
 from gangline.engine.promises import Promises
-from gangline.engine.queue import Entry, Queue
-from gangline.engine.recheck import objection_to
 from gangline.engine.recovery.tracker import Recovery
-from gangline.engine.roster import assemble
-from gangline.engine.search.solver import Answer
-from gangline.engine.store import Store
+from gangline.engine.scheduling_queue.deference import Deference
+from gangline.engine.scheduling_queue.enqueue import claimant_for
+from gangline.engine.scheduling_queue.hints import RoomHints
+from gangline.engine.scheduling_queue.queue import Entry, Queue
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin

@@ -1,7 +1,7 @@
 """Asks plugins what they want to give back."""
 
-from gangline.engine.queue import State
 from gangline.engine.scheduler import Scheduler
+from gangline.engine.scheduling_queue.queue import State
 from gangline.model.pods import Pod
 from gangline.plugin import Write
 

@@ -6,19 +6,19 @@ from functools import partial
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.claims import Claimant
+from gangline.engine.cache.reservations import Claimant
 from gangline.inspection.neighbours import admit_around
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
-from gangline.inspection.quotas import quota_in_the_way
+from gangline.inspection.resource_quotas import quota_in_the_way
+from gangline.inspection.simulations import Trials
 from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
 from gangline.inspection.suspension import SUSPENDED, is_suspended, resumed
 from gangline.inspection.targets import Target
-from gangline.inspection.trials import Trials
 from gangline.model.pods import Pod
-from gangline.simulation.admission import admit
+from gangline.simulation.control_plane.admission import admit
 from gangline.simulation.simulator import Outcome, Simulator
 from gangline.text import counted, some_of
 

@@ -6,8 +6,15 @@ from gangline.documents import Document
 from gangline.documents.fields import kind_of
 from gangline.errors import InputError
 from gangline.inspection.targets import Target, identity
-from gangline.simulation.admission import admit
-from gangline.simulation.store import JOB, JOB_SET, LEADER_WORKER_SET, NODE, POD, STATEFUL_SET
+from gangline.simulation.control_plane.admission import admit
+from gangline.simulation.control_plane.objects import (
+    JOB,
+    JOB_SET,
+    LEADER_WORKER_SET,
+    NODE,
+    POD,
+    STATEFUL_SET,
+)
 
 _POD_MAKERS = (JOB, JOB_SET, LEADER_WORKER_SET, STATEFUL_SET)
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gangline.engine.board import Board
-from gangline.engine.claims import Claimant
-from gangline.engine.diagnosis import rejections
-from gangline.engine.outcomes import Waiting
-from gangline.engine.request import Cohort, build_request
-from gangline.engine.roster import assemble
+from gangline.engine.cache.membership import assemble
+from gangline.engine.cache.reservations import Claimant
+from gangline.engine.decisions import Waiting
+from gangline.engine.placement.assignment import Board
+from gangline.engine.placement.diagnose import rejections
+from gangline.engine.placement.request import Cohort, build_request
 from gangline.engine.scheduler import Scheduler
 from gangline.inspection.quantities import quantity
 from gangline.model.groups import GroupKey

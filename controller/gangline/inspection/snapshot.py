@@ -9,7 +9,7 @@ from gangline.config import Config
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.scheduler import Scheduler
-from gangline.feeds import feeds
+from gangline.inputs.feeds import feeds
 from gangline.model.kinds import WORKLOAD, Kind
 
 Body = dict[str, Any]

@@ -8,9 +8,9 @@ import numpy as np
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.enqueue import claimant_for
-from gangline.engine.roster import Roster, call_roll
+from gangline.engine.cache.membership import Roster, call_roll
 from gangline.engine.scheduler import Scheduler
+from gangline.engine.scheduling_queue.enqueue import claimant_for
 from gangline.errors import InputError
 from gangline.inspection.layout import is_gpu, label_carriers, rack_key
 from gangline.inspection.published import published

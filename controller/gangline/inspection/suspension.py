@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gangline.documents import Document
 from gangline.documents.fields import Fields, updated
 from gangline.inspection.targets import Target, identity
-from gangline.simulation.store import controller_of
+from gangline.simulation.control_plane.objects import controller_of
 
 SUSPENDED = "it is suspended, so it has no pods. Kueue does that until it admits a Job"
 

@@ -8,26 +8,26 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from gangline.engine.outcomes import Eviction, Plan, Question, Release, Waiting
+from gangline.engine.decisions import Eviction, Plan, Question, Release, Waiting
 from gangline.engine.scheduler import Decision, Scheduler, label
-from gangline.feeds import feeds
+from gangline.inputs.feeds import feeds
+from gangline.inputs.node_pool import NodePool
+from gangline.inputs.pollers import Source, sources
 from gangline.kube.client import Client
 from gangline.kube.tasks import plain_task_group
-from gangline.live.applier import Applier
-from gangline.live.events import Events
-from gangline.live.fencing import fence
-from gangline.live.memory import keep_returning_memory
-from gangline.live.metrics import Metrics
-from gangline.live.outlets import Outlets
-from gangline.live.reconciler import Reconciler
-from gangline.live.reporter import WORKERS, Reporter
-from gangline.live.signal import Signal
+from gangline.live.apply.applier import Applier
+from gangline.live.apply.context import Outlets
+from gangline.live.apply.fencing import fence
+from gangline.live.controllers.reconciler import Reconciler
+from gangline.live.controllers.status_writer import WORKERS, Reporter
+from gangline.live.controllers.tidier import keep_tidy
+from gangline.live.event_recorder import Events
+from gangline.live.monitoring.metrics import Metrics
+from gangline.live.notifier import Signal
+from gangline.live.runtime import keep_returning_memory
 from gangline.live.solvers import Solvers
-from gangline.live.tidier import keep_tidy
-from gangline.live.watches import Watches
+from gangline.live.watching.watches import Watches
 from gangline.model.kinds import POD
-from gangline.pollers import Source, sources
-from gangline.pool import NodePool
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 

@@ -15,12 +15,12 @@ from gangline.kube.discovery import server_version
 from gangline.kube.election import Timings
 from gangline.kube.lease import Lease, leading
 from gangline.kube.tasks import plain_task_group
-from gangline.live.gauges import Gauges
-from gangline.live.listener import listening
 from gangline.live.loop import Loop
-from gangline.live.metrics import Metrics
-from gangline.live.open_files import raise_open_file_limit
-from gangline.live.preflight import check_cluster
+from gangline.live.monitoring.gauges import Gauges
+from gangline.live.monitoring.listener import listening
+from gangline.live.monitoring.metrics import Metrics
+from gangline.live.runtime import raise_open_file_limit
+from gangline.live.watching.preflight import check_cluster
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 

@@ -6,10 +6,10 @@ from weakref import WeakValueDictionary
 import anyio
 import anyio.to_thread
 
-from gangline.engine.outcomes import Question
+from gangline.engine.decisions import Question
+from gangline.engine.placement.search.solver import Answer
 from gangline.engine.scheduler import Decision, Scheduler
-from gangline.engine.search.solver import Answer
-from gangline.live.signal import Signal
+from gangline.live.notifier import Signal
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 

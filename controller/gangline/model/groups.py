@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from gangline.model.attempts import FailureBudget
-from gangline.model.claims import DeviceClaim, MadeClaim
+from gangline.model.device_claims import DeviceClaim, MadeClaim
 from gangline.model.kinds import Kind
 
 LONE = "pod"

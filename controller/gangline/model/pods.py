@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.model.attempts import Attempt, ReleaseMark
-from gangline.model.claims import DeviceClaim
+from gangline.model.device_claims import DeviceClaim
 from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
 from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector

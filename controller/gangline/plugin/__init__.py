@@ -5,7 +5,7 @@ rely on. Those in docs/public-surface.txt are public. The rest, and the submodul
 """
 
 from gangline.model import rules
-from gangline.model.claims import DeviceClaim
+from gangline.model.device_claims import DeviceClaim
 from gangline.model.groups import Group, GroupKey, TopologyLevel
 from gangline.model.kinds import Kind
 from gangline.model.nodes import Node, Taint, Toleration

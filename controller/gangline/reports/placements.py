@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gangline.engine.store import Store
+from gangline.engine.cache.cache import Store
 from gangline.inspection.layout import is_gpu, rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node

@@ -8,16 +8,16 @@ import msgspec
 from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
-from gangline.engine.outcomes import Eviction, Plan, Question, Release
+from gangline.engine.decisions import Eviction, Plan, Question, Release
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
-from gangline.feeds import Feed, feeds
+from gangline.inputs.feeds import Feed, feeds
+from gangline.inputs.pollers import poll_once
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
-from gangline.pollers import poll_once
-from gangline.simulation.admission import admit, newest_timestamp
-from gangline.simulation.reservations import Reservations
+from gangline.simulation.control_plane.admission import admit, newest_timestamp
+from gangline.simulation.control_plane.claim_release import Reservations
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
 

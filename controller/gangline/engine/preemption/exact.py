@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gangline.engine.placement.search.bins import Bin, Binning
+from gangline.engine.placement.search.formulation import ROW_SCALE, Formulation
+from gangline.engine.placement.search.milp import Program, Result, Terms, total
 from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem
-from gangline.engine.search.bins import Bin, Binning
-from gangline.engine.search.formulation import ROW_SCALE, Formulation
-from gangline.engine.search.milp import Program, Result, Terms, total
 from gangline.plugin import Aim, Bools, Highest, Ints, Overruns, Total
 
 # An aim that only breaks ties need not be met to the last second of running time.

@@ -2,7 +2,7 @@
 
 import math
 
-from gangline.engine.store import Store
+from gangline.engine.cache.cache import Store
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gangline.engine.board import Board, Move
-from gangline.engine.fit import Outlook
-from gangline.engine.greedy import place_minimum
-from gangline.engine.occupants import Occupants, Relief
+from gangline.engine.placement.assignment import Board, Move
+from gangline.engine.placement.bounds import Room
+from gangline.engine.placement.evaluator import Outlook
+from gangline.engine.placement.greedy import place_minimum
+from gangline.engine.placement.search.backtrack import confirm
+from gangline.engine.placement.search.problem import pose
+from gangline.engine.placement.search.solver import Answer
 from gangline.engine.preemption.problem import EvictionProblem, overdrawn, protected, weights
+from gangline.engine.preemption.running import Occupants, Relief
 from gangline.engine.preemption.victims import VictimTable, policy_for
-from gangline.engine.room import Room
-from gangline.engine.search.backtrack import confirm
-from gangline.engine.search.problem import pose
-from gangline.engine.search.solver import Answer
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Demand, EvictionPolicy, Finding, Highest, Ints, Mask
 

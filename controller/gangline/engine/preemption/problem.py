@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gangline.engine.search.problem import Problem
+from gangline.engine.placement.search.problem import Problem
 from gangline.plugin import Aim, Bools, EvictionPolicy, Floats, Highest, Ints, Overruns, Total
 
 Cost = tuple[float, ...]

@@ -8,6 +8,8 @@ from itertools import product
 import numpy as np
 
 from gangline.config import SearchConfig
+from gangline.engine.placement.search.milp import Program, Result, Terms
+from gangline.engine.placement.search.solver import START_COST, Answer, solve
 from gangline.engine.preemption.exact import cheapest
 from gangline.engine.preemption.problem import (
     Choice,
@@ -17,8 +19,6 @@ from gangline.engine.preemption.problem import (
     weights,
 )
 from gangline.engine.preemption.ranking import Ranking, reprieve
-from gangline.engine.search.milp import Program, Result, Terms
-from gangline.engine.search.solver import START_COST, Answer, solve
 from gangline.plugin import Bools, Floats, Highest, Ints, Overruns
 
 # Up to this many usable nodes, every region is solved exactly. Beyond it, the best few are.

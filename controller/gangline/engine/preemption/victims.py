@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gangline.engine.calls import Call
-from gangline.engine.occupants import Occupants
-from gangline.engine.plugins import Plugins
+from gangline.engine.framework.calls import Call
+from gangline.engine.framework.registry import Plugins
+from gangline.engine.preemption.running import Occupants
 from gangline.model.groups import Group
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Cluster, EvictionPolicy, Highest, Ints, Overruns, Total

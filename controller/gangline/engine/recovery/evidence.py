@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gangline.engine.cache.cache import Store
 from gangline.engine.recovery.parts import Part, is_stranded
-from gangline.engine.store import Store
 from gangline.model.attempts import COMPLETED, Attempt
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gangline.engine.roster import Roster, call_roll
-from gangline.engine.store import Store
+from gangline.engine.cache.cache import Store
+from gangline.engine.cache.membership import Roster, call_roll
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.groups import MAX_DEPTH

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from gangline.engine.outcomes import Release
+from gangline.engine.decisions import Release
 from gangline.engine.recovery.evidence import HalfStart
 from gangline.engine.recovery.parts import Part
 from gangline.model.attempts import DEGRADED, HALF_STARTED, RELEASE_AFTER

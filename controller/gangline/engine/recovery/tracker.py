@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gangline.config import BindingConfig
-from gangline.engine.outcomes import Plan, Reason, Release, Waiting
+from gangline.engine.cache.cache import Store
+from gangline.engine.decisions import Plan, Reason, Release, Waiting
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
 from gangline.engine.recovery.parts import Part, short_parts
 from gangline.engine.recovery.safety import loss_from_deleting
-from gangline.engine.store import Store
 from gangline.model.attempts import Attempt
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from gangline.config import Config, QueueConfig
 from gangline.documents import Document
-from gangline.engine.store import Store
+from gangline.engine.cache.cache import Store
 from gangline.errors import InputError
 from gangline.model.kinds import NODE, POD
 from gangline.model.nodes import Node
-from gangline.simulation.admission import admit
+from gangline.simulation.control_plane.admission import admit
 from gangline.simulation.replay.objects import GPU
 from gangline.simulation.simulator import Simulator
 

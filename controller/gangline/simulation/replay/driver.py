@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangline.engine.outcomes import Plan
+from gangline.engine.decisions import Plan
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD, POD_GROUP
 from gangline.model.pods import Pod

@@ -1,0 +1,1 @@
+"""What the scheduler knows: watched objects, assumed pods, evictions and reservations."""

@@ -1,0 +1,39 @@
+"""What plugins need done, and wait for, before a plan's first bind."""
+
+from collections.abc import Iterator
+
+from gangline.engine.decisions import Plan
+from gangline.engine.framework.calls import Call
+from gangline.engine.framework.registry import Plugins
+from gangline.model.pods import Pod
+from gangline.plugin import Refusal, Write
+
+
+def needs_preparing(plan: Plan, plugins: Plugins) -> bool:
+    return any(_concerned(plan, plugins.prepare + plugins.awaiting))
+
+
+def writes_for(plan: Plan, plugins: Plugins) -> dict[str, list[Write]]:
+    """By pod key. Raises `PluginError`."""
+    writes: dict[str, list[Write]] = {}
+    for call, pod in _concerned(plan, plugins.prepare):
+        writes.setdefault(pod.key, []).extend(call.many((Write,), pod))
+    return writes
+
+
+def awaited(plan: Plan, plugins: Plugins) -> str | Refusal | None:
+    """The first refusal, else the first thing that is not ready. Raises `PluginError`."""
+    first = None
+    for call, pod in _concerned(plan, plugins.awaiting):
+        result = call(pod)
+        if isinstance(result, Refusal):
+            return result
+        if result is not None and not isinstance(result, str):
+            raise call.error(f"returned {type(result).__name__}, not str or Refusal")
+        first = first or result
+    return first
+
+
+def _concerned(plan: Plan, calls: list[Call]) -> Iterator[tuple[Call, Pod]]:
+    for pod, _ in plan.placements if plan.stakes else ():
+        yield from ((call, pod) for call in calls if call.plugin in plan.stakes.get(pod.key, ()))

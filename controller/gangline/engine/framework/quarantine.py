@@ -1,0 +1,80 @@
+"""What plugins have failed to take in between cycles, and who must wait because of it.
+
+A plugin that has missed something may let through what it would refuse, so its consent does not
+count. But one bad object must not stop everyone, so a lapse reaches only as far as its object does.
+"""
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from gangline.engine.framework.calls import PluginError
+from gangline.model.pods import Pod
+from gangline.plugin import Mask, Nodes
+
+
+class Topic(NamedTuple):
+    """Something that a plugin is told about. With no namespace or node, it concerns everyone."""
+
+    key: Hashable
+    description: str
+    """For messages, which any tenant that it concerns can read."""
+    namespace: str = ""
+    node: str = ""
+
+
+POLLED = Topic("polled", "outside data")
+
+
+class Lapses:
+    def __init__(self) -> None:
+        self.version = 0
+        """Changes when the closed nodes may have."""
+        self._messages: dict[tuple[str, Topic], str] = {}
+        # The plugin and the node, by (pod, 1) for an arrival and by (node, -1) for a departure.
+        self._moves: dict[tuple[str, int], tuple[str, str]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._messages or self._moves)
+
+    def begin(self, plugin: str, topic: Topic, hook: str, cause: BaseException | None) -> None:
+        # The error's text is left to the log: it may hold a secret, or another tenant's names.
+        what = f"{hook} raised {type(cause).__name__} on {topic.description}"
+        self._messages[plugin, topic] = f"plugin {plugin} failed: {what}"
+        self.version += 1
+
+    def end(self, plugin: str, topic: Topic) -> bool:
+        """The plugin has taken in a newer state of the topic. Returns whether it was behind."""
+        if self._messages.pop((plugin, topic), None) is None:
+            return False
+        self.version += 1
+        return True
+
+    def pod_moved(self, pod: Pod, node: str, sign: int, fault: PluginError | None) -> None:
+        """A missed arrival ends when the pod leaves. Nothing makes up for a missed departure."""
+        if sign < 0 and (pod.key, 1) in self._moves:
+            del self._moves[pod.key, 1]
+            self.version += 1
+        elif fault:
+            self._moves[pod.key if sign > 0 else node, sign] = (fault.plugin, node)
+            self.version += 1
+
+    def objection(self, plugins: Collection[str], namespaces: Collection[str]) -> str:
+        """Why one of these plugins cannot judge pods of these namespaces, or the empty string."""
+        for (plugin, topic), message in self._messages.items():
+            concerned = topic.namespace in namespaces if topic.namespace else not topic.node
+            if concerned and plugin in plugins:
+                return message
+        return ""
+
+    def closed_nodes(self, nodes: Nodes) -> list[Mask]:
+        about_nodes = [(plugin, topic.node) for plugin, topic in self._messages if topic.node]
+        masks: dict[str, Mask] = {}
+        for plugin, name in (*about_nodes, *self._moves.values()):
+            if plugin not in masks:
+                reason = f"are closed because plugin {plugin} failed on them or their pods"
+                masks[plugin] = Mask(np.ones(nodes.size, bool), reason)
+            if (row := nodes.row(name)) is not None:
+                masks[plugin].allowed[row] = False
+        return list(masks.values())

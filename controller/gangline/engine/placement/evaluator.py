@@ -1,0 +1,229 @@
+"""Runs filters and scores for a cohort, and reuses their answers for as long as they hold."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from gangline.engine.framework.calls import Call
+from gangline.engine.framework.registry import Plugins
+from gangline.engine.placement.request import Cohort
+from gangline.model.pods import Pod, Shape
+from gangline.plugin import Bools, Demand, Finding, Floats, Ints, Mask, Refusal, Slope
+from gangline.state.cluster import ClusterState
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+# More than any gang has members, and small enough to add up over every node.
+MAX_SLOTS = 2**24
+_CACHED_SHAPES = 128
+# Scores that differ by less than this count as equal, and the node's name decides.
+_TIE = 1e-6
+# Being free sooner outweighs every preference.
+_READY = 1e5
+_PER_HOLDER = 0.01
+
+
+@dataclass(slots=True)
+class Fit:
+    slots: Ints
+    """The most pods of the cohort that each node could take, whatever other members do."""
+    findings: Sequence[Finding]
+    unsettled: Bools | None = None
+    """The nodes allowed by those masks that other members could still widen."""
+
+    @property
+    def open(self) -> Bools:
+        """Where the next pod may go."""
+        return self.slots > 0 if self.unsettled is None else (self.slots > 0) & self.unsettled
+
+    @property
+    def demands(self) -> list[Demand]:
+        return [each for each in self.findings if isinstance(each, Demand) and each.need > 0]
+
+
+@dataclass(slots=True)
+class Outlook:
+    """A cluster in which some pods have left, without the cost of taking each off its node."""
+
+    extra: Mapping[Hashable, Ints]
+    """What they leave free, by supply."""
+    delayed: Mapping[Hashable, Ints] | None = None
+    """Of the free room, what is not free yet. If given, nodes that need the least of it win."""
+    holders: Ints | int = 0
+    """How many pods hold that room. Of nodes that are equally ready, those with the fewest win."""
+
+
+@dataclass(slots=True)
+class _Static:
+    fit: Fit
+    scores: Floats | None = None
+    """Worked out once the shape is known to fit."""
+
+
+class Evaluator:
+    def __init__(self, plugins: Plugins, cluster: ClusterState) -> None:
+        self.plugins = plugins
+        self.cluster = cluster
+        self.outlook: Outlook | None = None
+        cached = (*plugins.filter_static, *plugins.score_static, *plugins.filter_additive)
+        self._cached_plugins = {call.plugin for call in cached}
+        self._plugin_changes = 0
+        self._static_version: Hashable = None
+        self._static: dict[Shape, _Static] = {}
+        self._additive: dict[Shape, tuple[int, Fit]] = {}
+
+    @property
+    def rules_version(self) -> Hashable:
+        """While it is the same, so are each shape's static answers and what it demands."""
+        return self.cluster.nodes.version, self.plugins.lapses.version, self._plugin_changes
+
+    def plugin_changed(self, name: str) -> None:
+        self._plugin_changes += name in self._cached_plugins
+
+    @contextmanager
+    def under(self, outlook: Outlook | None) -> Iterator[None]:
+        before = self.outlook, self._additive
+        if outlook:
+            self.outlook, self._additive = outlook, {}
+        try:
+            yield
+        finally:
+            self.outlook, self._additive = before
+
+    def allowed(self, shape: Shape) -> Bools:
+        """By the static filters alone."""
+        return self._static_for(shape).fit.open
+
+    def demands(self, shape: Shape) -> list[Demand]:
+        found = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
+        return [each for each in self._relieved(found) if isinstance(each, Demand)]
+
+    def readiness(self, shape: Shape, stateful: Sequence[Demand] = ()) -> Floats:
+        """How many pods of the shape, and what part of one more, each node has room for now."""
+        delayed = (self.outlook and self.outlook.delayed) or {}
+        demands = [*self.shape_fit(shape).demands, *stateful]
+        ready: Floats = np.minimum.reduce(
+            [(x.free - delayed.get(x.name, 0)) / x.need for x in demands]
+        )
+        return ready
+
+    def fit(self, cohort: Cohort, pod: Pod) -> Fit:
+        if cohort.refusal:
+            return Fit(np.zeros(self.cluster.nodes.size, np.int64), [cohort.refusal])
+        return self.pod_fit(pod, cohort.stakes)
+
+    def pod_fit(self, pod: Pod, stakes: frozenset[str]) -> Fit:
+        fit = self.shape_fit(pod.shape)
+        if not stakes:
+            return fit
+        calls = [call for call in self.plugins.filter if call.plugin in stakes]
+        findings = self._ask(calls, (Mask, Demand, Refusal), pod, self.cluster)
+        return _narrowed(fit, self._relieved(findings)) if findings else fit
+
+    def shape_fit(self, shape: Shape) -> Fit:
+        """By the static and additive filters alone."""
+        version, fit = self._additive.get(shape, (None, None))
+        if fit is None or version != self.cluster.version:
+            fit = _narrowed(self._static_for(shape).fit, self.demands(shape))
+            _remember(self._additive, shape, (self.cluster.version, fit))
+        return fit
+
+    def scores(self, cohort: Cohort, pod: Pod) -> Slope:
+        size = self.cluster.nodes.size
+        first, step = self._static_scores(cohort.shape), np.zeros(size)
+        if self.outlook and self.outlook.delayed is not None:
+            stateful = [each for each in self.fit(cohort, pod).demands if each.held_by]
+            ready = self.readiness(cohort.shape, stateful) - _PER_HOLDER * self.outlook.holders
+            return Slope(first + _READY * ready, step - _READY)
+        for call in self.plugins.score_additive:
+            if slope := call.one(Slope, cohort.shape, self.cluster):
+                call.check_scores(slope.first, size)
+                call.check_scores(slope.step, size)
+                first = first + call.weight * slope.first
+                step += call.weight * slope.step
+        calls = [call for call in self.plugins.score if call.plugin in cohort.stakes]
+        return Slope(self._add_scores(first, calls, pod, self.cluster), step)
+
+    def _relieved(self, findings: list[Finding]) -> list[Finding]:
+        if not (extra := self.outlook and self.outlook.extra):
+            return findings
+        return [
+            replace(x, free=x.free + extra[x.name])
+            if isinstance(x, Demand) and x.name in extra
+            else x
+            for x in findings
+        ]
+
+    def _static_for(self, shape: Shape) -> _Static:
+        nodes, lapses = self.cluster.nodes, self.plugins.lapses
+        if (version := self.rules_version) != self._static_version:
+            self._static_version = version
+            self._static.clear()
+        if (static := self._static.get(shape)) is None:
+            slots = nodes.present * MAX_SLOTS
+            masks: list[Finding] = []
+            found = self._ask(self.plugins.filter_static, (Mask,), shape, nodes)
+            for mask in (*found, *lapses.closed_nodes(nodes)):
+                assert isinstance(mask, Mask)
+                if not (mask.allowed | ~nodes.present).all():
+                    slots *= mask.allowed
+                    masks.append(Mask(mask.allowed, mask.reason, settled=True))
+            static = _Static(Fit(slots, masks))
+            _remember(self._static, shape, static)
+        return static
+
+    def _static_scores(self, shape: Shape) -> Floats:
+        static, nodes = self._static_for(shape), self.cluster.nodes
+        if static.scores is None:
+            by_name: Floats = nodes.name_order.astype(float) * (-_TIE / max(nodes.size, 1))
+            static.scores = self._add_scores(by_name, self.plugins.score_static, shape, nodes)
+        return static.scores
+
+    def _add_scores(self, total: Floats, calls: list[Call], *args: object) -> Floats:
+        for call in calls:
+            if (scores := call(*args)) is not None:
+                call.check_scores(scores, len(total))
+                total = total + call.weight * scores
+        return total
+
+    def _ask(
+        self, calls: list[Call], expected: tuple[type[Finding], ...], *args: object
+    ) -> list[Finding]:
+        size = self.cluster.nodes.size
+        findings = []
+        for call in calls:
+            for finding in call.many(expected, *args):
+                if isinstance(finding, Mask):
+                    call.check_array(finding.allowed, "b", size)
+                elif isinstance(finding, Demand):
+                    call.check_array(finding.free, "i", size)
+                    if not isinstance(finding.need, int | np.integer) or finding.need < 0:
+                        raise call.error(f"gave the need {finding.need!r}, which is not a count")
+                findings.append(finding)
+        return findings
+
+
+def _narrowed(fit: Fit, findings: Sequence[Finding]) -> Fit:
+    slots, unsettled = fit.slots.copy(), None
+    for finding in findings:
+        if isinstance(finding, Demand):
+            if finding.need > 0:
+                free = finding.free if finding.need == 1 else finding.free // finding.need
+                np.minimum(slots, free, out=slots)
+        elif isinstance(finding, Refusal):
+            slots[:] = 0
+        elif finding.settled:
+            slots *= finding.allowed
+        else:
+            unsettled = finding.allowed if unsettled is None else unsettled & finding.allowed
+    return Fit(np.maximum(slots, 0, out=slots), [*fit.findings, *findings], unsettled)
+
+
+def _remember(cache: dict[K, V], key: K, value: V) -> None:
+    if key not in cache and len(cache) >= _CACHED_SHAPES:
+        del cache[next(iter(cache))]
+    cache[key] = value

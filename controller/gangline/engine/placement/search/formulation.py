@@ -1,0 +1,165 @@
+"""A placement problem, written as a mixed-integer program over cohorts and bins of nodes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gangline.engine.placement.search.bins import Bin, Binning
+from gangline.engine.placement.search.milp import Program, total
+from gangline.engine.placement.search.problem import Problem, Tree
+from gangline.plugin import Apart, Ints, Near, Spread
+
+# Rows are scaled to about this size, where HiGHS's tolerances are far below one pod.
+ROW_SCALE = 1e5
+
+
+class Formulation:
+    def __init__(self, problem: Problem, binning: Binning) -> None:
+        self.program = Program()
+        self.spans: dict[tuple[int, int], list[int]] = {}
+        """Per tier, a switch for each preferred domain that no running member is in."""
+        self._problem = problem
+        self._binning = binning
+        # Per cohort: how many of its pods go to a bin, by the bin's index.
+        self._placed: list[dict[int, int]] = [{} for _ in problem.counts]
+        self._loads: dict[int, list[int]] = {}
+        for index, each in enumerate(binning.bins):
+            self._add_bin(index, each)
+        self._add_tree(problem.tree, self.program.variable(lower=1))
+        for relation in problem.relations:
+            if isinstance(relation, Apart):
+                self._add_apart(relation)
+            elif isinstance(relation, Near):
+                self._add_near(relation)
+            else:
+                self._add_spread(relation)
+
+    def members(self, cohorts: Iterable[int]) -> list[int]:
+        return [variable for cohort in cohorts for variable in self._placed[cohort].values()]
+
+    def by_domain(self, cohorts: Iterable[int], ids: Ints) -> dict[int, list[int]]:
+        grouped: dict[int, list[int]] = {}
+        for cohort in cohorts:
+            for index, variable in self._placed[cohort].items():
+                if (domain := int(ids[self._binning.bins[index].rows[0]])) >= 0:
+                    grouped.setdefault(domain, []).append(variable)
+        return grouped
+
+    def rows_of(self, values: Ints) -> list[list[int]]:
+        """The solution as a node for each pod, by cohort."""
+        rows: list[list[int]] = [[] for _ in self._placed]
+        for index, each in enumerate(self._binning.bins):
+            seats: dict[int, list[int]] = {}
+            if each.patterns is not None:
+                loads = np.repeat(each.patterns, values[self._loads[index]], axis=0)
+                nodes = each.rows[: len(loads)]
+                seats = {size: np.repeat(nodes, n).tolist() for size, n in enumerate(loads.T)}
+            for cohort, placed in enumerate(self._placed):
+                count = int(values[placed[index]]) if index in placed else 0
+                free = seats.get(int(self._binning.size_of[cohort]), [int(each.rows[0])] * count)
+                rows[cohort] += free[:count]
+                del free[:count]
+        return rows
+
+    def _add_bin(self, index: int, each: Bin) -> None:
+        problem, program, row = self._problem, self.program, each.rows[0]
+        here = {}
+        for cohort in np.flatnonzero(problem.slots[:, row]).tolist():
+            most = min(problem.counts[cohort], problem.slots[cohort, each.rows].sum())
+            here[cohort] = self._placed[cohort][index] = program.variable(most)
+        if each.patterns is None:
+            self._add_node(row, here)
+            return
+        loads = self._loads[index] = [program.variable(len(each.rows)) for _ in each.patterns]
+        program.row(total(loads), at_most=len(each.rows))
+        for size, seats in enumerate(each.patterns.T.tolist()):
+            if pods := [x for cohort, x in here.items() if self._binning.size_of[cohort] == size]:
+                offered = {load: -count for load, count in zip(loads, seats, strict=True) if count}
+                program.row({**total(pods), **offered}, at_most=0)
+
+    def _add_node(self, row: int, here: dict[int, int]) -> None:
+        """`here` has the variable of each cohort that may use the node."""
+        problem, program = self._problem, self.program
+        for need, free in zip(problem.need.T, problem.free[:, row].tolist(), strict=True):
+            if sum(int(need[c]) * int(program.upper[x]) for c, x in here.items()) > free:
+                scale = min(1, ROW_SCALE / max(free, 1))
+                terms = {x: need[cohort] * scale for cohort, x in here.items() if need[cohort]}
+                program.row(terms, at_most=free * scale)
+
+    def _add_tree(self, tree: Tree, started: int) -> None:
+        program, counts = self.program, self._problem.counts
+        size = int(counts[tree.cohorts].sum())
+        if tree.composite:
+            children = [program.variable() for _ in tree.children]
+            for child, switch in zip(tree.children, children, strict=True):
+                program.only_if([switch], started)
+                self._add_tree(child, switch)
+            program.row({**total(children), started: -tree.need}, at_least=0)
+        else:
+            for cohort in tree.cohorts:
+                program.only_if(self.members([cohort]), started, counts[cohort])
+            for cohorts, need in ((tree.cohorts, tree.need), *tree.quotas):
+                program.row({**total(self.members(cohorts)), started: -need}, at_least=0)
+        # The root's required domain is the region itself.
+        if tree.required is not None and tree is not self._problem.tree:
+            chosen = []
+            for variables in self.by_domain(tree.cohorts, tree.required).values():
+                chosen.append(switch := program.variable())
+                program.only_if(variables, switch, size)
+                program.row({**total(variables), switch: -tree.least}, at_least=0)
+            program.row({**total(chosen), started: -1}, at_most=0)
+        for level in tree.preferred:
+            switches = self.spans.setdefault(level.tier, [])
+            for domain, variables in self.by_domain(tree.cohorts, level.ids).items():
+                if domain not in level.occupied:
+                    switches.append(program.variable())
+                    program.only_if(variables, switches[-1], size)
+
+    def _add_apart(self, apart: Apart) -> None:
+        program, counts = self.program, self._problem.counts
+        second = self.by_domain([apart.second], apart.domains)
+        for domain, first in self.by_domain([apart.first], apart.domains).items():
+            if apart.first == apart.second:
+                program.row(total(first), at_most=1)
+            elif domain in second:
+                sides = program.variable(), program.variable()
+                program.row(total(sides), at_most=1)
+                program.only_if(first, sides[0], counts[apart.first])
+                program.only_if(second[domain], sides[1], counts[apart.second])
+
+    def _add_near(self, near: Near) -> None:
+        # The first of the members in a domain has the company of a non-member, or else it leads.
+        program = self.program
+        size = self._problem.counts[list(near.members)].sum()
+        lonely = np.where(near.satisfied, -1, near.domains)
+        company = self.by_domain(sorted(set(near.company) - set(near.members)), lonely)
+        leads = []
+        for domain, members in self.by_domain(near.members, lonely).items():
+            leads.append(program.variable(int(near.may_lead)))
+            used = program.variable()
+            program.only_if(members, used, int(size))
+            program.row({**total([*company.get(domain, ()), leads[-1]]), used: -1}, at_least=0)
+        program.row(total(leads), at_most=1)
+
+    def _add_spread(self, spread: Spread) -> None:
+        # The last member in a domain saw a floor that was no higher than the final one.
+        program, existing = self.program, spread.existing
+        counted = self.by_domain(spread.counted, spread.domains)
+        size = int(self._problem.counts.sum())
+        highest = int(existing.max(initial=0)) + size
+        fixed = set(spread.domains[spread.domains >= 0].tolist()) - counted.keys()
+        floor = program.variable(
+            0 if spread.floor_is_zero else min((existing[d] for d in fixed), default=highest)
+        )
+        for domain, variables in counted.items():
+            program.row({floor: 1, **total(variables, -1)}, at_most=existing[domain])
+        own = self.by_domain(sorted(set(spread.members) & set(spread.counted)), spread.domains)
+        for domain, members in self.by_domain(spread.members, spread.domains).items():
+            terms = {**total(own.get(domain, ())), floor: -1}
+            slack = spread.max_skew - existing[domain]
+            if slack < 0:
+                # A domain that is over the skew already is fine for as long as it gets no member.
+                used = program.variable()
+                program.only_if(members, used, size)
+                terms[used], slack = -slack, 0
+            program.row(terms, at_most=slack)

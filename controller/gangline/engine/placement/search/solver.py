@@ -1,0 +1,125 @@
+"""Solves a placement problem under a budget. It touches no shared state, so a thread may run it."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from gangline.config import SearchConfig
+from gangline.engine.placement.search.bins import bin_nodes
+from gangline.engine.placement.search.formulation import Formulation
+from gangline.engine.placement.search.milp import Result, Status, Terms, total
+from gangline.engine.placement.search.problem import Problem, Quality
+from gangline.plugin import Bools, Ints
+
+# What starting the solver costs, in branch-and-bound nodes.
+START_COST = 10
+# Each of several regions first gets a short try, so that a hard one cannot hide an easy one.
+_FIRST_TRY_SHARE = 0.02
+# A gang that could start is kept waiting for a better placement for only this share of the budget.
+_IMPROVING_SHARE = 0.1
+
+
+@dataclass(slots=True)
+class Answer:
+    rows: list[list[int]] | None = None
+    """A node for each pod that is placed, by cohort. The filters have yet to confirm it."""
+    complete: bool = True
+    """Whether everything was searched, so that no rows means that there is no placement."""
+    evicted: Bools | None = None
+    """For an eviction problem, the victims."""
+
+
+def solve(problem: Problem, budget: SearchConfig, deadline: float | None = None) -> Answer:
+    return _Solver(problem, budget, deadline or time.monotonic() + budget.timeout_seconds).run()
+
+
+class _Solver:
+    def __init__(self, problem: Problem, budget: SearchConfig, deadline: float) -> None:
+        self._problem = problem
+        self._budget = budget
+        self._nodes_left = budget.solver_nodes
+        self._deadline = deadline
+        self._answer = Answer()
+        self._best = problem.to_beat
+        self._occupied: dict[tuple[int, int], int] = {}
+        for tree in problem.tree.walk():
+            for level in tree.preferred:
+                self._occupied[level.tier] = self._occupied.get(level.tier, 0) + len(level.occupied)
+
+    def run(self) -> Answer:
+        regions = self._problem.regions
+        if self._best or self._problem.has_fallback:
+            self._settle_soon()
+        if len(regions) > 1:
+            # Half is kept back, in case every region needs more than a short try.
+            regions = [
+                (rows, most)
+                for rows, most in regions
+                if not (self._has_left(0.5) and self._decide(rows, most, _FIRST_TRY_SHARE))
+            ]
+        regions = [(rows, most) for rows, most in regions if not self._decide(rows, most, 1)]
+        self._answer.complete &= not regions
+        return self._answer
+
+    def _has_left(self, share: float) -> bool:
+        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
+        in_time = self._deadline - time.monotonic() > seconds * share
+        return in_time and self._nodes_left > nodes * share
+
+    def _settle_soon(self) -> None:
+        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
+        self._nodes_left = min(self._nodes_left, math.ceil(nodes * _IMPROVING_SHARE))
+        self._deadline = min(self._deadline, time.monotonic() + seconds * _IMPROVING_SHARE)
+
+    def _decide(self, rows: Ints, most: int, share: float) -> bool:
+        """Returns whether the region has nothing better to offer than the answer so far."""
+        ideal = (-most, *(max(1, count) for _, count in sorted(self._occupied.items())))
+        if self._best is not None and ideal >= self._best:
+            return True
+        if not self._has_left(0):
+            return False
+        problem = self._problem
+        binning = bin_nodes(problem, rows)
+        if len(binning.bins) > (limit := self._budget.solver_variables // len(problem.counts)):
+            self._answer.complete = False
+            del binning.bins[limit:]
+        model = Formulation(problem, binning)
+        members = model.members(range(len(problem.counts)))
+        fewest = -self._best[0] + (not model.spans) if self._best else max(1, problem.tree.least)
+        fewest = max(fewest, problem.just or 0)
+        model.program.row(total(members), at_least=fewest, at_most=most)
+
+        # Aims are met one after another, each holding those before it at their best.
+        aims = [total(members, -1) if fewest < most else {}]
+        aims += [total(switches) for _, switches in sorted(model.spans.items())]
+        aims = [total(members)] if problem.just else aims
+        decided = True
+        for aim in aims:
+            result = self._minimise(model, aim, share)
+            decided &= result.status is not Status.STOPPED
+            if (values := result.values) is None:
+                break
+            model.program.row(aim, at_most=sum(values[x] * c for x, c in aim.items()))
+            self._offer(model.rows_of(values))
+        return decided
+
+    def _offer(self, placed: list[list[int]]) -> None:
+        quality = self._quality(placed)
+        if self._best is None or quality < self._best:
+            self._best, self._answer.rows = quality, placed
+            self._settle_soon()
+
+    def _minimise(self, model: Formulation, aim: Terms, share: float) -> Result:
+        nodes = min(self._nodes_left, int(self._budget.solver_nodes * share))
+        seconds = min(self._deadline - time.monotonic(), self._budget.timeout_seconds * share)
+        result = model.program.minimise(aim, nodes, seconds)
+        self._nodes_left -= result.nodes + START_COST
+        return result
+
+    def _quality(self, placed: list[list[int]]) -> Quality:
+        spans = dict.fromkeys(sorted(self._occupied), 0)
+        for tree in self._problem.tree.walk():
+            rows = [row for cohort in tree.cohorts for row in placed[cohort]]
+            for level in tree.preferred:
+                spans[level.tier] += len(level.occupied.union(level.ids[rows].tolist()))
+        return (-sum(map(len, placed)), *spans.values())

@@ -1,0 +1,236 @@
+"""The bound pods as columns, for the questions "who could be evicted?" and "who will end?"."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gangline.engine.cache.cache import Store
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.model.groups import GroupKey
+from gangline.model.pods import Pod, Shape
+from gangline.plugin import Bools, Demand, Ints
+
+_FIELDS = np.dtype(
+    [
+        ("row", np.int64),
+        ("shape", np.int64),
+        ("priority", np.int64),
+        # The slot of the first pod of what is evicted with it, and of its gang.
+        ("unit", np.int64),
+        ("gang", np.int64),
+        ("spare", np.int64),
+        # Slots depend on history, so ties are broken by this.
+        ("tiebreak", np.int64),
+        ("started", np.float64),
+        ("ends_at", np.float64),
+        ("leaves_at", np.float64),
+        ("present", np.bool_),
+        ("fixed", np.bool_),
+        ("evictable", np.bool_),
+        ("ours", np.bool_),
+    ],
+    align=True,
+)
+_SPARE_SHAPES = 256
+
+Relief = dict[Hashable, Ints]
+"""What some pods hold of each supply, per node."""
+
+
+class Occupants:
+    """It catches up with the store only when it is read, so binding pays nothing for it."""
+
+    def __init__(self, store: Store, evaluator: Evaluator, owns: Callable[[Pod], bool]) -> None:
+        self._store = store
+        self._evaluator = evaluator
+        self._owns = owns
+        self._reset()
+
+    def _reset(self) -> None:
+        self.pods: list[Pod | None] = []
+        self.slots: dict[str, int] = {}
+        self._table = np.zeros(64, _FIELDS)
+        self._spare_slots: list[int] = []
+        self._shapes: dict[Shape, int] = {}
+        self._needs: dict[Hashable, Ints] = {}
+        self._shapes_asked = 0
+
+    @property
+    def table(self) -> NDArray[np.void]:
+        store = self._store
+        cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
+        # Only with a change, since a cycle counts on the slots staying as it first read them.
+        if store.moved is None or (store.moved and cluttered):
+            self._reset()
+            store.moved = set(store.pods)
+        if store.moved:
+            moved, store.moved = store.moved, set()
+            self._catch_up(moved)
+        return self._table[: len(self.pods)]
+
+    def leaving(self, now: float, patience: float) -> Bools:
+        """The pods whose room is about to be free. One that is long overdue is not counted on."""
+        leaves_at = self.table["leaves_at"]
+        soon: Bools = self.table["present"] & (leaves_at < math.inf) & (now <= leaves_at + patience)
+        return soon
+
+    def outranked(self, priority: int) -> Bools:
+        """The pods of a lower priority, apart from those that are part of their node."""
+        table = self.table
+        lower: Bools = table["present"] & ~table["fixed"] & (table["priority"] < priority)
+        return lower
+
+    def below(self, priority: int, own: GroupKey | None = None) -> Bools:
+        """The pods that a group of this priority may evict."""
+        table = self.table
+        lower: Bools = table["evictable"] & (table["priority"] < priority)
+        return lower & ~self.members_of(own) if own and lower.any() else lower
+
+    def members_of(self, root: GroupKey) -> Bools:
+        groups, members = self._store.groups, np.zeros(len(self.table), bool)
+        keys = (pod.key for pod in groups.members_under(root))
+        members[[self.slots[key] for key in keys if key in self.slots]] = True
+        return members
+
+    def needs(self) -> dict[Hashable, Ints]:
+        """What one pod of each shape holds of each supply, by the shape's id."""
+        shapes = list(self._shapes)[self._shapes_asked :]
+        for shape in shapes:
+            for demand in self._evaluator.demands(shape):
+                need = self._needs.get(demand.name, np.zeros(0, np.int64))
+                if len(need) < len(self._shapes):
+                    need = self._needs[demand.name] = np.pad(
+                        need, (0, len(self._shapes) - len(need))
+                    )
+                need[self._shapes[shape]] = demand.need
+        for name, need in self._needs.items() if shapes else ():
+            self._needs[name] = np.pad(need, (0, len(self._shapes) - len(need)))
+        self._shapes_asked = len(self._shapes)
+        return self._needs
+
+    def relief(self, chosen: Bools, supplies: set[Hashable]) -> Relief:
+        rows, shapes = self.table["row"][chosen], self.table["shape"][chosen]
+        relief: Relief = {}
+        for name, need in self.needs().items() if len(rows) else ():
+            if name in supplies:
+                relief[name] = np.zeros(self._store.cluster.nodes.size, np.int64)
+                np.add.at(relief[name], rows, need[shapes])
+        return relief
+
+    def held(self, chosen: Bools, demands: Iterable[Demand]) -> Relief:
+        """As `relief`, for the supplies of stateful plugins. The pods must be on their nodes."""
+        relief: Relief = {}
+        for demand in demands:
+            if demand.held_by and demand.name not in relief:
+                relief[demand.name] = total = np.zeros(self._store.cluster.nodes.size, np.int64)
+                np.add.at(total, self.table["row"][chosen], demand.held_by(self.pods_in(chosen)))
+        return relief
+
+    def pods_in(self, chosen: Bools | Ints) -> list[Pod]:
+        slots = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return [pod for slot in slots.tolist() if (pod := self.pods[slot])]
+
+    def _catch_up(self, moved: set[str | GroupKey]) -> None:
+        store, groups = self._store, self._store.groups
+        trees = {groups.lineage(key).root for key in moved if isinstance(key, GroupKey)}
+        for key in moved:
+            if isinstance(key, GroupKey):
+                if not key.lone:
+                    continue
+                # A Job that stops being a gang turns its running pods into lone ones.
+                key = f"{key.namespace}/{key.name}"
+            pod = store.pods.get(key)
+            grouped = pod is not None and not groups.key_of(pod).lone
+            if pod and grouped:
+                trees.add(groups.lineage(groups.key_of(pod)).root)
+            if pod is None or not pod.holds_room:
+                self._vacate(key)
+            elif not grouped:
+                slot = self._slot(pod)
+                self._write(pod, pod.priority, unit=slot, evictable=True)
+        for root in trees:
+            self._write_tree(root)
+
+    def _write_tree(self, root: GroupKey) -> None:
+        store, groups = self._store, self._store.groups
+        leaves = {key: groups.members(key) for key, _ in groups.tree(root)}
+        live = [pod for pods in leaves.values() for pod in pods if pod.live]
+        bound = [pod for pods in leaves.values() for pod in pods if pod.holds_room]
+        if not bound:
+            return
+        priority = store.priorities.standing(root, live or bound).as_victim
+        wholes = {key: groups.evicted_with(key) for key in leaves}
+        units: dict[GroupKey, int] = {}
+        # What goes whole cannot go while it is being bound, or if part of it must stay.
+        pinned = {
+            wholes[key]
+            for key, pods in leaves.items()
+            if any(pod.key in store.assumed or pod.part_of_node for pod in pods)
+        }
+        for key, pods in leaves.items():
+            group, whole = groups.get(key), wholes[key]
+            seated = [
+                pod for pod in pods if pod.node and pod.live and pod.uid not in store.evicting
+            ]
+            finished = sum(pod.phase == "Succeeded" for pod in pods)
+            spare = len(seated) + finished - group.minimum if group and group.minimum else -1
+            # A gang of one has no other member whose work would be wasted.
+            breakable = spare >= 0 and not whole and len(seated) > 1
+            gang = self._slot(seated[0]) if breakable else -1
+            for pod in pods:
+                if pod.holds_room:
+                    unit = units.setdefault(whole, self._slot(pod)) if whole else self._slot(pod)
+                    evictable = whole is None or whole not in pinned
+                    self._write(pod, priority, unit, evictable, gang, spare)
+
+    def _write(
+        self,
+        pod: Pod,
+        priority: int,
+        unit: int,
+        evictable: bool,
+        gang: int = -1,
+        spare: int = 0,
+    ) -> None:
+        slot = self._slot(pod)
+        leaves_at = (
+            pod.leaves_at if pod.terminating else self._store.evicting.get(pod.uid, math.inf)
+        )
+        self._table[slot] = (
+            self._store.cluster.nodes.row(pod.node),
+            self._shapes.setdefault(pod.shape, len(self._shapes)),
+            priority,
+            unit,
+            gang,
+            spare,
+            crc32(pod.key.encode()),
+            pod.started,
+            pod.started + pod.time_limit,
+            leaves_at,
+            True,
+            pod.part_of_node,
+            evictable and not pod.part_of_node and leaves_at == math.inf,
+            self._owns(pod),
+        )
+
+    def _slot(self, pod: Pod) -> int:
+        if (slot := self.slots.get(pod.key)) is None:
+            if self._spare_slots:
+                slot = self._spare_slots.pop()
+            else:
+                slot = len(self.pods)
+                self.pods.append(None)
+                if slot == len(self._table):
+                    self._table = np.concatenate([self._table, np.zeros(slot, _FIELDS)])
+            self.slots[pod.key] = slot
+        self.pods[slot] = pod
+        return slot
+
+    def _vacate(self, key: str) -> None:
+        if (slot := self.slots.pop(key, None)) is not None:
+            self.pods[slot] = None
+            self._table[slot] = 0
+            self._spare_slots.append(slot)

@@ -1,0 +1,1 @@
+"""Keeps the waiting groups, and decides which one gets the next cycle."""

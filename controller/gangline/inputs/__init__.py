@@ -1,0 +1,1 @@
+"""Hands API objects and polled data to the engine and its plugins, live or in a simulation."""

@@ -1,0 +1,56 @@
+"""Many simulations of nearly the same cluster, which share what does not change between them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import anyio
+
+from gangline.config import Config
+from gangline.dialects.wire import Record
+from gangline.documents import Document
+from gangline.engine.scheduler import Scheduler
+from gangline.errors import UserError
+from gangline.inputs.feeds import Feed
+from gangline.inputs.pollers import Source, sources
+from gangline.simulation.simulator import Simulator, read_record
+
+
+class Trials:
+    def __init__(self, config: Config, names: Collection[str] | None, *, tolerant: bool) -> None:
+        self._config = config
+        self._names = names
+        self._tolerant = tolerant
+        scheduler = Scheduler(config, names)
+        # Fetched once: otherwise a change in the data could pass for the effect of a suggestion.
+        self._polled = {x.receiver.plugin: _fetch(x, scheduler) for x in sources(scheduler)}
+        # By the document's id, which stays its own as long as the document is kept.
+        self._records: dict[int, tuple[Document, Record]] = {}
+
+    def loaded(self, documents: Iterable[Document]) -> Simulator:
+        simulator = Simulator(self._config, self._names, polled=self._polled)
+        simulator.load(documents, tolerant=self._tolerant, read=self._read)
+        return simulator
+
+    def _read(self, feed: Feed, document: Document) -> Record:
+        # The engine's models are frozen, but a plugin may change what it is given.
+        if feed.plugin:
+            return read_record(feed, document)
+        if id(document) not in self._records:
+            self._records[id(document)] = document, read_record(feed, document)
+        return self._records[id(document)][1]
+
+
+def _fetch(source: Source, scheduler: Scheduler) -> object:
+    fetched = []
+
+    async def fetch() -> object:
+        fetched.append(await source.poller.fetch())
+        return fetched[0]
+
+    anyio.run(replace(source, poller=replace(source.poller, fetch=fetch)).poll, scheduler)
+    if not fetched:
+        raise UserError(
+            f"Plugin {source.receiver.plugin} could not fetch its data, so the engine cannot be "
+            "run here. gangline status shows what the scheduler has published."
+        )
+    return fetched[0]

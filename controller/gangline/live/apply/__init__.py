@@ -1,0 +1,1 @@
+"""Carries out the engine's decisions: binds, evictions and releases."""

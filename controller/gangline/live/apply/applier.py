@@ -1,0 +1,180 @@
+"""Carries out the engine's decisions, while later cycles run, and reports back."""
+
+import math
+import time
+from itertools import count
+from secrets import token_hex
+
+import anyio
+from anyio.abc import TaskGroup
+
+from gangline.engine.decisions import Eviction, Placement, Plan, Release
+from gangline.engine.framework.prebind import needs_preparing
+from gangline.engine.scheduler import Scheduler
+from gangline.kube.errors import KubeError
+from gangline.live.apply.bind_sender import BindQueue, Progress
+from gangline.live.apply.context import Outlets
+from gangline.live.apply.evictor import Evictor
+from gangline.live.apply.pod_writes import PodWrites
+from gangline.live.apply.preparer import Preparation
+from gangline.live.apply.releaser import Releaser
+from gangline.model.attempts import Attempt
+from gangline.model.pods import Pod
+from gangline.telemetry.logs import get_logger
+from gangline.telemetry.tracing import SpanRef
+
+_log = get_logger(__name__)
+
+
+class Applier:
+    def __init__(self, scheduler: Scheduler, outlets: Outlets, tasks: TaskGroup) -> None:
+        self.underway = 0
+        """The decisions that have not been reported back yet."""
+        self._scheduler = scheduler
+        self._outlets = outlets
+        self._tasks = tasks
+        self._concurrency = scheduler.config.binding.concurrency
+        self._binds = BindQueue(scheduler, outlets, tasks, self._binds_ended)
+        # Half the slots stay free for binds.
+        self.writes = PodWrites(outlets.client, outlets.slots, self._concurrency // 2)
+        self._ids = map(f"{token_hex(8)}-{{}}".format, count(1))
+        self._preparing: set[anyio.CancelScope] = set()
+        self._preparations: set[Preparation] = set()
+
+    @property
+    def saturated(self) -> bool:
+        """Plans made now would only grow stale in the queue."""
+        return self._binds.unsent >= 2 * self._concurrency or self._writers >= self._concurrency
+
+    async def wait_for_capacity(self, seconds: float) -> None:
+        # Cycles that run one after another find the processor's caches warm.
+        busy_preparing = self._writers >= self._concurrency
+        await (self._outlets.changed if busy_preparing else self._binds.running_low).wait(seconds)
+
+    @property
+    def _writers(self) -> int:
+        return sum([each.writers for each in self._preparations])
+
+    @property
+    def binding(self) -> bool:
+        """Whether binds, or the writes that they wait for, want the API server."""
+        return self._binds.unsent > 0 or self._writers > 0
+
+    def bind(self, plan: Plan, trace: SpanRef | None) -> None:
+        scheduler, outlets = self._scheduler, self._outlets
+        self.underway += 1
+        attempt = plan.repairs or Attempt(next(self._ids), 0, plan.group.uid, plan.required)
+        span = outlets.tracer.span("apply", parent=trace, attempt=attempt.id)
+        progress = Progress(plan, attempt, span)
+        if needs_preparing(plan, scheduler.plugins):
+            progress.preparation = Preparation(plan, scheduler, outlets.client, outlets.slots)
+            self._preparations.add(progress.preparation)
+        if progress.preparation or plan.dry_run_first:
+            self._tasks.start_soon(self._get_ready, progress)
+        else:
+            self._binds.add(progress)
+
+    def evict(self, eviction: Eviction, trace: SpanRef | None) -> None:
+        self.underway += 1
+        self._tasks.start_soon(self._evict, eviction, trace)
+
+    def release(self, release: Release, trace: SpanRef | None) -> None:
+        self.underway += 1
+        self._tasks.start_soon(self._release, release, trace)
+
+    async def finish(self) -> None:
+        """Give up the attempts that have bound nothing, and wait for the rest."""
+        self._binds.closed = True
+        for scope in self._preparing:
+            scope.cancel()
+        while self.underway:
+            await self._outlets.changed.wait()
+
+    async def _get_ready(self, progress: Progress) -> None:
+        if progress.plan.dry_run_first:
+            await self._dry_run(progress)
+        if preparation := progress.preparation:
+            span = self._outlets.tracer.span("prepare", parent=progress.span.ref)
+            with span, anyio.CancelScope() as scope:
+                self._preparing.add(scope)
+                if not (self._binds.closed or progress.failure):
+                    progress.failure = await preparation.run(self._outlets.changed)
+            self._preparing.remove(scope)
+            self._preparations.remove(preparation)
+        self._binds.add(progress)
+
+    async def _dry_run(self, progress: Progress) -> None:
+        async def try_bind(placement: Placement) -> None:
+            try:
+                await self.writes.try_bind(*placement)
+            except KubeError as error:
+                progress.failure = f"pod {placement.pod.name} failed a dry run of its bind: {error}"
+
+        await self.writes.for_each(progress.plan.placements, try_bind, lambda: not progress.failure)
+
+    def _binds_ended(self, progress: Progress) -> None:
+        unbound = [pod for pod, _ in progress.plan.placements if pod.key not in progress.bound]
+        if progress.preparation and unbound:
+            self._tasks.start_soon(self._undo, progress, progress.preparation, unbound)
+        else:
+            self._conclude(progress, unbound)
+
+    async def _undo(self, progress: Progress, preparation: Preparation, unbound: list[Pod]) -> None:
+        await preparation.undo({pod.key for pod in unbound})
+        self._conclude(progress, unbound)
+
+    def _conclude(self, progress: Progress, unbound: list[Pod]) -> None:
+        plan, failure, now = progress.plan, progress.failure, time.time()
+        bound = len(progress.bound)
+        with progress.span as span:
+            span.set(bound=bound, failure=failure)
+            fields = {"group": str(plan.group.key), "attempt": progress.attempt.id, "bound": bound}
+            if failure:
+                _log.warning("An attempt failed", **fields, error=failure)
+            else:
+                # A line for each lone pod would cost as much as placing it.
+                (_log.debug if plan.group.key.lone else _log.info)("Bound", **fields)
+        self._scheduler.recovery.attempt_ended(plan, progress.attempt, progress.bound, now)
+        waited = now - min([pod.created for pod, _ in plan.placements], default=math.inf)
+        self._outlets.metrics.attempt_ended(not failure, waited)
+        self._scheduler.settle(plan, unbound, failure, now)
+        self._done()
+
+    async def _release(self, release: Release, trace: SpanRef | None) -> None:
+        releaser = Releaser(release, self._scheduler.store, self.writes, self._outlets.events)
+        with self._outlets.tracer.span("release", parent=trace) as span:
+            failure = await releaser.run()
+            span.set(deleted=releaser.deleted, failure=failure)
+            fields = {
+                "group": str(release.group.key),
+                "reason": release.reason,
+                "pods": releaser.deleted,
+            }
+            _log.warning(
+                "A release is not finished" if failure else "Released", **fields, error=failure
+            )
+        self._outlets.metrics.released(release.reason, releaser.deleted)
+        self._scheduler.settle_release(release, releaser.deleted, time.time())
+        self._done()
+
+    async def _evict(self, eviction: Eviction, trace: SpanRef | None) -> None:
+        evictor = Evictor(eviction, self._scheduler, self.writes, self._outlets.events)
+        with self._outlets.tracer.span("evict", parent=trace) as span:
+            failure = await evictor.run()
+            evicted = len(eviction.victims) - len(evictor.spared)
+            span.set(evicted=evicted, failure=failure)
+            fields = {
+                "group": str(eviction.plan.group.key) if eviction.plan else "",
+                "pods": evicted,
+            }
+            if failure:
+                _log.warning("An eviction failed", **fields, error=failure)
+            else:
+                _log.info("Evicted", **fields)
+        self._outlets.metrics.evicted(evicted)
+        self._scheduler.settle_eviction(eviction, evictor.spared.values(), failure, time.time())
+        self._done()
+
+    def _done(self) -> None:
+        self.underway -= 1
+        self._outlets.changed.notify()

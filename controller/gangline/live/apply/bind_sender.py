@@ -1,0 +1,156 @@
+"""Sends the binds of plans, a limited number at a time and in the order in which they were made.
+
+One gang's binds thus go out together, and it is half-started for the shortest time.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from anyio.abc import TaskGroup
+
+from gangline.dialects.attempts import write_attempt
+from gangline.engine.decisions import Plan
+from gangline.engine.scheduler import Scheduler
+from gangline.kube.errors import KubeError
+from gangline.live.apply.binder import Bind, Binder
+from gangline.live.apply.context import Outlets
+from gangline.live.apply.preparer import Preparation
+from gangline.live.notifier import Signal
+from gangline.model.attempts import Attempt
+from gangline.telemetry.tracing import Span
+
+# How many of the plan's other pods each Binding names.
+_PEERS = 3
+
+
+@dataclass(slots=True)
+class Progress:
+    """How far one attempt has come."""
+
+    plan: Plan
+    attempt: Attempt
+    span: Span
+    preparation: Preparation | None = None
+    sent: int = 0
+    bound: set[str] = field(default_factory=set)
+    lost: int = 0
+    failure: str = ""
+    queued: bool = False
+
+    @property
+    def hopeless(self) -> bool:
+        too_few = len(self.plan.placements) - self.lost < self.plan.required
+        return too_few or bool(self.failure and not self.sent)
+
+    @property
+    def over(self) -> bool:
+        return not self.queued and self.sent == len(self.bound) + self.lost
+
+    def annotation(self) -> str:
+        """For the next pod."""
+        ring = self.plan.placements
+        steps = range(1, min(_PEERS + 1, len(ring)))
+        peers = tuple([ring[(self.sent + step) % len(ring)].pod.uid for step in steps])
+        return write_attempt(self.attempt._replace(peers=peers) if peers else self.attempt)
+
+
+class BindQueue:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        outlets: Outlets,
+        tasks: TaskGroup,
+        ended: Callable[[Progress], None],
+    ) -> None:
+        """`ended` is called once no bind of an attempt can land any more."""
+        self.unsent = 0
+        self.closed = False
+        """Once it is, attempts that have sent nothing are given up."""
+        self.running_low = Signal()
+        self._scheduler = scheduler
+        self._outlets = outlets
+        self._tasks = tasks
+        self._ended = ended
+        self._binder = Binder(outlets.client, outlets.slots)
+        self._concurrency = scheduler.config.binding.concurrency
+        self._waiting: deque[Progress] = deque()
+        self._senders = 0
+
+    def add(self, progress: Progress) -> None:
+        progress.queued = True
+        self._waiting.append(progress)
+        self.unsent += len(progress.plan.placements)
+        for _ in range(min(len(progress.plan.placements), self._concurrency - self._senders)):
+            self._senders += 1
+            self._tasks.start_soon(self._keep_sending)
+
+    async def _keep_sending(self) -> None:
+        while self._waiting:
+            async with self._outlets.slots:
+                if (turn := self._next()) is None:
+                    break
+                progress, bind = turn
+                span = self._outlets.tracer.span(
+                    "bind", parent=progress.span.ref, pod=bind.pod.key, node=bind.node
+                )
+                error = await self._binder.send(bind)
+            if error:
+                # It may take long, and needs no slot while it waits.
+                self._tasks.start_soon(self._recover, progress, bind, span, error)
+            else:
+                self._note(progress, bind, span, "")
+        self._senders -= 1
+
+    def _next(self) -> tuple[Progress, Bind] | None:
+        while self._waiting:
+            progress = self._waiting[0]
+            placements = progress.plan.placements
+            if not progress.sent:
+                self._begin(progress)
+            if progress.hopeless:
+                self._take(progress, len(placements) - progress.sent)
+                if progress.over:
+                    self._ended(progress)
+                continue
+            pod, node = placements[progress.sent]
+            # Our own status writes may have moved the pod's version on since the plan.
+            latest = self._scheduler.store.pods.get(pod.key, pod)
+            pod = latest if latest is pod or latest.can_be_bound_as(pod) else pod
+            bind = Bind(pod, node, progress.attempt.id, progress.annotation(), time.monotonic())
+            self._take(progress, 1)
+            progress.sent += 1
+            return progress, bind
+        return None
+
+    def _begin(self, progress: Progress) -> None:
+        if not progress.plan.repairs:
+            progress.attempt = progress.attempt._replace(started=time.time())
+        if self.closed:
+            progress.failure = progress.failure or "the scheduler is stopping"
+        progress.failure = progress.failure or self._scheduler.recheck(progress.plan)
+
+    def _take(self, progress: Progress, count: int) -> None:
+        if progress.sent + count == len(progress.plan.placements):
+            self._waiting.popleft().queued = False
+        self.unsent -= count
+        if self.unsent <= self._concurrency:
+            self.running_low.notify()
+
+    async def _recover(self, progress: Progress, bind: Bind, span: Span, error: KubeError) -> None:
+        self._note(progress, bind, span, await self._binder.recover(bind, error))
+
+    def _note(self, progress: Progress, bind: Bind, span: Span, failure: str) -> None:
+        pod = bind.pod
+        with span:
+            span.set(failure=failure)
+        self._outlets.metrics.bind_ended(not failure, time.monotonic() - bind.began)
+        if failure:
+            progress.lost += 1
+            progress.failure = progress.failure or f"cannot bind pod {pod.name}: {failure}"
+        else:
+            progress.bound.add(pod.key)
+            self._outlets.events.scheduled(pod, bind.node)
+        if progress.over:
+            self._ended(progress)

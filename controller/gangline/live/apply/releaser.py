@@ -1,0 +1,128 @@
+"""Deletes the pods of a gang that cannot run, so that their controllers make them again."""
+
+import time
+
+from gangline.dialects.pod_status import disruption_patch
+from gangline.dialects.wire import Metadata, Wire
+from gangline.engine.cache.cache import Store
+from gangline.engine.decisions import Release
+from gangline.engine.recovery.parts import is_stranded
+from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.replies import decode_reply
+from gangline.live.apply.pod_writes import PodWrites
+from gangline.live.event_recorder import Events
+from gangline.model.attempts import HALF_STARTED, RELEASE_AFTER
+from gangline.model.kinds import NODE
+from gangline.model.pods import Pod
+
+_MARK_TRIES = 4
+
+
+class _Object(Wire):
+    metadata: Metadata
+
+
+class _List(Wire):
+    items: tuple[_Object, ...] = ()
+
+
+class Releaser:
+    def __init__(self, release: Release, store: Store, writes: PodWrites, events: Events) -> None:
+        self.deleted = 0
+        self._release = release
+        self._store = store
+        self._writes = writes
+        self._events = events
+        self._failure = ""
+        self._marked: list[Pod] = []
+        half = release.reason == HALF_STARTED
+        why = "did not start whole in time" if half else "has been below its minimum for too long"
+        self._message = f"Released, because {release.group} {why}"
+
+    async def run(self) -> str:
+        """Returns why it did not finish, or the empty string. It is then tried again."""
+        release, writes = self._release, self._writes
+        if not release.resumed:
+            await self._verify_group()
+        await writes.for_each(release.members, self._verify, lambda: not self._failure)
+        if self._failure:
+            return self._failure
+        # The marks let a successor finish, and tell a Job that the deletion is no failure.
+        await writes.for_each(release.pods, self._mark)
+        if not self._failure:
+            await writes.for_each(self._marked, self._delete)
+        if self.deleted:
+            self._events.record(release.group, "Released", self._message, warning=True)
+        return self._failure
+
+    async def _verify_group(self) -> None:
+        """Scheduling goes on while the watch of a dialect is broken, so it may be far behind."""
+        group = self._release.group
+        # A list is as consistent as a get, and needs no further permission.
+        params = {"fieldSelector": f"metadata.name={group.key.name.partition('/')[0]}"}
+        try:
+            raw = await self._writes.send(
+                "GET", group.kind.path(group.key.namespace), params=params
+            )
+            found = [each.metadata for each in decode_reply(raw, _List).items]
+        except KubeError as error:
+            self._failure = f"cannot read {group}: {error}"
+            return
+        known = (group.uid, group.generation, group.annotations.get(RELEASE_AFTER))
+        if [(x.uid, x.generation, x.annotations.get(RELEASE_AFTER)) for x in found] != [known]:
+            self._failure = f"{group} has changed"
+
+    async def _verify(self, pod: Pod) -> None:
+        """The decision came from a cache, and only a consistent read may lead to a deletion."""
+        try:
+            if _standing(await self._writes.read(pod)) != _standing(pod):
+                self._failure = f"pod {pod.name} has changed"
+            elif is_stranded(pod, self._store) and await self._node_exists(pod.node):
+                self._failure = f"node {pod.node} exists after all"
+        except KubeError as error:
+            self._failure = f"cannot read pod {pod.name}: {error}"
+
+    async def _node_exists(self, name: str) -> bool:
+        try:
+            await self._writes.send("GET", NODE.path("", name))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return False
+        return True
+
+    async def _mark(self, pod: Pod) -> None:
+        try:
+            marked = await self._with_mark(pod)
+        except KubeError as error:
+            self._failure = f"cannot mark pod {pod.name}: {error}"
+        else:
+            self._marked += [marked] if marked and marked.live else []
+
+    async def _with_mark(self, pod: Pod) -> Pod | None:
+        """A mark is as good as a deletion, so it too names the version, and can be fenced off."""
+        latest: Pod | None = pod
+        tries = 0
+        while latest and latest.live and not latest.released:
+            patch = disruption_patch(latest, self._message, time.time(), self._release.reason)
+            patch["metadata"]["resourceVersion"] = latest.version
+            try:
+                return await self._writes.patch_status(latest, patch)
+            except ApiError as error:
+                tries += 1
+                if error.status != 409 or tries == _MARK_TRIES:
+                    raise
+            latest = await self._writes.read(latest)
+        return latest
+
+    async def _delete(self, pod: Pod) -> None:
+        try:
+            if await self._writes.delete(pod):
+                self._events.record(pod, "Released", self._message, warning=True)
+            self.deleted += 1
+        except KubeError as error:
+            self._failure = f"cannot delete pod {pod.name}: {error}"
+
+
+def _standing(pod: Pod | None) -> object:
+    return pod and (pod.node, pod.phase, pod.terminating)

@@ -1,0 +1,1 @@
+"""Serves the probes and the Prometheus metrics."""

@@ -1,0 +1,71 @@
+"""Checks before the first watch, so that a cluster that is not ready gets a fix and not a loop."""
+
+from collections.abc import Iterator, Sequence
+
+from gangline.errors import StartupError
+from gangline.inputs.feeds import Feed
+from gangline.kube.client import Client
+from gangline.kube.discovery import Permission, missing_permissions, served
+from gangline.kube.errors import KubeError
+from gangline.kube.tasks import plain_task_group
+from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, RESOURCE_CLAIM, WORKLOAD, Kind
+
+_WRITES = (
+    Permission("get", NODE),
+    Permission("get", POD),
+    Permission("delete", POD),
+    Permission("patch", POD, "status"),
+    Permission("create", POD, "binding"),
+    Permission("create", EVENT),
+    *(
+        Permission(verb, kind)
+        for kind in (POD_GROUP, WORKLOAD)
+        for verb in ("create", "patch", "delete")
+    ),
+)
+
+
+async def check_cluster(client: Client, feeds: Sequence[Feed]) -> None:
+    """Raises `StartupError` if something essential is missing."""
+    needed = [feed for feed in feeds if feed.essential or feed.plugin]
+    present: set[Kind] = set()
+
+    async def probe(kind: Kind) -> None:
+        if await served(client, kind):
+            present.add(kind)
+
+    try:
+        async with plain_task_group() as tasks:
+            for feed in needed:
+                tasks.start_soon(probe, feed.reader.kind)
+        absent = [
+            x.reader.kind.resource for x in needed if x.essential and x.reader.kind not in present
+        ]
+        if absent:
+            raise StartupError(
+                f"The cluster lacks the CRDs {', '.join(absent)}. Install them with:\n"
+                "  gangline manifests --crds-only | kubectl apply -f -"
+            )
+        needs = (need for x in needed if x.reader.kind in present for need in permissions_for(x))
+        missing = await missing_permissions(client, (*needs, *_WRITES))
+    except KubeError as error:
+        raise StartupError(f"The API server at {client.host} is not ready: {error}") from error
+    if missing:
+        listed = "".join(f"\n  {permission}" for permission in missing)
+        raise StartupError(
+            f"These credentials lack permissions. Grant them in a ClusterRole, and bind it:{listed}"
+        )
+
+
+def permissions_for(feed: Feed) -> Iterator[Permission]:
+    kind = feed.reader.kind
+    yield Permission("list", kind)
+    yield Permission("watch", kind)
+    if kind.name.endswith("PodGroup") and not feed.plugin:
+        yield Permission("patch", kind, "status")
+    if kind == RESOURCE_CLAIM and not feed.plugin:
+        yield Permission("create", kind)
+    for subresource in feed.writes:
+        # An object is read before a write to it is taken back.
+        yield Permission("get", kind)
+        yield Permission("patch", kind, subresource)

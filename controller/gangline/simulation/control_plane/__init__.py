@@ -1,0 +1,1 @@
+"""Does to manifests what the API server and Kubernetes' controllers would do."""

@@ -1,0 +1,92 @@
+"""Manifests as a scheduler would see them, once the API server and controllers have acted."""
+
+from collections.abc import Iterator, Sequence
+
+from gangline.documents import Document
+from gangline.documents.fields import Fields, kind_of, updated
+from gangline.simulation.control_plane.controllers import run_controllers
+from gangline.simulation.control_plane.objects import (
+    JOB,
+    NODE,
+    POD,
+    POD_GROUP,
+    STORAGE_CLASS,
+    VOLUME_CLAIM,
+    Store,
+)
+from gangline.simulation.control_plane.pod_admission import PodAdmission
+from gangline.simulation.control_plane.templates import filled_from_template
+
+_DEFAULT_CLASS_ANNOTATIONS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+_LEGACY_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+
+
+def admit(documents: Sequence[Document]) -> list[Document]:
+    """The documents with their defaults, each followed by what controllers would make for it.
+
+    The input is not changed, and the result shares its unchanged parts.
+    """
+    store = Store(documents)
+    pods = PodAdmission(store)
+    storage_class = _default_storage_class(store)
+    admitted = []
+    for document in run_controllers(store):
+        kind = kind_of(document)
+        if kind == POD:
+            document = pods.admit(document)
+        elif kind == NODE:
+            document = _with_allocatable(document)
+        elif kind == POD_GROUP:
+            document = filled_from_template(document, store)
+        elif kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, store):
+            document = updated(document, "spec", {"storageClassName": storage_class})
+        admitted.append(document)
+    return admitted
+
+
+def newest_timestamp(documents: Sequence[Document]) -> float | None:
+    """The latest creation, deletion or start in the input, in seconds since the epoch."""
+    moments = (moment for document in documents for moment in _timestamps(document))
+    return max((moment for moment in moments if moment is not None), default=None)
+
+
+def _timestamps(document: Document) -> Iterator[float | None]:
+    fields = Fields(document)
+    metadata = fields.mapping("metadata")
+    yield metadata.timestamp("creationTimestamp")
+    yield metadata.timestamp("deletionTimestamp")
+    # The status of other kinds can have any shape.
+    if kind_of(document) in (POD, JOB):
+        yield fields.mapping("status").timestamp("startTime")
+
+
+def _with_allocatable(node: Document) -> Document:
+    status = Fields(node).mapping("status")
+    if status.mapping("allocatable").values or not status.has("capacity"):
+        return node
+    return updated(node, "status", {"allocatable": status.mapping("capacity").values})
+
+
+def _default_storage_class(store: Store) -> str | None:
+    candidates = []
+    for storage_class in store.of_kind(STORAGE_CLASS):
+        metadata = Fields(storage_class).mapping("metadata")
+        annotations = metadata.mapping("annotations")
+        if any(annotations.text(key) == "true" for key in _DEFAULT_CLASS_ANNOTATIONS):
+            # One that has no timestamp is yet to be created.
+            created = metadata.timestamp("creationTimestamp") or float("inf")
+            candidates.append((-created, metadata.text("name")))
+    # Of several defaults, the server takes the newest, and then the first by name.
+    return min(candidates)[1] if candidates else None
+
+
+def _takes_default_class(claim: Document, store: Store) -> bool:
+    spec = Fields(claim).mapping("spec")
+    annotations = Fields(claim).mapping("metadata").mapping("annotations")
+    # An empty name is a choice: it asks for a volume that has no class.
+    if spec.has("storageClassName") or annotations.has(_LEGACY_CLASS_ANNOTATION):
+        return False
+    return not (store.is_from_cluster(claim) and spec.text("volumeName"))

@@ -1,0 +1,187 @@
+"""The pods that the Job controller would make."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count, islice
+from typing import Any
+
+from gangline.documents import Document
+from gangline.documents.fields import Fields
+from gangline.simulation.control_plane.objects import JOB, POD, Identity, Store, controller_of
+from gangline.simulation.control_plane.owners import count_or_one, has_condition, is_terminating
+
+# Kubernetes' own limit for Indexed Jobs.
+MAX_PARALLELISM = 100_000
+# Over all Jobs. A cluster is supported up to 150,000 pods.
+MAX_JOB_PODS = 200_000
+
+_INDEX_KEY = "batch.kubernetes.io/job-completion-index"
+_NAME_LABELS = ("batch.kubernetes.io/job-name", "job-name")
+_UID_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid")
+_ENDING_CONDITIONS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+_BUILT_IN_CONTROLLER = "kubernetes.io/job-controller"
+_INDEX_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
+
+
+def make_job_pods(store: Store) -> dict[Identity, list[Document]]:
+    """Add the missing pods of every Job to the store, and return them by Job."""
+    existing = _pods_by_job(store)
+    jobs = [_Job(job, existing[Identity.of(job)]) for job in store.of_kind(JOB)]
+    # Count first, so that too large an input is refused before any work is spent on it.
+    total = 0
+    for job in jobs:
+        total += job.missing
+        if total > MAX_JOB_PODS:
+            cause = f"the Jobs up to this one make more than the limit of {MAX_JOB_PODS:,} pods"
+            raise job.spec.error("parallelism", cause)
+    return {job.identity: job.make_pods(store) for job in jobs}
+
+
+def _pods_by_job(store: Store) -> defaultdict[Identity, list[Fields]]:
+    pods: defaultdict[Identity, list[Fields]] = defaultdict(list)
+    if store.of_kind(JOB):
+        for pod in store.of_kind(POD):
+            if job := _job_of(pod, store):
+                pods[Identity.of(job)].append(Fields(pod))
+    return pods
+
+
+def _job_of(pod: Document, store: Store) -> Document | None:
+    metadata = Fields(pod).mapping("metadata")
+    namespace = metadata.text("namespace")
+    if (owner := controller_of(pod)) is None:
+        labels = metadata.mapping("labels")
+        return store.get(JOB, namespace, next(filter(None, map(labels.text, _NAME_LABELS)), ""))
+    if owner.text("kind") != "Job" or owner.text("apiVersion") not in ("", "batch/v1"):
+        return None
+    job = store.get(JOB, namespace, owner.text("name"))
+    if job and store.is_from_cluster(job):
+        # Another uid means an earlier Job of the same name.
+        return job if owner.text("uid") in ("", job.body["metadata"]["uid"]) else None
+    return job
+
+
+class _Job:
+    def __init__(self, document: Document, pods: list[Fields]) -> None:
+        self.identity = Identity.of(document)
+        self.spec = Fields(document).mapping("spec")
+        self._document = document
+        self._status = Fields(document).mapping("status")
+        mode = self.spec.text("completionMode")
+        if mode not in ("", "NonIndexed", "Indexed"):
+            raise self.spec.error("completionMode", f"expected Indexed or NonIndexed, got {mode!r}")
+        self._indexed = mode == "Indexed"
+        self._active = [pod for pod in pods if self._holds_a_place(pod)]
+        self._succeeded = [pod for pod in pods if _phase(pod) == "Succeeded"]
+        self.missing = max(0, self._wanted() - len(self._active)) if self._is_running() else 0
+
+    def make_pods(self, store: Store) -> list[Document]:
+        if not self.missing:
+            return []
+        template = self.spec.mapping("template")
+        if not (spec := template.mapping("spec").values):
+            raise template.error("spec", "is required")
+        labels = template.mapping("metadata").texts("labels")
+        annotations = template.mapping("metadata").texts("annotations")
+        if not self.spec.flag("manualSelector"):
+            labels |= dict.fromkeys(_NAME_LABELS, self.identity.name)
+            labels |= dict.fromkeys(_UID_LABELS, self._document.body["metadata"]["uid"])
+        pods = []
+        for index, name in islice(self._free_names(store), self.missing):
+            rank = {_INDEX_KEY: str(index)} if self._indexed else {}
+            metadata = {"labels": labels | rank, "annotations": annotations | rank}
+            body: dict[str, Any] = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
+            pods.append(store.create(self._document, name, body | {"spec": spec}))
+        return pods
+
+    def _is_running(self) -> bool:
+        return not (
+            self.spec.flag("suspend")
+            or self.spec.text("managedBy") not in ("", _BUILT_IN_CONTROLLER)
+            or is_terminating(self._document)
+            or has_condition(self._document, *_ENDING_CONDITIONS)
+        )
+
+    def _holds_a_place(self, pod: Fields) -> bool:
+        if _phase(pod) in ("Succeeded", "Failed"):
+            return False
+        policy = self.spec.text("podReplacementPolicy")
+        waits_for_exit = policy == "Failed" or (not policy and self.spec.has("podFailurePolicy"))
+        return waits_for_exit or not is_terminating(pod.document)
+
+    def _wanted(self) -> int:
+        """How many pods should be active now."""
+        parallelism = count_or_one(self.spec, "parallelism")
+        if parallelism > MAX_PARALLELISM:
+            cause = f"{parallelism:,} is more than the limit of {MAX_PARALLELISM:,}"
+            raise self.spec.error("parallelism", cause)
+        if self._indexed:
+            return min(parallelism, sum(map(len, self._indexes_except(self._finished_indexes()))))
+        succeeded = max(self._status.count("succeeded") or 0, len(self._succeeded))
+        if (completions := self._completions()) is None:
+            # A work queue: the first success means that the work has run out.
+            return 0 if succeeded else parallelism
+        return min(parallelism, completions - succeeded)
+
+    def _completions(self) -> int | None:
+        completions = self.spec.count("completions")
+        if completions is None and not self.spec.has("parallelism"):
+            return 1
+        return completions
+
+    def _free_names(self, store: Store) -> Iterator[tuple[int, str]]:
+        def is_free(name: str) -> bool:
+            return store.get(POD, self.identity.namespace, name) is None
+
+        if not self._indexed:
+            names = ((number, f"{self.identity.name}-{number}") for number in count())
+            yield from ((number, name) for number, name in names if is_free(name))
+            return
+        for indexes in self._indexes_except(self._finished_indexes() + _indexes_of(self._active)):
+            for index in indexes:
+                name = f"{self.identity.name}-{index}"
+                # A failed pod may still have the name.
+                retries = (f"{name}-{retry}" for retry in count(1))
+                yield index, name if is_free(name) else next(filter(is_free, retries))
+
+    def _finished_indexes(self) -> list[range]:
+        return [
+            *_parse_indexes(self._status, "completedIndexes"),
+            *_parse_indexes(self._status, "failedIndexes"),
+            *_indexes_of(self._succeeded),
+        ]
+
+    def _indexes_except(self, taken: list[range]) -> Iterator[range]:
+        """As ranges, because a Job may have two billion completions."""
+        if (completions := self._completions()) is None:
+            raise self.spec.error("completions", "is required when completionMode is Indexed")
+        start = 0
+        for indexes in sorted(taken, key=lambda indexes: indexes.start):
+            yield range(start, min(indexes.start, completions))
+            start = max(start, indexes.stop)
+        yield range(start, completions)
+
+
+def _parse_indexes(status: Fields, key: str) -> Iterator[range]:
+    for part in filter(None, status.text(key).split(",")):
+        found = _INDEX_RANGE.fullmatch(part)
+        indexes = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+        if not indexes:
+            raise status.error(key, f"expected indexes such as '1,3-5', got {part[:60]!r}")
+        yield indexes
+
+
+def _indexes_of(pods: list[Fields]) -> list[range]:
+    indexes = []
+    for pod in pods:
+        metadata = pod.mapping("metadata")
+        text = metadata.mapping("annotations").text(_INDEX_KEY)
+        text = text or metadata.mapping("labels").text(_INDEX_KEY)
+        if text.isascii() and text.isdigit() and len(text) <= 10:
+            indexes.append(range(int(text), int(text) + 1))
+    return indexes
+
+
+def _phase(pod: Fields) -> str:
+    return pod.mapping("status").text("phase")
