@@ -61,7 +61,7 @@ class Driver:
     def delete(self, kind, name):
         del self.objects[kind, name]
         key = f"default/{name}" if _KINDS[kind].namespaced else name
-        self.scheduler.store.observe(_KINDS[kind], key, None)
+        self.scheduler.cache.observe(_KINDS[kind], key, None)
 
     def run(self, after=0):
         """Let seconds pass, run the cycles that are due, and return the new bindings."""
@@ -75,7 +75,7 @@ class Driver:
 
     def condition(self, name):
         """The PodScheduled condition that a waiting pod would be given, or None."""
-        store = self.scheduler.store
+        store = self.scheduler.cache
         root = store.groups.lineage(store.groups.key_of(store.pods[f"default/{name}"])).root
         told = report(self.scheduler, root).pods
         return next((condition for pod, condition in told if pod.name == name), None)

@@ -2,7 +2,7 @@
 
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Question, Reason, Waiting
+from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
 from gangline.engine.status import report
 from gangline.model.kinds import POD
 from gangline.simulation.simulator import Simulator
@@ -38,7 +38,7 @@ class EvictingDriver(Driver):
             super().delete(kind, name)
             return
         namespace = self.objects.pop((kind, name))["metadata"]["namespace"]
-        self.scheduler.store.observe(POD, f"{namespace}/{name}", None)
+        self.scheduler.cache.observe(POD, f"{namespace}/{name}", None)
 
     def let_victims_leave(self):
         for name in self.terminating:
@@ -67,7 +67,7 @@ class EvictingDriver(Driver):
                 asked = questions.pop(0)
                 self.searches += 1
                 scheduler.answer(asked.key, asked.outcome.solve())
-            elif isinstance(outcome := decision.outcome, Question):
+            elif isinstance(outcome := decision.outcome, SolveRequest):
                 questions.append(decision)
             elif isinstance(outcome, Eviction):
                 self._evict(outcome)

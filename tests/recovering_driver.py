@@ -89,7 +89,7 @@ class RecoveringDriver(EvictingDriver):
 
     def degraded(self, name):
         """The reason and message of the condition, or "" while it is not true."""
-        root = self.scheduler.store.groups.lineage(self._group(name).key).root
+        root = self.scheduler.cache.groups.lineage(self._group(name).key).root
         for each in report(self.scheduler, root).groups:
             if each.group.key.name == name and each.degraded and each.degraded.status == "True":
                 return f"{each.degraded.reason}: {each.degraded.message}"
@@ -97,14 +97,14 @@ class RecoveringDriver(EvictingDriver):
 
     def warnings(self, name):
         group = self._group(name)
-        root = self.scheduler.store.groups.lineage(group.key).root
-        return dict(warnings(self.scheduler.recovery.cases.get(root), group))
+        root = self.scheduler.cache.groups.lineage(group.key).root
+        return dict(warnings(self.scheduler.recovery.gangs.get(root), group))
 
     def _group(self, name):
-        return next(each for each in self.scheduler.store.groups.all() if each.key.name == name)
+        return next(each for each in self.scheduler.cache.groups.all() if each.key.name == name)
 
     def _pod(self, name):
-        return self.scheduler.store.pods[f"default/{name}"]
+        return self.scheduler.cache.pods[f"default/{name}"]
 
     def _bind_all(self, plan, slow_watch):
         self.plans.append(plan)
@@ -134,6 +134,6 @@ class RecoveringDriver(EvictingDriver):
 
     def _write_excuses(self):
         recovery = self.scheduler.recovery
-        for root in list(recovery.cases):
+        for root in list(recovery.gangs):
             for pod, ids in list(recovery.misleading(root)):
                 self.annotate("Pod", pod.name, {COMPLETED: ids})

@@ -6,7 +6,7 @@ import msgspec
 
 from e2e.bench.contenders import SCHEDULER_NAME
 from gangline.config import Config
-from gangline.engine.decisions import Plan, Question
+from gangline.engine.decisions import Plan, SolveRequest
 from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import feeds
 
@@ -31,7 +31,7 @@ class Engine:
         scheduler, outcomes = self.scheduler, []
         started = time.perf_counter()
         while decision := scheduler.step(0):
-            if isinstance(decision.outcome, Question):
+            if isinstance(decision.outcome, SolveRequest):
                 self.searched = True
                 scheduler.answer(decision.key, decision.outcome.solve())
             elif decision.outcome:

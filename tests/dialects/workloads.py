@@ -59,6 +59,6 @@ def foreign_pods(dialect, group, count, task="", **options):
 
 def group_reports(driver):
     """What the status of each group would be written from."""
-    groups = driver.scheduler.store.groups
+    groups = driver.scheduler.cache.groups
     roots = sorted({groups.lineage(each.key).root for each in groups.all()})
     return [each for root in roots for each in report(driver.scheduler, root).groups]

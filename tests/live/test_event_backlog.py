@@ -8,7 +8,7 @@ from tests.driver import Driver
 
 
 async def test_routine_events_go_last_and_only_they_are_dropped_for_their_age(monkeypatch):
-    subject, written = Driver(pod("a")).scheduler.store.pods["default/a"], []
+    subject, written = Driver(pod("a")).scheduler.cache.pods["default/a"], []
 
     async def request(method, path, body):
         written.append(body["message"])
@@ -17,7 +17,7 @@ async def test_routine_events_go_last_and_only_they_are_dropped_for_their_age(mo
         monkeypatch.setattr(events, "time", SimpleNamespace(time=lambda: now, time_ns=lambda: now))
         return backlog
 
-    backlog = events.Events(SimpleNamespace(request=request), "gangline", lambda: None)
+    backlog = events.EventRecorder(SimpleNamespace(request=request), "gangline", lambda: None)
     at(0).scheduled(subject, "old")
     assert not backlog.waiting(routine_too=False)
     at(1).record(subject, "Released", "released")

@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Question, Reason, Waiting
+from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
 from gangline.engine.framework.prebind import writes_for
 from gangline.engine.tidying import tidying
 from gangline.inputs.feeds import feeds
@@ -86,7 +86,7 @@ class AllocatingDriver(EvictingDriver):
             outcome = decision.outcome
             if isinstance(outcome, Plan):
                 return outcome
-            if isinstance(outcome, Question):
+            if isinstance(outcome, SolveRequest):
                 self.scheduler.answer(decision.key, outcome.solve())
             elif isinstance(outcome, Eviction):
                 self._evict(outcome)

@@ -138,10 +138,10 @@ def test_a_pod_is_woken_by_what_it_lacked(late):
 
 def test_claims_that_concern_nobody_cost_nothing():
     driver = running(machines(2), n0_a=1)
-    epoch = driver.scheduler.store.epoch
+    epoch = driver.scheduler.cache.epoch
     driver.apply(device_claim("new"), driver.objects["ResourceClaim", "n0_a"])
     driver.delete("ResourceClaim", "new")
-    assert driver.scheduler.store.epoch == epoch
+    assert driver.scheduler.cache.epoch == epoch
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_running_pods_of_the_manifests_stay_and_pending_ones_do_not():
 
 def test_an_evicted_job_runs_again_from_the_start():
     simulator = cluster(nodes=2)
-    store, drain = simulator.scheduler.store, simulator.drain
+    store, drain = simulator.scheduler.cache, simulator.drain
 
     def evict_at_40(now):
         victims = [each for each in store.pods.values() if now == 40 and each.started == 0]

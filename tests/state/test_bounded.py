@@ -15,12 +15,12 @@ CACHES = {
     "Columns._views": 2 * 80,
     "Evaluator._additive": 128,
     "Evaluator._static": 128,
-    "Occupants._needs": 300,
-    "Occupants._shapes": 300,
+    "RunningPods._needs": 300,
+    "RunningPods._shapes": 300,
     "PodIndex._tallies": 256,
     "SelectorIndex._filed": 256,
-    "Queue._ready": 80,
-    "Queue._timers": 80,
+    "SchedulingQueue._ready": 80,
+    "SchedulingQueue._timers": 80,
 }
 
 

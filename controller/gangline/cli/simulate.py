@@ -55,19 +55,19 @@ def simulate(
         check_destination(report)
     with tracing_from_environment() as tracer, progress(LONG_WORK_SECONDS) as stages:
         engine = simulator.Simulator(load_config(config), scheduler_name or None, tracer)
-        store = engine.scheduler.store
+        cache = engine.scheduler.cache
         before: dict[str, Pod] = {}
 
         def loaded() -> None:
-            before.update(store.pods)
+            before.update(cache.pods)
             waiting = sum(pod.unbound and engine.scheduler.owns(pod) for pod in before.values())
-            stages.begin("Placing pods", waiting, lambda: len(store.assumed))
+            stages.begin("Placing pods", waiting, lambda: len(cache.assumed))
 
         stages.begin("Reading manifests")
         outcome = simulator.simulate(engine, read_documents(files), time, loaded)
         if report:
             stages.begin("Writing the report")
-            write_report(report, simulation_page(store, before, outcome))
+            write_report(report, simulation_page(cache, before, outcome))
     if output is Output.JSON:
         print(json.dumps(asdict(outcome), indent=2))
     else:

@@ -26,8 +26,8 @@ class Reason(StrEnum):
     ERROR = "SchedulerError"
 
 
-class Wanted(NamedTuple):
-    """Room without which a group cannot start. Checking it is far cheaper than a cycle."""
+class RoomNeeded(NamedTuple):
+    """Bounds without which a group cannot start. Checking it is far cheaper than a cycle."""
 
     shapes: tuple[tuple[Shape, int], ...]
     members: int
@@ -38,7 +38,7 @@ class Wanted(NamedTuple):
 class Waiting:
     reason: Reason
     message: str
-    wanted: Wanted | None = None
+    wanted: RoomNeeded | None = None
     """Set if changes to the cluster could help. Otherwise only a change to the group can."""
     wants_company: bool = False
     """Whether the arrival of another pod could help."""
@@ -64,7 +64,7 @@ class Plan:
     """In an order in which every filter accepts them."""
     required: int
     """How many of them it takes to bring the group up to its minimum."""
-    stakes: dict[str, frozenset[str]] = field(default_factory=dict)
+    stateful: dict[str, frozenset[str]] = field(default_factory=dict)
     """The stateful plugins that have a stake in a pod, by its key."""
     repairs: Attempt | None = None
     """The half-started attempt that it continues."""
@@ -96,10 +96,10 @@ class Release:
 
 
 @dataclass(slots=True, eq=False)
-class Question:
+class SolveRequest:
     """Slow work on copied arrays. Its result goes to `Scheduler.answer`."""
 
     solve: Callable[[], Any]
 
 
-Outcome = Plan | Eviction | Release | Question | Waiting | None
+Outcome = Plan | Eviction | Release | SolveRequest | Waiting | None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from gangline.engine.cache.membership import Roster, assemble, call_roll
+from gangline.engine.cache.membership import Membership, assemble, membership_of
 from gangline.engine.decisions import Reason, Waiting
 from gangline.engine.recovery.notices import DEGRADED, degraded_condition
 from gangline.engine.scheduler import Scheduler
@@ -26,10 +26,10 @@ class Report(NamedTuple):
 
 def report(scheduler: Scheduler, root: GroupKey) -> Report:
     result = _placement_report(scheduler, root)
-    case = scheduler.recovery.cases.get(root)
+    recovery = scheduler.recovery.gangs.get(root)
     for index, each in enumerate(result.groups):
         shown = each.group
-        degraded = degraded_condition(case, shown.made_for or shown.key)
+        degraded = degraded_condition(recovery, shown.made_for or shown.key)
         if degraded is None and shown.status.condition(DEGRADED):
             degraded = Condition(DEGRADED, "False", "NotBelowMinimum", "")
         result.groups[index] = each._replace(degraded=degraded)
@@ -37,7 +37,7 @@ def report(scheduler: Scheduler, root: GroupKey) -> Report:
 
 
 def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
-    store, groups = scheduler.store, scheduler.store.groups
+    cache, groups = scheduler.cache, scheduler.cache.groups
     result = Report([], [])
     entry = scheduler.queue.entries.get(root)
     waiting = entry.waiting if entry else None
@@ -57,19 +57,21 @@ def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
             (pod, condition)
             for pod in members
             if pod.unbound and not pod.gated and scheduler.owns(pod)
-            if preparing or pod.key not in store.assumed
+            if preparing or pod.key not in cache.assumed
         )
-    elif any(pod.key in store.assumed for pod in members):
+    elif any(pod.key in cache.assumed for pod in members):
         # The watch is about to show these binds, and the report will be asked for again.
         return result
-    elif isinstance(objection := assemble(root, store), Waiting):
+    elif isinstance(objection := assemble(root, cache), Waiting):
         waiting = objection
     # A tree with a cycle in it has no roll that could be called.
     cyclic = bool(groups.lineage(root).problem)
     for key in tree:
         if not key.lone and (group := groups.get(key)) and (shown := _shown_on(group, scheduler)):
-            roster = Roster(group) if cyclic else call_roll(group, groups, store.cluster)
-            if group_report := _group_report(roster, shown, waiting):
+            membership = (
+                Membership(group) if cyclic else membership_of(group, groups, cache.cluster)
+            )
+            if group_report := _group_report(membership, shown, waiting):
                 leaving = any(pod.terminating for pod in groups.members(key))
                 result.groups.append(
                     group_report._replace(held=held if key == root else None, leaving=leaving)
@@ -80,7 +82,7 @@ def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
 def _is_ours(scheduler: Scheduler, root: Group | None, members: list[Pod]) -> bool:
     if members or root is None:
         return any(map(scheduler.owns, members)) or not members
-    if root.key in scheduler.store.elsewhere:
+    if root.key in scheduler.cache.elsewhere:
         return False
     if root.mirror:
         return scheduler.serves(root.scheduler) and not root.over
@@ -93,12 +95,12 @@ def _shown_on(group: Group, scheduler: Scheduler) -> Group | None:
     """The object that takes the group's status."""
     if group.mirror is None:
         return group
-    mirror = scheduler.store.groups.get(group.mirror)
+    mirror = scheduler.cache.groups.get(group.mirror)
     return mirror if mirror and mirror.made_for == group.key else None
 
 
 def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:
-    claims = scheduler.store.claims
+    claims = scheduler.cache.claims
     reason, nodes = (
         "Preemption",
         {claims.nominations[p.key][0] for p in members if p.key in claims.nominations},
@@ -115,22 +117,24 @@ def _pod_condition(waiting: Waiting) -> Condition:
     return Condition(POD_SCHEDULED, "False", reason.value, waiting.message)
 
 
-def _started(roster: Roster) -> bool:
-    if roster.group.composite:
-        return sum(map(_started, roster.children)) >= roster.minimum
-    return roster.need == 0 and all(pod.node for pod in roster.seated)
+def _started(membership: Membership) -> bool:
+    if membership.group.composite:
+        return sum(map(_started, membership.children)) >= membership.minimum
+    return membership.need == 0 and all(pod.node for pod in membership.placed)
 
 
-def _group_report(roster: Roster, shown: Group, waiting: Waiting | None) -> GroupReport | None:
-    group, rolls = roster.group, list(roster.walk())
-    bound = sum(bool(pod.node) for each in rolls for pod in each.seated)
-    present = sum(len(each.seated) + len(each.waiting) + each.gated for each in rolls)
+def _group_report(
+    membership: Membership, shown: Group, waiting: Waiting | None
+) -> GroupReport | None:
+    group, memberships = membership.group, list(membership.walk())
+    bound = sum(bool(pod.node) for each in memberships for pod in each.placed)
+    present = sum(len(each.placed) + len(each.waiting) + each.gated for each in memberships)
     previous = shown.status.condition(GROUP_SCHEDULED)
     # The condition stays true while any member runs. A gang that restarts from nothing waits anew.
     was_scheduled = previous is not None and previous.status == "True" and (bound or not present)
-    if _started(roster) or was_scheduled:
+    if _started(membership) or was_scheduled:
         unit = "group" if group.composite else "pod"
-        message = f"started with at least {counted(roster.minimum, unit)}"
+        message = f"started with at least {counted(membership.minimum, unit)}"
         if was_scheduled and previous:
             message = previous.message.partition(";")[0]
         if waiting and present > bound:
@@ -142,7 +146,14 @@ def _group_report(roster: Roster, shown: Group, waiting: Waiting | None) -> Grou
         condition = previous
     else:
         return None
-    running = sum(pod.running for pod in roster.seated)
+    running = sum(pod.running for pod in membership.placed)
     return GroupReport(
-        shown, condition, bound, present, None, running, len(roster.succeeded), roster.failed
+        shown,
+        condition,
+        bound,
+        present,
+        None,
+        running,
+        len(membership.succeeded),
+        membership.failed,
     )

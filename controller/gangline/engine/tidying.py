@@ -8,19 +8,19 @@ from gangline.plugin import Write
 
 def tidying(scheduler: Scheduler) -> list[list[Write]]:
     """Raises `PluginError`."""
-    store = scheduler.store
+    cache = scheduler.cache
 
     def parked(pod: Pod) -> bool:
-        if not pod.unbound or pod.gated or not scheduler.owns(pod) or store.is_placed(pod):
+        if not pod.unbound or pod.gated or not scheduler.owns(pod) or cache.is_placed(pod):
             return False
-        root = store.groups.lineage(store.groups.key_of(pod)).root
+        root = cache.groups.lineage(cache.groups.key_of(pod)).root
         entry = scheduler.queue.entries.get(root)
         resting = entry is not None and entry.state in (State.PARKED, State.BACKING_OFF)
-        return resting and root not in store.to_requeue
+        return resting and root not in cache.to_requeue
 
     chains = []
     for call in scheduler.plugins.tidy:
-        for chain in call.many((list,), store.cluster, parked):
+        for chain in call.many((list,), cache.cluster, parked):
             if not all(isinstance(each, Write) for each in chain):
                 raise call.error("returned a list of something other than Write")
             chains.append(chain)

@@ -8,7 +8,7 @@ from gangline.dialects.catalogue import ESSENTIAL, READERS
 from gangline.dialects.cluster import NODES
 from gangline.dialects.pods import PODS
 from gangline.dialects.wire import Reader
-from gangline.engine.framework.calls import Call, PluginError
+from gangline.engine.framework.calls import HookCall, PluginError
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
@@ -33,7 +33,7 @@ class Feed(NamedTuple):
 
 def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:
     result = [
-        Feed(reader, partial(scheduler.store.observe, reader.kind), essential=reader in ESSENTIAL)
+        Feed(reader, partial(scheduler.cache.observe, reader.kind), essential=reader in ESSENTIAL)
         for reader in READERS
     ]
     if scheduler.config.node_selector:
@@ -55,7 +55,7 @@ def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:
     return result
 
 
-def _deliver(scheduler: Scheduler, call: Call, watch: Watch, key: str, value: object) -> None:
+def _deliver(scheduler: Scheduler, call: HookCall, watch: Watch, key: str, value: object) -> None:
     kind = watch.kind
     namespace, _, name = key.rpartition("/")
     if namespace and watch.cluster_wide:

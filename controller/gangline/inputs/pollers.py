@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from gangline.engine.framework.calls import Call, PluginError
+from gangline.engine.framework.calls import HookCall, PluginError
 from gangline.engine.framework.quarantine import POLLED
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
@@ -22,7 +22,7 @@ _log = get_logger(__name__)
 @dataclass
 class Source:
     poller: Poller
-    receiver: Call
+    receiver: HookCall
     has_fetched: bool = False
 
     async def poll(self, scheduler: Scheduler) -> None:
@@ -33,7 +33,7 @@ class Source:
         except Exception as error:
             _log.warning("A poller failed", plugin=self.receiver.plugin, error=repr(error))
             if not self.has_fetched:
-                scheduler.plugins.lapses.begin(self.receiver.plugin, POLLED, "poller", error)
+                scheduler.plugins.quarantine.begin(self.receiver.plugin, POLLED, "poller", error)
         else:
             self.has_fetched = True
             scheduler.tell_plugin(self.receiver, POLLED, data)

@@ -6,15 +6,15 @@ from functools import partial
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.cache.reservations import Claimant
+from gangline.engine.cache.reservations import QueuedGroup
 from gangline.inspection.neighbours import admit_around
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
 from gangline.inspection.resource_quotas import quota_in_the_way
-from gangline.inspection.simulations import Trials
-from gangline.inspection.suggestions.case import Case
+from gangline.inspection.simulations import Simulations
 from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
+from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.suspension import SUSPENDED, is_suspended, resumed
 from gangline.inspection.targets import Target
 from gangline.model.pods import Pod
@@ -52,7 +52,7 @@ def published_only(target: Target, documents: Sequence[Document], config: Config
         return _without_pods(target, documents)
     if not any(pod.unbound for pod in target.pods(scheduler)):
         return Explanation(str(target), *_SCHEDULED)
-    return Explanation(str(target), *published(scheduler.store.groups.members_under(root)))
+    return Explanation(str(target), *published(scheduler.cache.groups.members_under(root)))
 
 
 class Explainer:
@@ -69,7 +69,7 @@ class Explainer:
         """`live` says that the documents are a cluster's own, which the user cannot correct."""
         self.confirmed: list[Change] = []
         self._target = target
-        self._trials = Trials(config, names, tolerant=live)
+        self._simulations = Simulations(config, names, tolerant=live)
         self._now = now
         self._progress = progress
         self._live = live
@@ -89,7 +89,7 @@ class Explainer:
     def _explain(self, given: Sequence[Document]) -> Explanation:
         self._progress("Running the engine")
         target, documents = self._target, self._admitted(given)
-        simulator = self._trials.loaded(documents)
+        simulator = self._simulations.loaded(documents)
         scheduler = simulator.scheduler
         if (root := target.root(scheduler)) is None:
             return _without_pods(target, documents)
@@ -115,12 +115,12 @@ class Explainer:
             return Explanation(subject, "Fits", _placement(outcome, waiting), said)
 
         telling = next((pod for pod in stuck if pod.gated), stuck[0])
-        message, groups = outcome.pending[telling.key], scheduler.store.groups
+        message, groups = outcome.pending[telling.key], scheduler.cache.groups
         root = groups.lineage(groups.key_of(telling)).root
         entry = scheduler.queue.entries.get(root)
-        found = obstacles(scheduler, entry.claimant if entry else Claimant(root, ()))
+        found = obstacles(scheduler, entry.queued if entry else QueuedGroup(root, ()))
         confirm = partial(self._confirm, outcome, stuck)
-        ladders = guesses(Case(documents, scheduler, root, found, message))
+        ladders = guesses(Situation(documents, scheduler, root, found, message))
         self.confirmed += filter(None, (ladder.smallest(confirm) for ladder in ladders))
         return Explanation(
             subject,
@@ -137,7 +137,7 @@ class Explainer:
     def _confirm(self, before: Outcome, stuck: list[Pod], change: Change) -> Change | None:
         """The change with its side effects in words, if it lets a stuck pod run."""
         self._progress(f"Trying to {change.text}")
-        after = self._trials.loaded(change.documents).run(self._now)
+        after = self._simulations.loaded(change.documents).run(self._now)
         if not any(pod.key in after.bindings for pod in stuck):
             return None
         text = change.text

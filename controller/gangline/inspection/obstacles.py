@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gangline.engine.cache.membership import assemble
-from gangline.engine.cache.reservations import Claimant
+from gangline.engine.cache.reservations import QueuedGroup
 from gangline.engine.decisions import Waiting
-from gangline.engine.placement.assignment import Board
+from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.diagnose import rejections
-from gangline.engine.placement.request import Cohort, build_request
+from gangline.engine.placement.request import PodSet, build_request
 from gangline.engine.scheduler import Scheduler
 from gangline.inspection.quantities import quantity
 from gangline.model.groups import GroupKey
@@ -53,40 +53,40 @@ class Obstacles:
     """The resource whose use by others costs the group the most room."""
 
 
-def obstacles(scheduler: Scheduler, claimant: Claimant) -> Obstacles:
-    store, found = scheduler.store, Obstacles()
-    roster = assemble(claimant.key, store)
+def obstacles(scheduler: Scheduler, queued: QueuedGroup) -> Obstacles:
+    cache, found = scheduler.cache, Obstacles()
+    membership = assemble(queued.key, cache)
     root = (
-        roster
-        if isinstance(roster, Waiting)
-        else build_request(roster, scheduler.plugins, store.cluster)
+        membership
+        if isinstance(membership, Waiting)
+        else build_request(membership, scheduler.plugins, cache.cluster)
     )
-    if isinstance(root, Waiting) or not root.cohorts:
+    if isinstance(root, Waiting) or not root.pod_sets:
         return found
-    nodes = store.cluster.nodes
+    nodes = cache.cluster.nodes
     usable = np.zeros(nodes.size, bool)
     shortfalls: Counter[str] = Counter()
-    with Trial(store.cluster, scheduler.plugins.unreserve) as trial:
-        board = Board(root, scheduler.evaluator, trial)
-        for cohort in root.cohorts[:_MAX_SHAPES]:
-            found.shapes.append(_shape_report(board, cohort))
-            allowed = _if_empty(board, cohort)
+    with Trial(cache.cluster, scheduler.plugins.unreserve) as trial:
+        assignment = Assignment(root, scheduler.evaluator, trial)
+        for pod_set in root.pod_sets[:_MAX_SHAPES]:
+            found.shapes.append(_shape_report(assignment, pod_set))
+            allowed = _if_empty(assignment, pod_set)
             usable |= allowed
-            shortfalls += _lost_slots(board, cohort, allowed)
+            shortfalls += _lost_slots(assignment, pod_set, allowed)
     found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
     found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    found.holders = _holders(scheduler, claimant.key, usable, found.scarce)
-    started = board.least(root) == 0
-    found.preemption = _why_no_preemption(scheduler, claimant, found.holders, started)
+    found.holders = _holders(scheduler, queued.key, usable, found.scarce)
+    started = assignment.least(root) == 0
+    found.preemption = _why_no_preemption(scheduler, queued, found.holders, started)
     return found
 
 
-def _shape_report(board: Board, cohort: Cohort) -> ShapeReport:
-    fit, present = board.fit(cohort), board.nodes.present
+def _shape_report(assignment: Assignment, pod_set: PodSet) -> ShapeReport:
+    fit, present = assignment.fit(pod_set), assignment.nodes.present
     return ShapeReport(
-        cohort.pods[0].name,
-        len(cohort.pods),
-        {name: quantity(name, amount) for name, amount in cohort.shape.requests if name != "pods"},
+        pod_set.pods[0].name,
+        len(pod_set.pods),
+        {name: quantity(name, amount) for name, amount in pod_set.shape.requests if name != "pods"},
         int(present.sum()),
         dict(rejections(fit.findings, present).most_common()),
         int(fit.slots[fit.open].sum()),
@@ -94,31 +94,31 @@ def _shape_report(board: Board, cohort: Cohort) -> ShapeReport:
     )
 
 
-def _if_empty(board: Board, cohort: Cohort) -> Bools:
-    nodes = board.nodes
+def _if_empty(assignment: Assignment, pod_set: PodSet) -> Bools:
+    nodes = assignment.nodes
     allowed = nodes.present.copy()
-    for finding in board.evaluator.shape_fit(cohort.shape).findings:
+    for finding in assignment.evaluator.shape_fit(pod_set.shape).findings:
         if isinstance(finding, Mask):
             allowed &= finding.allowed
-    for name, amount in cohort.shape.requests:
+    for name, amount in pod_set.shape.requests:
         allowed &= nodes.allocatable(name) >= amount
     return allowed
 
 
-def _lost_slots(board: Board, cohort: Cohort, allowed: Bools) -> Counter[str]:
+def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Counter[str]:
     """By resource: how many more of the pods would fit but for what other pods have of it."""
-    cluster, requests = board.evaluator.cluster, cohort.shape.requests
+    cluster, requests = assignment.evaluator.cluster, pod_set.shape.requests
     if_empty = np.min([cluster.nodes.allocatable(name) // need for name, need in requests], axis=0)
-    wanted = np.minimum(if_empty, len(cohort.pods)) * allowed
+    wanted = np.minimum(if_empty, len(pod_set.pods)) * allowed
     lost = {name: wanted - np.maximum(cluster.free(name), 0) // need for name, need in requests}
     return Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
 
 
 def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) -> list[Holder]:
-    store, groups = scheduler.store, scheduler.store.groups
+    cache, groups = scheduler.cache, scheduler.cache.groups
     amounts: Counter[GroupKey] = Counter()
     counts: Counter[GroupKey] = Counter()
-    for pod, row in store.cluster.placed.values():
+    for pod, row in cache.cluster.placed.values():
         if usable[row] and (amount := pod.shape.request(resource)):
             root = groups.lineage(groups.key_of(pod)).root
             amounts[root] += amount
@@ -127,8 +127,8 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
     holders = []
     for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
         group = groups.get(root)
-        members = [store.pods[str(root)]] if root.lone else list(store.groups.members_under(root))
-        priority = store.priorities.standing(root, members).as_victim
+        members = [cache.pods[str(root)]] if root.lone else list(cache.groups.members_under(root))
+        priority = cache.priorities.standing(root, members).as_victim
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
         holders.append(
             Holder(f"{kind} {root}", counts[root], priority, {resource: quantity(resource, amount)})
@@ -137,14 +137,14 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
 
 
 def _why_no_preemption(
-    scheduler: Scheduler, claimant: Claimant, holders: list[Holder], started: bool
+    scheduler: Scheduler, queued: QueuedGroup, holders: list[Holder], started: bool
 ) -> str:
-    priority = claimant.standing.priority
+    priority = queued.standing.priority
     if not holders:
         return "it is not other pods' requests that keep it out"
     if not scheduler.plugins.preempt:
         return "it is switched off"
-    if not claimant.standing.may_preempt:
+    if not queued.standing.may_preempt:
         return "its preemptionPolicy is Never"
     if not any(each.priority < priority for each in holders):
         return f"nothing that holds the room has a priority below its own, {priority}"

@@ -17,20 +17,20 @@ def quota_in_the_way(
     given: Sequence[Document], admitted: Sequence[Document], scheduler: Scheduler, root: GroupKey
 ) -> str:
     """The scheduler holds `admitted`: `given`, and the pods that controllers would make."""
-    groups = scheduler.store.groups
+    groups = scheduler.cache.groups
     real = {
         each.name
         for each in map(identity, given)
         if each.kind == "Pod" and (each.namespace or "default") == root.namespace
     }
-    members = [pod for pod in scheduler.store.groups.members_under(root) if pod.live]
+    members = [pod for pod in scheduler.cache.groups.members_under(root) if pod.live]
     missing = [pod for pod in members if pod.name not in real]
     if (group := groups.get(root)) and not group.composite and not root.lone:
         # Members that no controller in the input makes are taken to be like their siblings.
         missing += members[-1:] * (
             (group.minimum or 0) - group.finished - len(groups.members(root))
         )
-    pods = scheduler.store.pods.values()
+    pods = scheduler.cache.pods.values()
     existing = [pod for pod in pods if pod.namespace == root.namespace and pod.name in real]
     return _first_exceeded(admitted, existing, missing)
 

@@ -15,7 +15,7 @@ from gangline.inputs.pollers import Source, sources
 from gangline.simulation.simulator import Simulator, read_record
 
 
-class Trials:
+class Simulations:
     def __init__(self, config: Config, names: Collection[str] | None, *, tolerant: bool) -> None:
         self._config = config
         self._names = names

@@ -8,9 +8,9 @@ import numpy as np
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.cache.membership import Roster, call_roll
+from gangline.engine.cache.membership import Membership, membership_of
 from gangline.engine.scheduler import Scheduler
-from gangline.engine.scheduling_queue.enqueue import claimant_for
+from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.errors import InputError
 from gangline.inspection.layout import is_gpu, label_carriers, rack_key
 from gangline.inspection.published import published
@@ -64,29 +64,29 @@ def status_of(
     simulator = Simulator(config, names)
     simulator.load(documents, tolerant=True)
     scheduler = simulator.scheduler
-    store = scheduler.store
+    cache = scheduler.cache
     found = (
-        claimant_for(key, store, scheduler.plugins, scheduler.owns) for key in store.to_requeue
+        queued_group_for(key, cache, scheduler.plugins, scheduler.owns) for key in cache.to_requeue
     )
     queue = [
         _queued(scheduler, each.key, each.standing.priority, now - each.since)
         for each in sorted(filter(None, found), key=lambda each: each.order)
         if namespace in ("", each.key.namespace)
     ]
-    labels = label_carriers(store.cluster.nodes)
+    labels = label_carriers(cache.cluster.nodes)
     if domain_key and labels and domain_key not in labels:
         hint = suggestion(domain_key, labels)
         raise InputError(f"--domain: no node has the label {domain_key!r}. {hint}")
-    domain_key = domain_key or rack_key(store.groups.all(), store.cluster.nodes) or ""
+    domain_key = domain_key or rack_key(cache.groups.all(), cache.cluster.nodes) or ""
     return Status(queue, _free_gpus(scheduler, domain_key), domain_key)
 
 
 def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -> Queued:
-    groups = scheduler.store.groups
+    groups = scheduler.cache.groups
     members = groups.members_under(key)
     group, needed = groups.get(key), None
     if group and not groups.lineage(key).problem:
-        needed = _needed(call_roll(group, groups, scheduler.store.cluster))
+        needed = _needed(membership_of(group, groups, scheduler.cache.cluster))
     return Queued(
         key.namespace,
         key.name,
@@ -100,14 +100,14 @@ def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -
     )
 
 
-def _needed(roster: Roster) -> int:
-    if not roster.group.composite:
-        return roster.minimum
-    return sum(sorted(map(_needed, roster.children))[: roster.minimum])
+def _needed(membership: Membership) -> int:
+    if not membership.group.composite:
+        return membership.minimum
+    return sum(sorted(map(_needed, membership.children))[: membership.minimum])
 
 
 def _free_gpus(scheduler: Scheduler, key: str) -> list[FreeGpus]:
-    cluster = scheduler.store.cluster
+    cluster = scheduler.cache.cluster
     nodes = cluster.nodes
     label, rows = nodes.label(key), []
     domains = ["(other)" if key else "(all)", *label.values]

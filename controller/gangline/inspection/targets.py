@@ -52,18 +52,18 @@ class Target(NamedTuple):
         return (namespace or "default", name) == (self.namespace, self.name)
 
     def pods(self, scheduler: Scheduler) -> list[Pod]:
-        store = scheduler.store
+        cache = scheduler.cache
         return [
             pod
-            for pod in store.pods.values()
+            for pod in cache.pods.values()
             if pod.namespace == self.namespace and pod.live and self._has(pod, scheduler)
         ]
 
     def root(self, scheduler: Scheduler) -> GroupKey | None:
         """That of its first waiting pod, else of any pod."""
-        groups = scheduler.store.groups
+        groups = scheduler.cache.groups
         pods = sorted(
-            self.pods(scheduler), key=lambda pod: pod.key in scheduler.store.cluster.placed
+            self.pods(scheduler), key=lambda pod: pod.key in scheduler.cache.cluster.placed
         )
         return groups.lineage(groups.key_of(pods[0])).root if pods else None
 
@@ -82,7 +82,7 @@ class Target(NamedTuple):
             return pod.name == self.name
         if self.kind == "Job":
             return pod.owner is not None and (pod.owner.kind, pod.owner.name) == ("Job", self.name)
-        groups = scheduler.store.groups
+        groups = scheduler.cache.groups
         key = groups.key_of(pod)
         group = groups.get(key)
         plural = f"{self.kind.lower()}s."

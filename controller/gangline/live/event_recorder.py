@@ -35,7 +35,7 @@ class _Event(NamedTuple):
     once: bool = False
 
 
-class Events:
+class EventRecorder:
     def __init__(self, client: Client, component: str, wake_writer: Callable[[], None]) -> None:
         self._wake_writer = wake_writer
         self._client = client

@@ -8,7 +8,7 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from gangline.engine.decisions import Eviction, Plan, Question, Release, Waiting
+from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest, Waiting
 from gangline.engine.scheduler import Decision, Scheduler, label
 from gangline.inputs.feeds import feeds
 from gangline.inputs.node_pool import NodePool
@@ -16,14 +16,14 @@ from gangline.inputs.pollers import Source, sources
 from gangline.kube.client import Client
 from gangline.kube.tasks import plain_task_group
 from gangline.live.apply.applier import Applier
-from gangline.live.apply.context import Outlets
+from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.fencing import fence
 from gangline.live.controllers.reconciler import Reconciler
-from gangline.live.controllers.status_writer import WORKERS, Reporter
+from gangline.live.controllers.status_writer import WORKERS, StatusWriter
 from gangline.live.controllers.tidier import keep_tidy
-from gangline.live.event_recorder import Events
+from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.live.runtime import keep_returning_memory
 from gangline.live.solvers import Solvers
 from gangline.live.watching.watches import Watches
@@ -54,19 +54,21 @@ class Loop:
         self._client = client
         self._scheduler = scheduler
         self._metrics = metrics
-        self._changed = Signal()
+        self._changed = Notifier()
         self._sources = sources(scheduler)
-        events = Events(client, scheduler.config.scheduler_names[0], lambda: self._reporter.wake())
+        events = EventRecorder(
+            client, scheduler.config.scheduler_names[0], lambda: self._status_writer.wake()
+        )
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
-        self._outlets = Outlets(client, slots, events, metrics, tracer, self._changed)
+        self._context = ApplyContext(client, slots, events, metrics, tracer, self._changed)
         self._applier: Applier | None = None
-        self._reporter: Reporter = Reporter(client, scheduler, events, self._busy)
+        self._status_writer: StatusWriter = StatusWriter(client, scheduler, events, self._busy)
         self._reconciler = Reconciler(client, scheduler, events, self._busy)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
         self._watches = Watches(
-            client, self.feeds, scheduler.store.set_dialect, self._changed.notify
+            client, self.feeds, scheduler.cache.set_dialect, self._changed.notify
         )
         self._solvers = Solvers(scheduler, self._changed, tracer)
 
@@ -88,7 +90,7 @@ class Loop:
         """
         self.started = True
         async with plain_task_group() as tasks:
-            applier = self._applier = Applier(self._scheduler, self._outlets, tasks)
+            applier = self._applier = Applier(self._scheduler, self._context, tasks)
             async with plain_task_group() as deciding:
                 deciding.start_soon(self._schedule, tasks, applier, fence_as)
                 await stop.wait()
@@ -111,7 +113,7 @@ class Loop:
                 self._deciding = True
                 await anyio.lowlevel.checkpoint()
             else:
-                self._reporter.wake()
+                self._status_writer.wake()
                 await self._changed.wait(self._scheduler.next_due() - time.time())
 
     async def _start(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> None:
@@ -126,10 +128,10 @@ class Loop:
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
         gc.set_threshold(_YOUNG_OBJECTS)
-        store = scheduler.store
-        _log.info("Scheduling", nodes=store.cluster.nodes.size, pods=len(store.pods))
+        cache = scheduler.cache
+        _log.info("Scheduling", nodes=cache.cluster.nodes.size, pods=len(cache.pods))
         for _ in range(WORKERS):
-            tasks.start_soon(self._reporter.work)
+            tasks.start_soon(self._status_writer.work)
         tasks.start_soon(self._reconciler.work)
         tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
         tasks.start_soon(keep_returning_memory)
@@ -145,7 +147,7 @@ class Loop:
                 applier.evict(outcome, decision.trace)
             elif isinstance(outcome, Release):
                 applier.release(outcome, decision.trace)
-            elif isinstance(outcome, Question):
+            elif isinstance(outcome, SolveRequest):
                 tasks.start_soon(self._solvers.solve, decision, outcome)
             if applier.saturated or time.perf_counter() >= until:
                 return True
@@ -154,8 +156,8 @@ class Loop:
     def _step(self) -> Decision | None:
         started = time.perf_counter()
         decision = self._scheduler.step(time.time())
-        if changed := self._scheduler.store.to_report:
-            self._reporter.collect(changed)
+        if changed := self._scheduler.cache.to_report:
+            self._status_writer.collect(changed)
             self._reconciler.collect(changed)
             changed.clear()
         if decision:

@@ -3,7 +3,7 @@
 import anyio
 
 
-class Signal:
+class Notifier:
     """Wakes all who are waiting now. Check a condition, then wait, with no await in between."""
 
     def __init__(self) -> None:

@@ -6,10 +6,10 @@ from weakref import WeakValueDictionary
 import anyio
 import anyio.to_thread
 
-from gangline.engine.decisions import Question
+from gangline.engine.decisions import SolveRequest
 from gangline.engine.placement.search.solver import Answer
 from gangline.engine.scheduler import Decision, Scheduler
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
@@ -19,7 +19,7 @@ _log = get_logger(__name__)
 
 
 class Solvers:
-    def __init__(self, scheduler: Scheduler, changed: Signal, tracer: Tracer) -> None:
+    def __init__(self, scheduler: Scheduler, changed: Notifier, tracer: Tracer) -> None:
         self._scheduler = scheduler
         self._changed = changed
         self._tracer = tracer
@@ -27,7 +27,7 @@ class Solvers:
         # A namespace lines up for no more threads than there are, so others are next in turn.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def solve(self, decision: Decision, question: Question) -> None:
+    async def solve(self, decision: Decision, question: SolveRequest) -> None:
         turn = self._turns.setdefault(decision.key.namespace, asyncio.Semaphore(_THREADS))
         with self._tracer.span("solve", parent=decision.trace):
             try:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.inspection.layout import is_gpu, rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node
@@ -80,25 +80,25 @@ class _Member(NamedTuple):
     gpus: int
 
 
-def simulation_page(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> str:
-    """`before` has the pods from before the run, since the victims have left the store."""
-    return render_page("simulate", placements(store, before, outcome), ["map.js", "gangs.js"])
+def simulation_page(cache: Cache, before: Mapping[str, Pod], outcome: Outcome) -> str:
+    """`before` has the pods from before the run, since the victims have left the cache."""
+    return render_page("simulate", placements(cache, before, outcome), ["map.js", "gangs.js"])
 
 
-def placements(store: Store, before: Mapping[str, Pod], outcome: Outcome) -> Placements:
+def placements(cache: Cache, before: Mapping[str, Pod], outcome: Outcome) -> Placements:
     by_gang: dict[GroupKey, list[_Member]] = defaultdict(list)
     for member in _members(before.values(), outcome):
-        by_gang[_gang_key(member, store.groups)].append(member)
+        by_gang[_gang_key(member, cache.groups)].append(member)
 
     gangs: list[Gang] = []
     on_node: dict[str, dict[tuple[State, int], list[_Member]]] = defaultdict(dict)
     for key in sorted(by_gang, key=lambda key: (natural_order(str(key)), key)):
         for member in by_gang[key]:
             on_node[member.node].setdefault((member.state, len(gangs)), []).append(member)
-        gangs.append(_gang(key, by_gang[key], store.groups, outcome))
+        gangs.append(_gang(key, by_gang[key], cache.groups, outcome))
 
-    table = store.cluster.nodes
-    label = rack_key(store.groups.all(), table)
+    table = cache.cluster.nodes
+    label = rack_key(cache.groups.all(), table)
     racks: dict[str | None, list[Host]] = defaultdict(list)
     nodes = filter(None, map(table.get, range(table.size)))
     for node in sorted(nodes, key=lambda node: natural_order(node.name)):

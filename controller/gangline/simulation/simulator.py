@@ -8,7 +8,7 @@ import msgspec
 from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Question, Release
+from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.inputs.feeds import Feed, feeds
@@ -17,7 +17,7 @@ from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
 from gangline.simulation.control_plane.admission import admit, newest_timestamp
-from gangline.simulation.control_plane.claim_release import Reservations
+from gangline.simulation.control_plane.claim_release import ClaimRelease
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
 
@@ -48,11 +48,11 @@ class Simulator:
         """Each plugin's poller fetches once, unless `polled` has the data for that plugin."""
         self.scheduler = Scheduler(config, names, tracer, extra_plugins)
         poll_once(self.scheduler, polled or {})
-        self._reservations = Reservations()
+        self._claims = ClaimRelease()
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind
-            self.scheduler.store.dialects.add(kind.resource)
+            self.scheduler.cache.dialects.add(kind.resource)
             self._feeds.setdefault((kind.group, kind.name), []).append(feed)
 
     def load(
@@ -79,7 +79,7 @@ class Simulator:
                 if record.problem and not tolerant:
                     raise InputError(f"{document.describe()}: {record.problem}")
                 feed.deliver(record.key, record.value)
-            self._reservations.note(document)
+            self._claims.note(document)
 
     def run(self, now: float) -> Outcome:
         """Schedule until nothing changes. Time stands still, so nothing backs off."""
@@ -90,9 +90,9 @@ class Simulator:
                     outcome.bindings.update({pod.key: node for pod, node in change.placements})
                 else:
                     outcome.evictions += [pod.key for pod in change.victims]
-        store = self.scheduler.store
-        for pod in store.pods.values():
-            if pod.unbound and pod.key not in store.assumed and self.scheduler.owns(pod):
+        cache = self.scheduler.cache
+        for pod in cache.pods.values():
+            if pod.unbound and pod.key not in cache.assumed and self.scheduler.owns(pod):
                 outcome.reasons[pod.key], outcome.pending[pod.key] = self._why_pending(pod)
         return outcome
 
@@ -104,7 +104,7 @@ class Simulator:
             scheduler.queue.wake_all()
         while decision := scheduler.step(now):
             outcome = decision.outcome
-            if isinstance(outcome, Question):
+            if isinstance(outcome, SolveRequest):
                 scheduler.answer(decision.key, outcome.solve())
             elif isinstance(outcome, Plan):
                 changes.append(outcome)
@@ -117,16 +117,16 @@ class Simulator:
                 changes.append(Eviction(outcome.pods))
                 self._remove(outcome.pods)
                 scheduler.settle_release(outcome, len(outcome.pods), now)
-        scheduler.store.to_report.clear()
+        scheduler.cache.to_report.clear()
         return changes
 
     def _remove(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
-            self.scheduler.store.observe(POD, pod.key, None)
-        self.load(self._reservations.without(pods))
+            self.scheduler.cache.observe(POD, pod.key, None)
+        self.load(self._claims.without(pods))
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
-        groups = self.scheduler.store.groups
+        groups = self.scheduler.cache.groups
         entry = self.scheduler.queue.entries.get(groups.lineage(groups.key_of(pod)).root)
         if pod.gated:
             return "SchedulingGated", "held by spec.schedulingGates"

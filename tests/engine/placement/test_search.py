@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gangline.engine.cycle import run as cycle
-from gangline.engine.decisions import Plan, Question
+from gangline.engine.decisions import Plan, SolveRequest
 from gangline.engine.placement.search import solver
-from gangline.engine.placement.search.milp import Program, Result, Status
+from gangline.engine.placement.search.milp import Program, Solution, Status
 from gangline.engine.placement.strategy import MAX_NODES_TO_NARROW
 from gangline.plugin import Mask, Plugin, hook
 from gangline.testing import node, pod, simulate
@@ -92,7 +92,7 @@ def test_others_go_on_during_a_search_and_a_plan_that_they_overtake_is_dropped()
     driver = Driver(*SEVENS, *sized(*HARD), pod("quick", gpus=1))
     scheduler = driver.scheduler
     slow = scheduler.step(0)
-    assert isinstance(slow.outcome, Question)
+    assert isinstance(slow.outcome, SolveRequest)
     assert scheduler.step(0) is None
     assert isinstance(scheduler.step(scheduler.config.search.patience_seconds).outcome, Plan)
     scheduler.answer(slow.key, slow.outcome.solve())
@@ -123,7 +123,7 @@ def test_a_hard_domain_does_not_hide_an_easy_one(monkeypatch):
     def stuck_in_the_first(program, objective, max_nodes, seconds):
         first.append(program.upper)
         if len(first) == 1:
-            return Result(Status.STOPPED, None, max_nodes)
+            return Solution(Status.STOPPED, None, max_nodes)
         return minimise(program, objective, max_nodes, seconds)
 
     monkeypatch.setattr(Program, "minimise", stuck_in_the_first)

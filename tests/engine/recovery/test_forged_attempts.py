@@ -45,9 +45,9 @@ def test_precedence_ends_on_time_whatever_the_start_claims_to_be():
     forge(driver, started="2999-01-01T00:00:00Z")
     driver.wait(59)
     (entry,) = driver.scheduler.queue.entries.values()
-    assert entry.claimant.urgent
+    assert entry.queued.urgent
     driver.wait(1)
-    assert not entry.claimant.urgent
+    assert not entry.queued.urgent
 
 
 @pytest.mark.parametrize(

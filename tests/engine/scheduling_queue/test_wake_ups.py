@@ -26,7 +26,7 @@ class History:
         self.driver.scheduler.queue.refresh_limit = 0
         # Later than every creation, so that gangs are old enough for a hold.
         self.driver.now = 10_000
-        self.store = self.driver.scheduler.store
+        self.store = self.driver.scheduler.cache
         self.nodes = {}
         self.wants = {}
         self.groups = {}
@@ -113,13 +113,13 @@ class History:
         want, store = self.wants[member.name], self.store
         entry = self.driver.scheduler.queue.entries[store.groups.key_of(member)]
         # One that lost the room it had cleared pauses before it evicts again.
-        evicts = want["evicts"] and entry.memory.next_round_at <= self.driver.now
+        evicts = want["evicts"] and entry.cycles.next_round_at <= self.driver.now
         seats = {
             key: each.node
             for key, each in store.pods.items()
             if each.node and not (evicts and each.priority < want["priority"])
         }
-        for hold in store.claims.holds_against(entry.claimant, self.driver.now):
+        for hold in store.claims.holds_against(entry.queued, self.driver.now):
             seats |= hold.seats
         return sum(
             _slots(

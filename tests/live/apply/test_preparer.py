@@ -6,7 +6,7 @@ import pytest
 
 from gangline.kube.errors import ApiError, Unanswered
 from gangline.live.apply.preparer import Preparation
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.testing import node, pod, pod_group
 from gangline.testing.storage import SELECTED_NODE, claim, mounts, storage_class
 from tests.driver import Driver
@@ -45,7 +45,7 @@ async def attempt(server, *claims, unbound=None):
     scheduler = Driver(*objects, config={"binding": {"prepareTimeoutSeconds": 0.001}}).scheduler
     plan = scheduler.step(0).outcome
     preparation = Preparation(plan, scheduler, server, anyio.Semaphore(1))
-    failure = await preparation.run(Signal())
+    failure = await preparation.run(Notifier())
     await preparation.undo(unbound or {member.key for member, _ in plan.placements})
     return failure
 

@@ -31,7 +31,7 @@ class Signals:
     arrivals: int = 0
 
 
-class Store:
+class Cache:
     def __init__(self, config: Config, plugins: Plugins, owns: Callable[[Pod], bool]) -> None:
         self.signals = Signals()
         self.cluster = ClusterState(plugins.pods_moved)
@@ -49,7 +49,7 @@ class Store:
         self.highest_preemptor = -math.inf
         """The highest priority at which a group has looked for victims in vain."""
         self.moved: set[str | GroupKey] | None = None
-        """The pods and groups that changed since `Occupants` last looked. None stands for all."""
+        """The pods and groups that changed since `RunningPods` last looked. None stands for all."""
         self.changes = 0
         self.dialects: set[str] = set()
         """The API resources that have been read in full."""
@@ -240,8 +240,8 @@ class Store:
         cluster, plugins = self.cluster, self._plugins
         plugins.fault = None
         (cluster.add if sign > 0 else cluster.remove)([pod], [row])
-        if plugins.fault or plugins.lapses:
-            plugins.lapses.pod_moved(pod, cluster.nodes.names[row], sign, plugins.fault)
+        if plugins.fault or plugins.quarantine:
+            plugins.quarantine.pod_moved(pod, cluster.nodes.names[row], sign, plugins.fault)
 
     def _set_groups(self, kind: Kind, name: str, value: Group | tuple[Group, ...] | None) -> None:
         """One object can define several groups."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Reason, Waiting
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
@@ -21,11 +21,11 @@ _KINDS = {
 
 
 @dataclass(slots=True, eq=False)
-class Roster:
+class Membership:
     group: Group
-    children: list["Roster"] = field(default_factory=list)
+    children: list["Membership"] = field(default_factory=list)
     waiting: list[Pod] = field(default_factory=list)
-    seated: list[Pod] = field(default_factory=list)
+    placed: list[Pod] = field(default_factory=list)
     """Bound or assumed. A terminating member keeps its node, but not its seat."""
     gated: int = 0
     succeeded: list[Pod] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Roster:
     def need(self) -> int:
         """How many waiting members must start together."""
         done = max(len(self.succeeded), self.group.finished)
-        lacking = self.minimum - len(self.seated) - (done if done and self._carries_on else 0)
+        lacking = self.minimum - len(self.placed) - (done if done and self._carries_on else 0)
         return max(lacking, sum(self.role_needs.values()) if self.group.roles else 0)
 
     @property
@@ -47,7 +47,7 @@ class Roster:
         if not self.group.roles:
             return {}
         have = Counter(
-            pod.role for pod in self.seated + (self.succeeded if self._carries_on else [])
+            pod.role for pod in self.placed + (self.succeeded if self._carries_on else [])
         )
         return {role: count - have[role] for role, count in self.group.roles if count > have[role]}
 
@@ -61,7 +61,7 @@ class Roster:
     @property
     def _carries_on(self) -> bool:
         """A gang that restarts from nothing starts anew, and what it finished does not count."""
-        return bool(self.seated) or len(self.waiting) < self.minimum
+        return bool(self.placed) or len(self.waiting) < self.minimum
 
     @property
     def ready(self) -> bool:
@@ -75,41 +75,43 @@ class Roster:
             return sum(child.started for child in self.children) >= self.minimum
         return self.need == 0
 
-    def walk(self) -> Iterator["Roster"]:
+    def walk(self) -> Iterator["Membership"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
 
-def call_roll(group: Group, groups: GroupIndex, cluster: ClusterState, depth: int = 1) -> Roster:
+def membership_of(
+    group: Group, groups: GroupIndex, cluster: ClusterState, depth: int = 1
+) -> Membership:
     """It stops at the greatest valid depth, however deep a tenant has made the tree."""
-    roster = Roster(group)
+    membership = Membership(group)
     if group.composite and depth < MAX_DEPTH:
         children = groups.children(group.key)
-        roster.children = [call_roll(each, groups, cluster, depth + 1) for each in children]
+        membership.children = [membership_of(each, groups, cluster, depth + 1) for each in children]
     for pod in groups.members(group.key):
         if pod.phase == "Succeeded":
-            roster.succeeded.append(pod)
+            membership.succeeded.append(pod)
         elif pod.phase == "Failed":
-            roster.failed += 1
+            membership.failed += 1
         elif pod.terminating:
             continue
         elif pod.key in cluster.placed:
-            roster.seated.append(pod)
+            membership.placed.append(pod)
         elif pod.gated:
-            roster.gated += 1
+            membership.gated += 1
         else:
-            roster.waiting.append(pod)
-    return roster
+            membership.waiting.append(pod)
+    return membership
 
 
-def assemble(root: GroupKey, store: Store) -> Roster | Waiting:
+def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
     """The tree under `root` if it is ready to be placed, or else what it waits for."""
-    groups, cluster = store.groups, store.cluster
+    groups, cluster = cache.groups, cache.cluster
     group = groups.get(root)
     if group is None:
         kind = _KINDS.get(root.dialect.partition(".")[0], "PodGroup")
-        known = root.dialect in store.dialects
+        known = root.dialect in cache.dialects
         why = "does not exist" if known else "is of a kind that is not served, or may not be read"
         message = f"waiting for {kind} {root.name} ({root.dialect}), which {why}"
         return Waiting(Reason.WAITING_FOR_GROUP, message)
@@ -117,28 +119,28 @@ def assemble(root: GroupKey, store: Store) -> Roster | Waiting:
         return Waiting(Reason.INVALID, f"{group} is invalid: {problem}")
     if group.composite and any(depth > MAX_DEPTH for _, depth in groups.tree(root)):
         return Waiting(Reason.INVALID, f"{group} is invalid: its tree is over {MAX_DEPTH} deep")
-    roster = call_roll(group, groups, cluster)
-    return _objection(roster, store.ordered_sets) or roster
+    membership = membership_of(group, groups, cluster)
+    return _objection(membership, cache.ordered_sets) or membership
 
 
-def _objection(root: Roster, ordered_sets: Collection[str]) -> Waiting | None:
+def _objection(root: Membership, ordered_sets: Collection[str]) -> Waiting | None:
     schedulers: set[str] = set()
-    for roster in root.walk():
-        if problem := roster.group.problem:
-            return Waiting(Reason.INVALID, f"{roster.group} is invalid: {problem}")
-        if roster.group.deleting:
-            return Waiting(Reason.WAITING_FOR_GROUP, f"{roster.group} is being deleted")
-        if spec := roster.group.unfilled:
+    for membership in root.walk():
+        if problem := membership.group.problem:
+            return Waiting(Reason.INVALID, f"{membership.group} is invalid: {problem}")
+        if membership.group.deleting:
+            return Waiting(Reason.WAITING_FOR_GROUP, f"{membership.group} is being deleted")
+        if spec := membership.group.unfilled:
             named = spec["podGroupTemplateRef"]["workload"]
             template = (
                 f"template {named['podGroupTemplateName']} of Workload {named['workloadName']}"
             )
             message = f"waiting for {template}, which is missing or could not be copied"
             return Waiting(Reason.WAITING_FOR_TEMPLATE, message)
-        if rule := roster.group.unsupported:
-            message = f"{roster.group} uses {rule}, which Gangline cannot evaluate"
+        if rule := membership.group.unsupported:
+            message = f"{membership.group} uses {rule}, which Gangline cannot evaluate"
             return Waiting(Reason.UNSUPPORTED, message)
-        schedulers.update([pod.scheduler for pod in roster.waiting + roster.seated])
+        schedulers.update([pod.scheduler for pod in membership.waiting + membership.placed])
     if len(schedulers) > 1:
         names = ", ".join(sorted(schedulers))
         return Waiting(Reason.ERROR, f"members disagree on spec.schedulerName: {names}")
@@ -148,8 +150,8 @@ def _objection(root: Roster, ordered_sets: Collection[str]) -> Waiting | None:
     return None
 
 
-def _never_coming(root: Roster, ordered_sets: Collection[str]) -> str:
-    for pod in (pod for roster in root.walk() for pod in roster.waiting):
+def _never_coming(root: Membership, ordered_sets: Collection[str]) -> str:
+    for pod in (pod for membership in root.walk() for pod in membership.waiting):
         owner = pod.owner
         if (
             owner
@@ -163,16 +165,17 @@ def _never_coming(root: Roster, ordered_sets: Collection[str]) -> str:
     return ""
 
 
-def shortage(roster: Roster) -> str:
-    """What a roster that is not ready lacks."""
-    if roster.group.composite:
-        late = next((child for child in roster.children if not child.ready), None)
-        ready = sum(child.ready for child in roster.children)
+def shortage(membership: Membership) -> str:
+    """What a group that is not ready lacks."""
+    if membership.group.composite:
+        late = next((child for child in membership.children if not child.ready), None)
+        ready = sum(child.ready for child in membership.children)
         detail = f"; {late.group}: {shortage(late)}" if late else ""
-        return f"{ready} of {roster.minimum} groups are complete{detail}"
-    if role := roster.missing_role:
+        return f"{ready} of {membership.minimum} groups are complete{detail}"
+    if role := membership.missing_role:
         return f"too few pods of the task {role} exist"
-    present = roster.minimum - roster.need + len(roster.waiting)
-    if roster.gated:
-        return f"{present} of {roster.minimum} pods are ready, {roster.gated} more held by gates"
-    return f"{present} of {roster.minimum} pods exist"
+    present = membership.minimum - membership.need + len(membership.waiting)
+    if membership.gated:
+        gated = f"{membership.gated} more held by gates"
+        return f"{present} of {membership.minimum} pods are ready, {gated}"
+    return f"{present} of {membership.minimum} pods exist"

@@ -1,22 +1,22 @@
-"""Room that is promised to waiting pods: nominations after preemption, and holds."""
+"""Bounds that is promised to waiting pods: nominations after preemption, and holds."""
 
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from gangline.config import HoldConfig
-from gangline.engine.precedence.priority import Standing
+from gangline.engine.precedence.priority import EffectivePriority
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 
 
 @dataclass(frozen=True, slots=True)
-class Claimant:
+class QueuedGroup:
     """A queued group, as far as others' claims are concerned."""
 
     key: GroupKey
     order: tuple[float, ...]
-    standing: Standing = field(default_factory=Standing)
+    standing: EffectivePriority = field(default_factory=EffectivePriority)
     since: float = math.inf
     time_limit: float = math.inf
     """The longest that any of its waiting pods can stay on a node."""
@@ -31,7 +31,7 @@ class Claimant:
 
 @dataclass(slots=True, eq=False)
 class Hold:
-    holder: Claimant
+    holder: QueuedGroup
     seats: dict[str, str]
     """A node for each member, by pod key."""
     since: float
@@ -51,7 +51,7 @@ class Hold:
         """All that decides whom it binds."""
         return self.holder.key, self.holder.order, self.evicts_below, self.until
 
-    def binds(self, other: Claimant, now: float) -> bool:
+    def binds(self, other: QueuedGroup, now: float) -> bool:
         return (
             self.holder.order < other.order
             and (other.standing.as_victim >= self.evicts_below or not other.evictable)
@@ -69,16 +69,18 @@ class Claims:
         """Counts the changes to the holds."""
         self._config = config
 
-    def holds_against(self, claimant: Claimant, now: float) -> tuple[Hold, ...]:
-        return tuple([hold for hold in self.holds.values() if hold.binds(claimant, now)])
+    def holds_against(self, queued: QueuedGroup, now: float) -> tuple[Hold, ...]:
+        return tuple([hold for hold in self.holds.values() if hold.binds(queued, now)])
 
-    def seats_against(self, claimant: Claimant, own: Collection[str], now: float) -> dict[str, str]:
+    def seats_against(
+        self, queued: QueuedGroup, own: Collection[str], now: float
+    ) -> dict[str, str]:
         """The pods that this group must take to be on their nodes already."""
         seats: dict[str, str] = {}
-        for hold in self.holds_against(claimant, now):
+        for hold in self.holds_against(queued, now):
             seats |= hold.seats
         for key, (node, priority) in self.nominations.items():
-            if priority >= claimant.standing.priority:
+            if priority >= queued.standing.priority:
                 seats[key] = node
         return {key: node for key, node in seats.items() if key not in own}
 
@@ -86,10 +88,10 @@ class Claims:
         """End these pods' nominations. Returns whether there were any."""
         return bool([pod for pod in pods if self.nominations.pop(pod.key, None)])
 
-    def has_share_for(self, claimant: Claimant, cluster_nodes: int) -> bool:
+    def has_share_for(self, queued: QueuedGroup, cluster_nodes: int) -> bool:
         """Whether a hold of one node would be granted."""
-        trial = Hold(claimant, {"": ""}, 0, 0, 0, 0, 0)
-        return trial in self._granted([*self._others(claimant), trial], cluster_nodes)
+        trial = Hold(queued, {"": ""}, 0, 0, 0, 0, 0)
+        return trial in self._granted([*self._others(queued), trial], cluster_nodes)
 
     def grant(self, hold: Hold, cluster_nodes: int) -> list[GroupKey]:
         """Returns the groups that have no hold after this, which may include this one's."""
@@ -107,8 +109,8 @@ class Claims:
         self.version += had
         return had
 
-    def _others(self, claimant: Claimant) -> list[Hold]:
-        return [hold for key, hold in self.holds.items() if key != claimant.key]
+    def _others(self, queued: QueuedGroup) -> list[Hold]:
+        return [hold for key, hold in self.holds.items() if key != queued.key]
 
     def _granted(self, wanted: list[Hold], cluster_nodes: int) -> list[Hold]:
         """Namespaces take turns within a priority, each with its holds in the queue's order."""

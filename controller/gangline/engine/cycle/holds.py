@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gangline.config import HoldConfig
-from gangline.engine.cache.reservations import Claimant, Hold
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
-from gangline.engine.placement.evaluator import Outlook
+from gangline.engine.cache.reservations import Hold, QueuedGroup
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.greedy import place_minimum
-from gangline.engine.preemption.planner import MAX_LIFTED, lifting_could_help
-from gangline.engine.preemption.running import Occupants
+from gangline.engine.preemption.planner import MAX_REMOVED, removal_could_help
+from gangline.engine.preemption.running import RunningPods
 from gangline.plugin import Bools, Demand
 
 
@@ -25,17 +25,17 @@ class HoldHistory:
 
 
 def plan_hold(
-    board: Board,
-    claimant: Claimant,
+    assignment: Assignment,
+    queued: QueuedGroup,
     current: Hold | None,
     history: HoldHistory,
-    occupants: Occupants,
+    running: RunningPods,
     evicts_below: float,
     config: HoldConfig,
     now: float,
 ) -> Hold | None:
     """None if the gang would not fit even once all running work has ended."""
-    planner = _Planner(board, claimant, occupants, evicts_below, now)
+    planner = _Planner(assignment, queued, running, evicts_below, now)
     history.shunned = {name: until for name, until in history.shunned.items() if until > now}
     hold, stuck = planner.plan(history)
     if hold is None or current is None:
@@ -52,49 +52,49 @@ def plan_hold(
 class _Planner:
     def __init__(
         self,
-        board: Board,
-        claimant: Claimant,
-        occupants: Occupants,
+        assignment: Assignment,
+        queued: QueuedGroup,
+        running: RunningPods,
         evicts_below: float,
         now: float,
     ) -> None:
-        self._board = board
-        self._claimant = claimant
-        self._occupants = occupants
+        self._assignment = assignment
+        self._claimant = queued
+        self._running = running
         self._evicts_below = evicts_below
         self._now = now
-        table = occupants.table
+        table = running.table
         self._ending: Bools = table["present"] & ~table["fixed"]
-        if claimant.broken:
-            self._ending &= ~occupants.members_of(claimant.key) | (table["leaves_at"] < math.inf)
+        if queued.broken:
+            self._ending &= ~running.members_of(queued.key) | (table["leaves_at"] < math.inf)
         self._awaited: Bools = self._ending & ~(
             table["evictable"] & (table["priority"] < evicts_below)
         )
-        fits = Room(board, board.root).fits.values()
+        fits = Bounds(assignment).fits.values()
         self._supplies = {demand.name for fit in fits for demand in fit.demands}
         self._demands = [each for fit in fits for each in fit.findings if isinstance(each, Demand)]
 
     def plan(self, history: HoldHistory) -> tuple[Hold | None, list[str]]:
         """The hold, and those of its nodes that are not free yet."""
-        board, occupants, nodes = self._board, self._occupants, self._board.nodes
+        assignment, running, nodes = self._assignment, self._running, self._assignment.nodes
         within = None
         if history.shunned:
             within = np.ones(nodes.size, bool)
             within[[row for name in history.shunned if (row := nodes.row(name)) is not None]] = (
                 False
             )
-        delayed = occupants.relief(self._awaited, self._supplies)
-        delayed |= occupants.held(self._awaited, self._demands)
-        checkpoint = board.trial.checkpoint()
-        lifted = self._ending.sum() <= MAX_LIFTED and lifting_could_help(board)
-        if lifted:
-            board.trial.remove(occupants.pods_in(self._ending))
-        extra = {} if lifted else occupants.relief(self._ending, self._supplies)
-        with board.evaluator.under(Outlook(extra, delayed)):
-            placed = place_minimum(board, within)
+        delayed = running.freed_by(self._awaited, self._supplies)
+        delayed |= running.freed_by_plugins(self._awaited, self._demands)
+        checkpoint = assignment.trial.checkpoint()
+        removed = self._ending.sum() <= MAX_REMOVED and removal_could_help(assignment)
+        if removed:
+            assignment.trial.remove(running.pods_in(self._ending))
+        extra = {} if removed else running.freed_by(self._ending, self._supplies)
+        with assignment.evaluator.under(WhatIf(extra, delayed)):
+            placed = place_minimum(assignment, within)
             lacking = self._lacking()
-        moves = board.undo()
-        board.trial.rollback(checkpoint)
+        moves = assignment.undo()
+        assignment.trial.rollback(checkpoint)
         if not placed:
             return None, []
 
@@ -103,7 +103,7 @@ class _Planner:
             for move in moves
             for pod, row in zip(move.pods, move.rows, strict=True)
         }
-        table = occupants.table
+        table = running.table
         deadlines = table["ends_at"][self._awaited & (lacking[table["row"]] > 0)]
         until = float(deadlines[deadlines < math.inf].max(initial=-math.inf))
         hold = Hold(
@@ -118,11 +118,11 @@ class _Planner:
         return hold, [nodes.names[row] for row in np.flatnonzero(lacking)]
 
     def _lacking(self) -> np.ndarray:
-        """Per node: how far it is from having room for the members on the board, in pods."""
-        board = self._board
-        lacking = np.zeros(board.nodes.size)
-        for cohort in board.root.cohorts:
-            if rows := list(board.rows(cohort)):
-                short = -board.evaluator.readiness(cohort.shape)[rows]
+        """Per node: how far it is from having room for the members on the assignment, in pods."""
+        assignment = self._assignment
+        lacking = np.zeros(assignment.nodes.size)
+        for pod_set in assignment.root.pod_sets:
+            if rows := list(assignment.rows(pod_set)):
+                short = -assignment.evaluator.readiness(pod_set.shape)[rows]
                 lacking[rows] = np.maximum(lacking[rows], short)
         return lacking

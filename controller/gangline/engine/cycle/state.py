@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gangline.engine.cycle.holds import HoldHistory
 from gangline.engine.placement.search.solver import Answer
 from gangline.engine.placement.strategy import Search
-from gangline.engine.preemption.planner import Candidates
+from gangline.engine.preemption.planner import PosedVictims
 from gangline.model.pods import Pod
 
 
@@ -14,13 +14,13 @@ from gangline.model.pods import Pod
 class EvictionSearch:
     members: object
     digest: bytes
-    candidates: Candidates | None
+    candidates: PosedVictims | None
     """None once the solver has found that no victims will do."""
     retries: int = 0
 
 
 @dataclass(slots=True)
-class Memory:
+class GroupState:
     search: Search | None = None
     eviction: EvictionSearch | None = None
     answer: Answer | None = None

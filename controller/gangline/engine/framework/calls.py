@@ -19,7 +19,7 @@ class PluginError(Exception):
         self.plugin = plugin
 
 
-class Call:
+class HookCall:
     """One plugin's implementation of one hook. Arguments are given in the hook's order."""
 
     def __init__(

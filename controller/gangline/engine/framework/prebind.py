@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gangline.engine.decisions import Plan
-from gangline.engine.framework.calls import Call
+from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
 from gangline.model.pods import Pod
 from gangline.plugin import Refusal, Write
@@ -34,6 +34,6 @@ def awaited(plan: Plan, plugins: Plugins) -> str | Refusal | None:
     return first
 
 
-def _concerned(plan: Plan, calls: list[Call]) -> Iterator[tuple[Call, Pod]]:
-    for pod, _ in plan.placements if plan.stakes else ():
-        yield from ((call, pod) for call in calls if call.plugin in plan.stakes.get(pod.key, ()))
+def _concerned(plan: Plan, calls: list[HookCall]) -> Iterator[tuple[HookCall, Pod]]:
+    for pod, _ in plan.placements if plan.stateful else ():
+        yield from ((call, pod) for call in calls if call.plugin in plan.stateful.get(pod.key, ()))

@@ -1,7 +1,7 @@
 """What plugins have failed to take in between cycles, and who must wait because of it.
 
 A plugin that has missed something may let through what it would refuse, so its consent does not
-count. But one bad object must not stop everyone, so a lapse reaches only as far as its object does.
+count. But one bad object must not stop everyone, so only those near that object wait.
 """
 
 from collections.abc import Collection, Hashable
@@ -27,7 +27,7 @@ class Topic(NamedTuple):
 POLLED = Topic("polled", "outside data")
 
 
-class Lapses:
+class Quarantine:
     def __init__(self) -> None:
         self.version = 0
         """Changes when the closed nodes may have."""

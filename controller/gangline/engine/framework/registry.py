@@ -6,8 +6,8 @@ import pluggy
 
 from gangline.config import Config, PluginEntry
 from gangline.engine.framework import loading
-from gangline.engine.framework.calls import Call, PluginError
-from gangline.engine.framework.quarantine import Lapses
+from gangline.engine.framework.calls import HookCall, PluginError
+from gangline.engine.framework.quarantine import Quarantine
 from gangline.errors import InputError
 from gangline.model import rules
 from gangline.plugin import Plugin, Pod
@@ -40,10 +40,10 @@ class Plugins:
         self._tracer = tracer
         self.weights: dict[str, float] = {}
         self.evaluated: set[str] = set()
-        self.calls: list[Call] = []
+        self.calls: list[HookCall] = []
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
-        self.lapses = Lapses()
+        self.quarantine = Quarantine()
         for entry, plugin_type in _enabled(config, extra or {}):
             self._register(entry, plugin_type, config.source)
         for rule in rules.UNIVERSAL:
@@ -79,19 +79,19 @@ class Plugins:
         )
         """The stateful plugins that have a stake in every pod."""
 
-    def lapse_in_placing(self, namespace: str, stakes: Collection[str]) -> str:
+    def objection_to_placing(self, namespace: str, stateful: Collection[str]) -> str:
         """Why a plugin that could refuse these pods is in no state to say. Scores refuse nobody."""
         always = (*self.filter_static, *self.filter_additive, *self.placement_generate)
-        stateful = (*self.filter, *self.reserve, *self.prepare)
+        per_pod = (*self.filter, *self.reserve, *self.prepare)
         judges = {call.plugin for call in always}
-        judges |= {call.plugin for call in stateful if call.plugin in stakes}
-        return self.lapses.objection(judges, {namespace})
+        judges |= {call.plugin for call in per_pod if call.plugin in stateful}
+        return self.quarantine.objection(judges, {namespace})
 
-    def lapse_in_evicting(self, victims: Sequence[Pod]) -> str:
+    def objection_to_evicting(self, victims: Sequence[Pod]) -> str:
         """The name of a plugin that has a say in evictions and is behind on these victims."""
         namespaces = {pod.namespace for pod in victims}
         judges = [call.plugin for call in (*self.preempt, *self.victim_cost)] if victims else []
-        return next((name for name in judges if self.lapses.objection({name}, namespaces)), "")
+        return next((name for name in judges if self.quarantine.objection({name}, namespaces)), "")
 
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
         self._tell_all(self._pods_moved, pods, rows, sign)
@@ -99,7 +99,7 @@ class Plugins:
     def unreserve(self, pod: Pod) -> None:
         self._tell_all(self._unreserve, pod)
 
-    def _tell_all(self, calls: list[Call], *args: object) -> None:
+    def _tell_all(self, calls: list[HookCall], *args: object) -> None:
         for call in calls:
             try:
                 call(*args)
@@ -116,12 +116,12 @@ class Plugins:
         self.weights[entry.name] = loading.weight_of(entry, plugin_type)
         self.evaluated.update(plugin_type.evaluates)
 
-    def _calls(self, hook: str) -> list[Call]:
+    def _calls(self, hook: str) -> list[HookCall]:
         caller = getattr(self._manager.hook, hook)
         impls = {impl.plugin_name: impl for impl in caller.get_hookimpls()}
         tracer = NO_TRACING if hook in _UNTRACED else self._tracer
         calls = [
-            Call(hook, caller.spec.argnames, impls[name], weight, tracer)
+            HookCall(hook, caller.spec.argnames, impls[name], weight, tracer)
             for name, weight in self.weights.items()
             if name in impls
         ]

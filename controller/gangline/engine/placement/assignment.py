@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from gangline.engine.placement.evaluator import Evaluator, Fit
-from gangline.engine.placement.request import Branch, Cohort
+from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Slope
 from gangline.state.trial import Trial
 
 
 class Move(NamedTuple):
-    cohort: Cohort
+    pod_set: PodSet
     pods: Sequence[Pod]
     rows: Sequence[int]
 
 
-class Board:
+class Assignment:
     def __init__(
-        self, root: Branch, evaluator: Evaluator, trial: Trial, reserving: bool = True
+        self, root: GroupRequest, evaluator: Evaluator, trial: Trial, reserving: bool = True
     ) -> None:
         self._reserve = evaluator.plugins.reserve if reserving else []
         self.root = root
@@ -30,47 +30,49 @@ class Board:
         self.placed = 0
         self.trial = trial
         self._checkpoints: list[int] = []
-        self._rows: list[list[int]] = [[] for _ in root.cohorts]
+        self._rows: list[list[int]] = [[] for _ in root.pod_sets]
 
-    def remaining(self, cohort: Cohort) -> int:
-        return len(cohort.pods) - len(self._rows[cohort.index])
+    def remaining(self, pod_set: PodSet) -> int:
+        return len(pod_set.pods) - len(self._rows[pod_set.index])
 
-    def rows(self, cohort: Cohort) -> Sequence[int]:
-        return self._rows[cohort.index]
+    def rows(self, pod_set: PodSet) -> Sequence[int]:
+        return self._rows[pod_set.index]
 
-    def fit(self, cohort: Cohort) -> Fit:
-        return self.evaluator.fit(cohort, cohort.pods[-self.remaining(cohort)])
+    def fit(self, pod_set: PodSet) -> Fit:
+        return self.evaluator.fit(pod_set, pod_set.pods[-self.remaining(pod_set)])
 
-    def scores(self, cohort: Cohort) -> Slope:
-        return self.evaluator.scores(cohort, cohort.pods[-self.remaining(cohort)])
+    def scores(self, pod_set: PodSet) -> Slope:
+        return self.evaluator.scores(pod_set, pod_set.pods[-self.remaining(pod_set)])
 
-    def place(self, cohort: Cohort, rows: Sequence[int], pods: Sequence[Pod] | None = None) -> None:
-        """Put the cohort's next pods on nodes that the filters have allowed."""
-        taken = self._rows[cohort.index]
+    def place(
+        self, pod_set: PodSet, rows: Sequence[int], pods: Sequence[Pod] | None = None
+    ) -> None:
+        """Put the pod set's next pods on nodes that the filters have allowed."""
+        taken = self._rows[pod_set.index]
         if pods is None:
-            pods = cohort.pods[len(taken) : len(taken) + len(rows)]
-        self.moves.append(Move(cohort, pods, rows))
+            pods = pod_set.pods[len(taken) : len(taken) + len(rows)]
+        self.moves.append(Move(pod_set, pods, rows))
         self._checkpoints.append(self.trial.checkpoint())
         taken += rows
         self.placed += len(rows)
-        reserving = [call for call in self._reserve if call.plugin in cohort.stakes]
+        reserving = [call for call in self._reserve if call.plugin in pod_set.stateful]
         for pod, row in zip(pods, rows, strict=True) if reserving else ():
             self.trial.reserving(pod)
             for call in reserving:
                 call(pod, row, self.evaluator.cluster)
         self.trial.add(pods, rows)
 
-    def try_place(self, cohort: Cohort, rows: Sequence[int], pods: Sequence[Pod]) -> bool:
+    def try_place(self, pod_set: PodSet, rows: Sequence[int], pods: Sequence[Pod]) -> bool:
         """Place pods on nodes that were chosen elsewhere, for as long as the filters agree."""
-        if not cohort.stakes:
-            if (np.bincount(rows, minlength=self.nodes.size) > self.fit(cohort).slots).any():
+        if not pod_set.stateful:
+            if (np.bincount(rows, minlength=self.nodes.size) > self.fit(pod_set).slots).any():
                 return False
-            self.place(cohort, rows, pods)
+            self.place(pod_set, rows, pods)
             return True
         for pod, row in zip(pods, rows, strict=True):
-            if not self.evaluator.fit(cohort, pod).open[row]:
+            if not self.evaluator.fit(pod_set, pod).open[row]:
                 return False
-            self.place(cohort, [row], [pod])
+            self.place(pod_set, [row], [pod])
         return True
 
     def mark(self) -> int:
@@ -83,56 +85,58 @@ class Board:
             self.trial.rollback(self._checkpoints[mark])
             del self.moves[mark:], self._checkpoints[mark:]
             for move in undone:
-                del self._rows[move.cohort.index][-len(move.rows) :]
+                del self._rows[move.pod_set.index][-len(move.rows) :]
                 self.placed -= len(move.rows)
         return undone
 
     def redo(self, moves: Iterable[Move]) -> None:
         """Repeat moves from the very state in which they were first made."""
         for move in moves:
-            self.place(move.cohort, move.rows, move.pods)
+            self.place(move.pod_set, move.rows, move.pods)
 
     def try_redo(self, moves: Iterable[Move]) -> bool:
-        return all(self.try_place(move.cohort, move.rows, move.pods) for move in moves)
+        return all(self.try_place(move.pod_set, move.rows, move.pods) for move in moves)
 
-    def placed_in(self, branch: Branch) -> int:
-        return sum([len(self._rows[cohort.index]) for cohort in branch.cohorts])
+    def placed_in(self, request: GroupRequest) -> int:
+        return sum([len(self._rows[pod_set.index]) for pod_set in request.pod_sets])
 
-    def occupied(self, branch: Branch) -> list[int]:
-        """The rows of the branch's members, running or just placed."""
-        return branch.running + [row for each in branch.cohorts for row in self._rows[each.index]]
+    def occupied(self, request: GroupRequest) -> list[int]:
+        """The rows of the group's members, running or just placed."""
+        return request.running + [
+            row for each in request.pod_sets for row in self._rows[each.index]
+        ]
 
-    def least(self, branch: Branch) -> int:
-        """The fewest further members that could start the branch."""
-        if not branch.composite:
+    def least(self, request: GroupRequest) -> int:
+        """The fewest further members that could start the group."""
+        if not request.composite:
             unmet = sum(
-                max(0, need - sum(len(self.rows(cohort)) for cohort in cohorts))
-                for cohorts, need in branch.quotas
+                max(0, need - sum(len(self.rows(pod_set)) for pod_set in pod_sets))
+                for pod_sets, need in request.role_minimums
             )
-            return max(unmet, branch.need - self.placed_in(branch))
-        lacking = max(0, branch.need - len(branch.children))
-        return lacking + sum(sorted(self.least(each) for each in branch.children)[: branch.need])
+            return max(unmet, request.need - self.placed_in(request))
+        lacking = max(0, request.need - len(request.children))
+        return lacking + sum(sorted(self.least(each) for each in request.children)[: request.need])
 
-    def whole(self, branch: Branch) -> bool:
-        """Whether the branch is started, and nothing below it is partly placed."""
-        return self.least(branch) == 0 and all(
-            self.whole(child) for child in branch.children if self.placed_in(child)
+    def whole(self, request: GroupRequest) -> bool:
+        """Whether the group is started, and nothing below it is partly placed."""
+        return self.least(request) == 0 and all(
+            self.whole(child) for child in request.children if self.placed_in(child)
         )
 
     def keeps_domains(self) -> bool:
         """For plans that were begun in an earlier cycle, since when labels may have changed."""
-        for branch in self.root.walk():
-            if (required := branch.required) and self.placed_in(branch):
-                domains = set(required.ids[self.occupied(branch)].tolist())
+        for request in self.root.walk():
+            if (required := request.required) and self.placed_in(request):
+                domains = set(required.ids[self.occupied(request)].tolist())
                 if len(domains) > 1 or required.count in domains:
                     return False
         return True
 
-    def confined(self, branch: Branch, within: Bools | None) -> Bools | None:
-        """`within`, less what the branch's required level rules out. None is every node."""
-        if (required := branch.required) is None:
+    def confined(self, request: GroupRequest, within: Bools | None) -> Bools | None:
+        """`within`, less what the group's required level rules out. None is every node."""
+        if (required := request.required) is None:
             return within
-        if rows := self.occupied(branch):
+        if rows := self.occupied(request):
             allowed: Bools = required.ids == required.ids[rows[0]]
         else:
             allowed = required.ids < required.count
@@ -141,8 +145,8 @@ class Board:
     def spans(self) -> dict[tuple[int, int], int]:
         """How many preferred domains are spanned, by depth in the tree and level."""
         spans: dict[tuple[int, int], int] = {}
-        for branch in self.root.walk():
-            for level, partition in enumerate(branch.preferred):
-                spanned = len(set(partition.ids[self.occupied(branch)].tolist()))
-                spans[branch.depth, level] = spans.get((branch.depth, level), 0) + spanned
+        for request in self.root.walk():
+            for level, partition in enumerate(request.preferred):
+                spanned = len(set(partition.ids[self.occupied(request)].tolist()))
+                spans[request.depth, level] = spans.get((request.depth, level), 0) + spanned
         return dict(sorted(spans.items()))

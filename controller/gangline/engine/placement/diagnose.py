@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from gangline.engine.cache.membership import shortage
-from gangline.engine.decisions import Reason, Waiting, Wanted
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
-from gangline.engine.placement.closest_domain import roomiest_domain, started_children
+from gangline.engine.decisions import Reason, RoomNeeded, Waiting
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.closest_domain import closest_domain, started_children
 from gangline.engine.placement.greedy import fill_partly
 from gangline.engine.placement.partitions import Partition
-from gangline.engine.placement.request import Branch, Cohort
+from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
 from gangline.text import of_nodes
@@ -21,18 +21,18 @@ _MAX_CAUSES = 5
 _NO_NODES = "the cluster has no nodes"
 
 
-def diagnose(board: Board, exhausted: bool) -> Waiting:
-    """The board must be empty, and is left so."""
-    root = board.root
+def diagnose(assignment: Assignment, exhausted: bool) -> Waiting:
+    """The assignment must be empty, and is left so."""
+    root = assignment.root
     shapes: Counter[Shape] = Counter()
-    for cohort in root.cohorts:
-        shapes[cohort.shape] += len(cohort.pods)
-    wanted = Wanted(tuple(shapes.items()), max(1, board.least(root)))
-    explainer = _Explainer(board)
+    for pod_set in root.pod_sets:
+        shapes[pod_set.shape] += len(pod_set.pods)
+    wanted = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)))
+    explainer = _Explainer(assignment)
     message = explainer.explain(root, None)
-    board.undo()
+    assignment.undo()
     reason = Reason.UNSUPPORTED if explainer.unsupported else Reason.UNSCHEDULABLE
-    if not root.cohorts:
+    if not root.pod_sets:
         return Waiting(Reason.WAITING_FOR_MEMBERS, message)
     if exhausted:
         reason = Reason.BUDGET_EXHAUSTED
@@ -41,38 +41,40 @@ def diagnose(board: Board, exhausted: bool) -> Waiting:
 
 
 class _Explainer:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
         self.unsupported = False
         self.wants_company = any(
-            fit.unsettled is not None for fit in Room(board, board.root).fits.values()
+            fit.unsettled is not None for fit in Bounds(assignment).fits.values()
         )
 
-    def explain(self, branch: Branch, within: Bools | None) -> str:
-        board = self._board
-        if not branch.roster.ready:
-            return f"waiting for members: {shortage(branch.roster)}"
-        started = board.least(branch) == 0
+    def explain(self, request: GroupRequest, within: Bools | None) -> str:
+        assignment = self._assignment
+        if not request.membership.ready:
+            return f"waiting for members: {shortage(request.membership)}"
+        started = assignment.least(request) == 0
         domain = ""
-        if required := branch.required:
-            confined = board.confined(branch, within)
+        if required := request.required:
+            confined = assignment.confined(request, within)
             assert confined is not None
             if not confined.any():
                 return self._missing_labels(required, within)
-            nearest = roomiest_domain(board, branch, required, confined)
+            nearest = closest_domain(assignment, request, required, confined)
             within = confined & (required.ids == nearest)
             domain = required.describe(nearest)
-        fill_partly(board, branch, within)
+        fill_partly(assignment, request, within)
 
-        minimum = branch.roster.minimum
-        if branch.composite:
-            unit, have = "groups", started_children(board, branch)
-            cause = self._child_cause(branch, within)
+        minimum = request.membership.minimum
+        if request.composite:
+            unit, have = "groups", started_children(assignment, request)
+            cause = self._child_cause(request, within)
         else:
-            unit, have = "pods", minimum - board.least(branch)
-            cause = self._member_cause(branch, within)
-        if started and branch.running:
-            head = f"waiting to join {branch.roster.group}" + (f" in {domain}" if domain else "")
+            unit, have = "pods", minimum - assignment.least(request)
+            cause = self._member_cause(request, within)
+        if started and request.running:
+            head = f"waiting to join {request.membership.group}" + (
+                f" in {domain}" if domain else ""
+            )
         elif domain:
             head = f"{domain} has room for {have} of {minimum} {unit}"
         else:
@@ -80,7 +82,7 @@ class _Explainer:
         return f"{head}: {cause}" if cause else head
 
     def _missing_labels(self, required: Partition, within: Bools | None) -> str:
-        nodes = self._board.nodes.present & (True if within is None else within)
+        nodes = self._assignment.nodes.present & (True if within is None else within)
         if not nodes.any():
             return _NO_NODES
         labels = {x.name: x.ids[nodes] >= 0 for x in required.levels if x.required}
@@ -91,35 +93,37 @@ class _Explainer:
         subject = "no node" if within is None else "no node here"
         return f"{subject} has the label{'s' * (len(lacking) > 1)} {' and '.join(lacking)}"
 
-    def _child_cause(self, branch: Branch, within: Bools | None) -> str:
-        board = self._board
+    def _child_cause(self, request: GroupRequest, within: Bools | None) -> str:
+        assignment = self._assignment
         unfinished = [
             child
-            for child in branch.children
-            if board.least(child) or any(map(board.remaining, child.cohorts))
+            for child in request.children
+            if assignment.least(child) or any(map(assignment.remaining, child.pod_sets))
         ]
         if not unfinished:
             return ""
-        child = min(unfinished, key=lambda each: (not each.roster.ready, not board.least(each)))
-        return f"{child.roster.group}: {self.explain(child, within)}"
+        child = min(
+            unfinished, key=lambda each: (not each.membership.ready, not assignment.least(each))
+        )
+        return f"{child.membership.group}: {self.explain(child, within)}"
 
-    def _member_cause(self, branch: Branch, within: Bools | None) -> str:
-        left = [cohort for cohort in branch.cohorts if self._board.remaining(cohort)]
+    def _member_cause(self, request: GroupRequest, within: Bools | None) -> str:
+        left = [pod_set for pod_set in request.pod_sets if self._assignment.remaining(pod_set)]
         if not left:
             return ""
         # Workers that only lack their leader's company are not the ones to blame.
-        cohort = min(left, key=lambda x: (x.refusal is None, self._board.fit(x).slots.any()))
-        cause = self._causes(cohort, within)
-        if len(branch.cohorts) > 1 and not cohort.refusal:
-            return f"for {cohort.pods[-self._board.remaining(cohort)].name}, {cause}"
+        pod_set = min(left, key=lambda x: (x.refusal is None, self._assignment.fit(x).slots.any()))
+        cause = self._causes(pod_set, within)
+        if len(request.pod_sets) > 1 and not pod_set.refusal:
+            return f"for {pod_set.pods[-self._assignment.remaining(pod_set)].name}, {cause}"
         return cause
 
-    def _causes(self, cohort: Cohort, within: Bools | None) -> str:
-        findings = self._board.fit(cohort).findings
+    def _causes(self, pod_set: PodSet, within: Bools | None) -> str:
+        findings = self._assignment.fit(pod_set).findings
         if refusal := next((each for each in findings if isinstance(each, Refusal)), None):
             self.unsupported |= refusal.unsupported
             return refusal.reason
-        nodes = self._board.nodes.present & (True if within is None else within)
+        nodes = self._assignment.nodes.present & (True if within is None else within)
         if not nodes.any():
             return _NO_NODES
         self.wants_company |= any(isinstance(x, Mask) and not x.settled for x in findings)

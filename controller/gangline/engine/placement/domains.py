@@ -1,15 +1,15 @@
-"""The sets of nodes to try a branch in, best first."""
+"""The sets of nodes to try a group in, best first."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.knapsack import fewest_parts, parts_needed
 from gangline.engine.placement.partitions import Partition, nest, whole
-from gangline.engine.placement.request import Branch
+from gangline.engine.placement.request import GroupRequest
 from gangline.plugin import Bools, Candidates, Floats, Ints
 
 # How many domains are tried in the last place of a smallest set.
@@ -22,40 +22,46 @@ class Region(NamedTuple):
     """No more members than this fit."""
 
 
-def required_domains(room: Room, branch: Branch, within: Bools | None) -> Iterator[Region]:
-    """Each domain in which the branch could start: most members, fewest parts, then best score."""
-    partition = branch.required or whole(room.board.nodes)
-    within = room.board.confined(branch, within)
-    members, _ = room.bound(branch, partition, within)
-    if branch.required is None:
+def required_domains(
+    bounds: Bounds, request: GroupRequest, within: Bools | None
+) -> Iterator[Region]:
+    """Each domain in which the group could start: most members, fewest parts, then best score."""
+    partition = request.required or whole(bounds.assignment.nodes)
+    within = bounds.assignment.confined(request, within)
+    members, _ = bounds.bound(request, partition, within)
+    if request.required is None:
         if members[0] > 0:
             yield Region(within, int(members[0]))
         return
-    for domain in _ranked(room, branch, partition, branch.preferred, within, members):
+    for domain in _ranked(bounds, request, partition, request.preferred, within, members):
         inside = partition.ids == domain
         yield Region(inside if within is None else inside & within, int(members[domain]))
 
 
-def widest_domain(room: Room, branch: Branch, within: Bools | None) -> Iterator[Region]:
-    """The required domain with the most room to spare, if the branch could start in any."""
-    if partition := branch.required:
-        within = room.board.confined(branch, within)
-        members, _ = room.bound(branch, partition, within)
+def widest_domain(bounds: Bounds, request: GroupRequest, within: Bools | None) -> Iterator[Region]:
+    """The required domain with the most room to spare, if the group could start in any."""
+    if partition := request.required:
+        within = bounds.assignment.confined(request, within)
+        members, _ = bounds.bound(request, partition, within)
         if members.any():
-            domain = np.lexsort((room.capacity(branch, partition, within).headroom, members))[-1]
+            domain = np.lexsort((bounds.capacity(request, partition, within).headroom, members))[-1]
             yield Region(nodes_in(partition, [domain], within), int(members[domain]))
 
 
 def narrowest(
-    room: Room, branch: Branch, levels: Sequence[Partition], within: Bools | None, target: int
+    bounds: Bounds,
+    request: GroupRequest,
+    levels: Sequence[Partition],
+    within: Bools | None,
+    target: int,
 ) -> Iterator[Bools | None]:
     """Sets of nodes in as few domains of each level as could hold `target` more members."""
     if not levels:
         yield within
         return
-    for domains in _covers(room, branch, levels, within, target):
+    for domains in _covers(bounds, request, levels, within, target):
         inside = nodes_in(levels[0], domains, within)
-        yield from narrowest(room, branch, levels[1:], inside, target)
+        yield from narrowest(bounds, request, levels[1:], inside, target)
 
 
 def nodes_in(level: Partition, domains: list[int], within: Bools | None) -> Bools:
@@ -68,7 +74,7 @@ class Supply(NamedTuple):
     """The domains of a level, as a source of room for so many more members."""
 
     occupied: list[int]
-    """They come free: the branch is in them already."""
+    """They come free: the group is in them already."""
     largest: list[int]
     """The others that have any room, largest first."""
     needed: int
@@ -77,10 +83,10 @@ class Supply(NamedTuple):
 
 
 def supply(
-    room: Room, branch: Branch, level: Partition, within: Bools | None, target: int
+    bounds: Bounds, request: GroupRequest, level: Partition, within: Bools | None, target: int
 ) -> Supply:
-    members = room.usable(branch, level, within)
-    occupied = sorted(set(level.ids[room.board.occupied(branch)].tolist()) - {level.count})
+    members = bounds.usable(request, level, within)
+    occupied = sorted(set(level.ids[bounds.assignment.occupied(request)].tolist()) - {level.count})
     others = members.copy()
     others[occupied] = 0
     largest = np.argsort(-others, kind="stable")[: np.count_nonzero(others)]
@@ -90,10 +96,14 @@ def supply(
 
 
 def _covers(
-    room: Room, branch: Branch, levels: Sequence[Partition], within: Bools | None, target: int
+    bounds: Bounds,
+    request: GroupRequest,
+    levels: Sequence[Partition],
+    within: Bools | None,
+    target: int,
 ) -> Iterator[list[int]]:
     level = levels[0]
-    occupied, largest, needed, members = supply(room, branch, level, within, target)
+    occupied, largest, needed, members = supply(bounds, request, level, within, target)
     if not needed:
         yield occupied
         return
@@ -102,19 +112,19 @@ def _covers(
     members[taken] = 0
     # The last domain need only hold what is left, so the best-scored one that does is taken.
     enough = np.where(members >= rest, rest, 0)
-    if branch.composite and not taken:
-        # Room for all the members is of no use if it is cut up too finely for the children.
-        enough *= room.bound(branch, level, within)[0] >= rest
-    lasts = _ranked(room, branch, level, levels[1:], within, enough)[:_ALTERNATIVES]
+    if request.composite and not taken:
+        # Bounds for all the members is of no use if it is cut up too finely for the children.
+        enough *= bounds.bound(request, level, within)[0] >= rest
+    lasts = _ranked(bounds, request, level, levels[1:], within, enough)[:_ALTERNATIVES]
     covers = [[*taken, last] for last in lasts]
     if covers and needed > 1 and len(levels) > 1:
-        yield from _with_fewer_parts(room, branch, levels, within, target, covers[0], occupied)
+        yield from _with_fewer_parts(bounds, request, levels, within, target, covers[0], occupied)
     yield from covers
 
 
 def _with_fewer_parts(
-    room: Room,
-    branch: Branch,
+    bounds: Bounds,
+    request: GroupRequest,
     levels: Sequence[Partition],
     within: Bools | None,
     target: int,
@@ -122,9 +132,9 @@ def _with_fewer_parts(
     occupied: list[int],
 ) -> Iterator[list[int]]:
     """A cover of the same size that takes fewer domains of the next level, if there is one."""
-    inner, parents = nest(levels[0], levels[1], room.board.nodes)
-    members = room.capacity(branch, inner, within).members
-    free = np.isin(np.arange(inner.count), inner.ids[room.board.occupied(branch)])
+    inner, parents = nest(levels[0], levels[1], bounds.assignment.nodes)
+    members = bounds.capacity(request, inner, within).members
+    free = np.isin(np.arange(inner.count), inner.ids[bounds.assignment.occupied(request)])
     target -= int(members[free].sum())
     useful = ~free & (members > 0)
     members, parents = members[useful], parents[useful]
@@ -139,8 +149,8 @@ def _with_fewer_parts(
 
 
 def _ranked(
-    room: Room,
-    branch: Branch,
+    bounds: Bounds,
+    request: GroupRequest,
     partition: Partition,
     inner_levels: Sequence[Partition],
     within: Bools | None,
@@ -149,28 +159,28 @@ def _ranked(
     candidates = np.flatnonzero(members)
     if len(candidates) > 1:
         keys: list[Ints | Floats] = [-members]
-        keys += _fewest_spans(room, branch, partition, inner_levels, within, members)
-        keys.append(-_scores(room, branch, partition, within, members))
+        keys += _fewest_spans(bounds, request, partition, inner_levels, within, members)
+        keys.append(-_scores(bounds, request, partition, within, members))
         candidates = candidates[np.lexsort([key[candidates] for key in reversed(keys)])]
     ranked: list[int] = candidates.tolist()
     return ranked
 
 
 def _fewest_spans(
-    room: Room,
-    branch: Branch,
+    bounds: Bounds,
+    request: GroupRequest,
     outer: Partition,
     levels: Sequence[Partition],
     within: Bools | None,
     target: Ints,
 ) -> list[Ints]:
     """Per level and outer domain: a lower bound on the domains that the target would span."""
-    spans = [room.fewest_domains(branch, level, outer, within, target) for level in levels]
-    if len(levels) > 1 and not room.board.occupied(branch):
+    spans = [bounds.fewest_domains(request, level, outer, within, target) for level in levels]
+    if len(levels) > 1 and not bounds.assignment.occupied(request):
         # Where one block will do, only the racks of a block that does are on offer.
-        inner, parents = nest(outer, levels[0], room.board.nodes)
-        enough = np.flatnonzero(room.capacity(branch, inner, within).members >= target[parents])
-        below = _fewest_spans(room, branch, inner, levels[1:], within, target[parents])
+        inner, parents = nest(outer, levels[0], bounds.assignment.nodes)
+        enough = np.flatnonzero(bounds.capacity(request, inner, within).members >= target[parents])
+        below = _fewest_spans(bounds, request, inner, levels[1:], within, target[parents])
         ranked = enough[np.lexsort([each[enough] for each in reversed(below)])]
         domains, first = np.unique(parents[ranked], return_index=True)
         for span, each in zip(spans[1:], below, strict=True):
@@ -179,37 +189,45 @@ def _fewest_spans(
 
 
 def _scores(
-    room: Room, branch: Branch, partition: Partition, within: Bools | None, members: Ints
+    bounds: Bounds, request: GroupRequest, partition: Partition, within: Bools | None, members: Ints
 ) -> Floats:
-    evaluator = room.board.evaluator
-    if evaluator.outlook and evaluator.outlook.delayed is not None:
-        return _readiness(room, branch, partition, within)
-    headroom = room.capacity(branch, partition, within).headroom
-    return domain_scores(room.board, branch, partition, members, headroom)
+    evaluator = bounds.assignment.evaluator
+    if evaluator.what_if and evaluator.what_if.delayed is not None:
+        return _readiness(bounds, request, partition, within)
+    headroom = bounds.capacity(request, partition, within).headroom
+    return domain_scores(bounds.assignment, request, partition, members, headroom)
 
 
 def domain_scores(
-    board: Board, branch: Branch, partition: Partition, members: Ints, headroom: Floats
+    assignment: Assignment,
+    request: GroupRequest,
+    partition: Partition,
+    members: Ints,
+    headroom: Floats,
 ) -> Floats:
     """What the `placement_score` plugins make of each domain."""
-    evaluator = board.evaluator
+    evaluator = assignment.evaluator
     candidates = Candidates(partition.ids.view(), members.copy(), headroom)
     candidates.ids.flags.writeable = False
     total = np.zeros(partition.count)
     for call in evaluator.plugins.placement_score:
-        if (scores := call(branch.roster.group, candidates, evaluator.cluster)) is not None:
+        if (scores := call(request.membership.group, candidates, evaluator.cluster)) is not None:
             call.check_scores(scores, partition.count)
             total += call.weight * scores
     return total
 
 
-def _readiness(room: Room, branch: Branch, partition: Partition, within: Bools | None) -> Floats:
+def _readiness(
+    bounds: Bounds, request: GroupRequest, partition: Partition, within: Bools | None
+) -> Floats:
     """How near each domain is to having room. Nodes that are almost free count most."""
     total = np.zeros(partition.count)
-    for cohort in filter(room.fits.__contains__, branch.cohorts):
-        ready = np.clip(room.board.evaluator.readiness(cohort.shape), 0, room.fits[cohort].slots)
+    for pod_set in filter(bounds.fits.__contains__, request.pod_sets):
+        ready = np.clip(
+            bounds.assignment.evaluator.readiness(pod_set.shape), 0, bounds.fits[pod_set].slots
+        )
         ready = (ready // 1 + (ready % 1) ** 4) * (True if within is None else within)
         total += np.minimum(
-            np.bincount(partition.ids, ready, partition.count + 1)[:-1], len(cohort.pods)
+            np.bincount(partition.ids, ready, partition.count + 1)[:-1], len(pod_set.pods)
         )
     return total

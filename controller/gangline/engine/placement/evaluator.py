@@ -1,4 +1,4 @@
-"""Runs filters and scores for a cohort, and reuses their answers for as long as they hold."""
+"""Runs filters and scores for a pod set, and reuses their answers for as long as they hold."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from gangline.engine.framework.calls import Call
+from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
-from gangline.engine.placement.request import Cohort
+from gangline.engine.placement.request import PodSet
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Demand, Finding, Floats, Ints, Mask, Refusal, Slope
 from gangline.state.cluster import ClusterState
@@ -30,7 +30,7 @@ _PER_HOLDER = 0.01
 @dataclass(slots=True)
 class Fit:
     slots: Ints
-    """The most pods of the cohort that each node could take, whatever other members do."""
+    """The most pods of the pod set that each node could take, whatever other members do."""
     findings: Sequence[Finding]
     unsettled: Bools | None = None
     """The nodes allowed by those masks that other members could still widen."""
@@ -46,7 +46,7 @@ class Fit:
 
 
 @dataclass(slots=True)
-class Outlook:
+class WhatIf:
     """A cluster in which some pods have left, without the cost of taking each off its node."""
 
     extra: Mapping[Hashable, Ints]
@@ -68,7 +68,7 @@ class Evaluator:
     def __init__(self, plugins: Plugins, cluster: ClusterState) -> None:
         self.plugins = plugins
         self.cluster = cluster
-        self.outlook: Outlook | None = None
+        self.what_if: WhatIf | None = None
         cached = (*plugins.filter_static, *plugins.score_static, *plugins.filter_additive)
         self._cached_plugins = {call.plugin for call in cached}
         self._plugin_changes = 0
@@ -79,20 +79,20 @@ class Evaluator:
     @property
     def rules_version(self) -> Hashable:
         """While it is the same, so are each shape's static answers and what it demands."""
-        return self.cluster.nodes.version, self.plugins.lapses.version, self._plugin_changes
+        return self.cluster.nodes.version, self.plugins.quarantine.version, self._plugin_changes
 
     def plugin_changed(self, name: str) -> None:
         self._plugin_changes += name in self._cached_plugins
 
     @contextmanager
-    def under(self, outlook: Outlook | None) -> Iterator[None]:
-        before = self.outlook, self._additive
-        if outlook:
-            self.outlook, self._additive = outlook, {}
+    def under(self, what_if: WhatIf | None) -> Iterator[None]:
+        before = self.what_if, self._additive
+        if what_if:
+            self.what_if, self._additive = what_if, {}
         try:
             yield
         finally:
-            self.outlook, self._additive = before
+            self.what_if, self._additive = before
 
     def allowed(self, shape: Shape) -> Bools:
         """By the static filters alone."""
@@ -100,29 +100,29 @@ class Evaluator:
 
     def demands(self, shape: Shape) -> list[Demand]:
         found = self._ask(self.plugins.filter_additive, (Demand,), shape, self.cluster)
-        return [each for each in self._relieved(found) if isinstance(each, Demand)]
+        return [each for each in self._with_freed(found) if isinstance(each, Demand)]
 
     def readiness(self, shape: Shape, stateful: Sequence[Demand] = ()) -> Floats:
         """How many pods of the shape, and what part of one more, each node has room for now."""
-        delayed = (self.outlook and self.outlook.delayed) or {}
+        delayed = (self.what_if and self.what_if.delayed) or {}
         demands = [*self.shape_fit(shape).demands, *stateful]
         ready: Floats = np.minimum.reduce(
             [(x.free - delayed.get(x.name, 0)) / x.need for x in demands]
         )
         return ready
 
-    def fit(self, cohort: Cohort, pod: Pod) -> Fit:
-        if cohort.refusal:
-            return Fit(np.zeros(self.cluster.nodes.size, np.int64), [cohort.refusal])
-        return self.pod_fit(pod, cohort.stakes)
+    def fit(self, pod_set: PodSet, pod: Pod) -> Fit:
+        if pod_set.refusal:
+            return Fit(np.zeros(self.cluster.nodes.size, np.int64), [pod_set.refusal])
+        return self.pod_fit(pod, pod_set.stateful)
 
-    def pod_fit(self, pod: Pod, stakes: frozenset[str]) -> Fit:
+    def pod_fit(self, pod: Pod, stateful: frozenset[str]) -> Fit:
         fit = self.shape_fit(pod.shape)
-        if not stakes:
+        if not stateful:
             return fit
-        calls = [call for call in self.plugins.filter if call.plugin in stakes]
+        calls = [call for call in self.plugins.filter if call.plugin in stateful]
         findings = self._ask(calls, (Mask, Demand, Refusal), pod, self.cluster)
-        return _narrowed(fit, self._relieved(findings)) if findings else fit
+        return _narrowed(fit, self._with_freed(findings)) if findings else fit
 
     def shape_fit(self, shape: Shape) -> Fit:
         """By the static and additive filters alone."""
@@ -132,24 +132,24 @@ class Evaluator:
             _remember(self._additive, shape, (self.cluster.version, fit))
         return fit
 
-    def scores(self, cohort: Cohort, pod: Pod) -> Slope:
+    def scores(self, pod_set: PodSet, pod: Pod) -> Slope:
         size = self.cluster.nodes.size
-        first, step = self._static_scores(cohort.shape), np.zeros(size)
-        if self.outlook and self.outlook.delayed is not None:
-            stateful = [each for each in self.fit(cohort, pod).demands if each.held_by]
-            ready = self.readiness(cohort.shape, stateful) - _PER_HOLDER * self.outlook.holders
+        first, step = self._static_scores(pod_set.shape), np.zeros(size)
+        if self.what_if and self.what_if.delayed is not None:
+            stateful = [each for each in self.fit(pod_set, pod).demands if each.held_by]
+            ready = self.readiness(pod_set.shape, stateful) - _PER_HOLDER * self.what_if.holders
             return Slope(first + _READY * ready, step - _READY)
         for call in self.plugins.score_additive:
-            if slope := call.one(Slope, cohort.shape, self.cluster):
+            if slope := call.one(Slope, pod_set.shape, self.cluster):
                 call.check_scores(slope.first, size)
                 call.check_scores(slope.step, size)
                 first = first + call.weight * slope.first
                 step += call.weight * slope.step
-        calls = [call for call in self.plugins.score if call.plugin in cohort.stakes]
+        calls = [call for call in self.plugins.score if call.plugin in pod_set.stateful]
         return Slope(self._add_scores(first, calls, pod, self.cluster), step)
 
-    def _relieved(self, findings: list[Finding]) -> list[Finding]:
-        if not (extra := self.outlook and self.outlook.extra):
+    def _with_freed(self, findings: list[Finding]) -> list[Finding]:
+        if not (extra := self.what_if and self.what_if.extra):
             return findings
         return [
             replace(x, free=x.free + extra[x.name])
@@ -159,7 +159,7 @@ class Evaluator:
         ]
 
     def _static_for(self, shape: Shape) -> _Static:
-        nodes, lapses = self.cluster.nodes, self.plugins.lapses
+        nodes, quarantine = self.cluster.nodes, self.plugins.quarantine
         if (version := self.rules_version) != self._static_version:
             self._static_version = version
             self._static.clear()
@@ -167,7 +167,7 @@ class Evaluator:
             slots = nodes.present * MAX_SLOTS
             masks: list[Finding] = []
             found = self._ask(self.plugins.filter_static, (Mask,), shape, nodes)
-            for mask in (*found, *lapses.closed_nodes(nodes)):
+            for mask in (*found, *quarantine.closed_nodes(nodes)):
                 assert isinstance(mask, Mask)
                 if not (mask.allowed | ~nodes.present).all():
                     slots *= mask.allowed
@@ -183,7 +183,7 @@ class Evaluator:
             static.scores = self._add_scores(by_name, self.plugins.score_static, shape, nodes)
         return static.scores
 
-    def _add_scores(self, total: Floats, calls: list[Call], *args: object) -> Floats:
+    def _add_scores(self, total: Floats, calls: list[HookCall], *args: object) -> Floats:
         for call in calls:
             if (scores := call(*args)) is not None:
                 call.check_scores(scores, len(total))
@@ -191,7 +191,7 @@ class Evaluator:
         return total
 
     def _ask(
-        self, calls: list[Call], expected: tuple[type[Finding], ...], *args: object
+        self, calls: list[HookCall], expected: tuple[type[Finding], ...], *args: object
     ) -> list[Finding]:
         size = self.cluster.nodes.size
         findings = []

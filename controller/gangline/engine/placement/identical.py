@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.request import Cohort
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.request import PodSet
 from gangline.model.pods import Shape
 from gangline.plugin import Ints, Slope
 
@@ -11,12 +11,14 @@ from gangline.plugin import Ints, Slope
 _AHEAD = 64
 
 
-def is_countable(board: Board) -> bool:
+def is_countable(assignment: Assignment) -> bool:
     """Whether the request is one such class of members, with no levels that are only preferred."""
-    root = board.root
-    plain = not (root.composite or root.preferred or root.quotas)
+    root = assignment.root
+    plain = not (root.composite or root.preferred or root.role_minimums)
     return (
-        plain and len(root.cohorts) == 1 and not (root.cohorts[0].stakes or root.cohorts[0].refusal)
+        plain
+        and len(root.pod_sets) == 1
+        and not (root.pod_sets[0].stateful or root.pod_sets[0].refusal)
     )
 
 
@@ -31,29 +33,29 @@ class Shortlist:
         self._version = -1
         self._next_rows: list[int] = []
 
-    def place(self, board: Board) -> bool:
+    def place(self, assignment: Assignment) -> bool:
         """As many members as fit, unless those are too few to start the group."""
-        (cohort,) = board.root.cohorts
-        cluster, waiting = board.evaluator.cluster, len(cohort.pods)
-        in_a_run = (cohort.shape, cluster.version) == (self._shape, self._version)
+        (pod_set,) = assignment.root.pod_sets
+        cluster, waiting = assignment.evaluator.cluster, len(pod_set.pods)
+        in_a_run = (pod_set.shape, cluster.version) == (self._shape, self._version)
         rows = self._next_rows if in_a_run else []
         if len(rows) < waiting:
-            rows = _choose(board, cohort, waiting + _AHEAD * in_a_run)
+            rows = _choose(assignment, pod_set, waiting + _AHEAD * in_a_run)
         if not rows:
             return False
-        board.place(cohort, rows[:waiting])
-        self._shape, self._version, self._next_rows = cohort.shape, cluster.version, rows[waiting:]
+        assignment.place(pod_set, rows[:waiting])
+        self._shape, self._version, self._next_rows = pod_set.shape, cluster.version, rows[waiting:]
         return True
 
 
-def _choose(board: Board, cohort: Cohort, count: int) -> list[int]:
+def _choose(assignment: Assignment, pod_set: PodSet, count: int) -> list[int]:
     """Up to `count` rows, or none if they would be too few to start the group."""
-    slots = board.fit(cohort).slots
+    slots = assignment.fit(pod_set).slots
     rows = (slots > 0).nonzero()[0]
     room = count if len(rows) >= count else min(count, int(slots.sum()))
-    if room < max(board.root.need, 1):
+    if room < max(assignment.root.need, 1):
         return []
-    return best_slots(rows, slots, board.scores(cohort), room)
+    return best_slots(rows, slots, assignment.scores(pod_set), room)
 
 
 def best_slots(rows: Ints, slots: Ints, scores: Slope, count: int) -> list[int]:

@@ -3,7 +3,7 @@
 A preferred level that comes before a required one thus limits it, so none does without need.
 """
 
-from gangline.engine.framework.calls import Call
+from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
 from gangline.model.groups import Group
 from gangline.plugin import Domains
@@ -31,7 +31,7 @@ def nested(own: list[Domains], above: list[Domains]) -> list[Domains]:
     return above[:end] + [level for level in above[end:] if level.required] + own
 
 
-def _generated(call: Call, group: Group, nodes: NodeTable) -> list[Domains]:
+def _generated(call: HookCall, group: Group, nodes: NodeTable) -> list[Domains]:
     levels = []
     for level in call.many((Domains,), group, nodes):
         call.check_array(level.ids, "i", nodes.size)

@@ -7,105 +7,105 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
-from gangline.engine.placement.assignment import Board
+from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.partitions import Partition
-from gangline.engine.placement.request import Branch, Cohort
+from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.model.pods import Pod
 from gangline.plugin import Ints
 
 
 class _Seat(NamedTuple):
-    cohort: Cohort
+    pod_set: PodSet
     pod: Pod
     row: int
 
 
-def _same_but_for_size(cohort: Cohort) -> Hashable:
-    resources = tuple((name, 1) for name, _ in cohort.shape.requests)
-    return structs.replace(cohort.shape, requests=resources), cohort.pods[0].peers.preferences
+def _same_but_for_size(pod_set: PodSet) -> Hashable:
+    resources = tuple((name, 1) for name, _ in pod_set.shape.requests)
+    return structs.replace(pod_set.shape, requests=resources), pod_set.pods[0].peers.preferences
 
 
-def _same_shape(cohort: Cohort) -> Hashable:
-    return cohort.shape, cohort.pods[0].peers.preferences
+def _same_shape(pod_set: PodSet) -> Hashable:
+    return pod_set.shape, pod_set.pods[0].peers.preferences
 
 
-def _interchangeable(cohort: Cohort) -> Hashable:
-    return cohort
+def _interchangeable(pod_set: PodSet) -> Hashable:
+    return pod_set
 
 
-def arrange_ranks(board: Board) -> None:
+def arrange_ranks(assignment: Assignment) -> None:
     """Let members of a group swap nodes: as freely as every filter accepts."""
-    leaves = list(_leaves(board.root, None))
-    if not leaves or _already_by_name(board):
+    leaves = list(_leaves(assignment.root, None))
+    if not leaves or _already_by_name(assignment):
         return
-    original = list(board.moves)
+    original = list(assignment.moves)
     seats = [
-        _Seat(cohort, pod, row)
-        for cohort, pods, rows in original
+        _Seat(pod_set, pod, row)
+        for pod_set, pods, rows in original
         for pod, row in zip(pods, rows, strict=True)
     ]
     refused = None
     for kind_of in (_same_but_for_size, _same_shape, _interchangeable):
         swaps: dict[str, _Seat] = {}
         for leaf, levels in leaves:
-            swaps |= _swaps(board, leaf, levels, seats, kind_of)
+            swaps |= _swaps(assignment, leaf, levels, seats, kind_of)
         if not swaps:
             break
         if swaps != refused:
-            board.undo()
-            if _try_seats(board, [swaps.get(seat.pod.key, seat) for seat in seats]):
+            assignment.undo()
+            if _try_seats(assignment, [swaps.get(seat.pod.key, seat) for seat in seats]):
                 return
             refused = swaps
     if refused:
-        board.undo()
-        board.redo(original)
+        assignment.undo()
+        assignment.redo(original)
 
 
-def _already_by_name(board: Board) -> bool:
-    """A cohort's pods are in the order of their ranks, and here only node names order the seats."""
-    root = board.root
-    if len(board.moves) != 1 or root.composite or root.preferred or root.running:
+def _already_by_name(assignment: Assignment) -> bool:
+    """Whether one pod set, whose pods are in rank order, is on nodes in name order already."""
+    root = assignment.root
+    if len(assignment.moves) != 1 or root.composite or root.preferred or root.running:
         return False
-    places = board.nodes.name_order[board.moves[0].rows].tolist()
+    places = assignment.nodes.name_order[assignment.moves[0].rows].tolist()
     return bool(places == sorted(places))
 
 
-def _try_seats(board: Board, seats: list[_Seat]) -> bool:
-    for cohort, run in groupby(seats, key=lambda seat: seat.cohort):
+def _try_seats(assignment: Assignment, seats: list[_Seat]) -> bool:
+    for pod_set, run in groupby(seats, key=lambda seat: seat.pod_set):
         _, pods, rows = zip(*run, strict=True)
-        if not board.try_place(cohort, rows, pods):
+        if not assignment.try_place(pod_set, rows, pods):
             return False
     return True
 
 
 def _leaves(
-    branch: Branch, above: list[Partition] | None
-) -> Iterator[tuple[Branch, list[Partition]]]:
+    request: GroupRequest, above: list[Partition] | None
+) -> Iterator[tuple[GroupRequest, list[Partition]]]:
     """The groups that are under any topology, each with the levels that it may span."""
-    levels = [x for x in above or () if not branch.stays_within(x)] if branch.required else above
-    if branch.preferred:
-        levels = [*(levels or ()), *branch.preferred]
-    if levels is not None and not branch.composite:
-        yield branch, levels
-    for child in branch.children:
+    levels = [x for x in above or () if not request.stays_within(x)] if request.required else above
+    if request.preferred:
+        levels = [*(levels or ()), *request.preferred]
+    if levels is not None and not request.composite:
+        yield request, levels
+    for child in request.children:
         yield from _leaves(child, levels)
 
 
 def _swaps(
-    board: Board,
-    leaf: Branch,
+    assignment: Assignment,
+    leaf: GroupRequest,
     levels: list[Partition],
     seats: list[_Seat],
-    kind_of: Callable[[Cohort], Hashable],
+    kind_of: Callable[[PodSet], Hashable],
 ) -> dict[str, _Seat]:
     """Who should have each seat, by the key of the pod that has it now."""
     kinds: dict[Hashable, list[_Seat]] = {}
-    kin = {cohort: kinds.setdefault(kind_of(cohort), []) for cohort in leaf.cohorts}
+    kin = {pod_set: kinds.setdefault(kind_of(pod_set), []) for pod_set in leaf.pod_sets}
     for seat in seats:
-        if seat.cohort in kin:
-            kin[seat.cohort].append(seat)
-    fixed = [(row, pod.rank) for row, pod in zip(leaf.running, leaf.roster.seated, strict=True)]
-    ids = [*(level.ids for level in levels), board.nodes.name_order]
+        if seat.pod_set in kin:
+            kin[seat.pod_set].append(seat)
+    fixed = [(row, pod.rank) for row, pod in zip(leaf.running, leaf.membership.placed, strict=True)]
+    ids = [*(level.ids for level in levels), assignment.nodes.name_order]
     swaps: dict[str, _Seat] = {}
     # The few, such as a leader, have the least choice. The many line up around them.
     for alike in sorted(filter(None, kinds.values()), key=len):

@@ -11,9 +11,9 @@ from enum import Enum, auto
 import numpy as np
 
 from gangline.config import SearchConfig
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
-from gangline.engine.placement.closest_domain import place_in_roomiest
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.closest_domain import place_in_closest_domain
 from gangline.engine.placement.greedy import place_greedily
 from gangline.engine.placement.partitions import whole
 from gangline.engine.placement.search.backtrack import Backtracker, confirm, exhaustive
@@ -54,73 +54,75 @@ class Search:
 
 
 def place(
-    board: Board, search: Search | None, answer: Answer | None, budget: SearchConfig
+    assignment: Assignment, search: Search | None, answer: Answer | None, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
-    """Only `PLACED` leaves anything on the board."""
-    root = board.root
-    room = Room(board, root)
-    most = room.most(root)
-    if not most or not any(fit.open.any() for fit in room.fits.values()):
+    """Only `PLACED` leaves anything on the assignment."""
+    root = assignment.root
+    bounds = Bounds(assignment, root)
+    most = bounds.most(root)
+    if not most or not any(fit.open.any() for fit in bounds.fits.values()):
         return Verdict.IMPOSSIBLE, None
     members = root.members
     if search and search.members != members:
         search = None
     if search and search.backtracker:
-        return _backtrack(board, search, budget)
-    if search and answer and answer.rows and confirm(board, answer.rows):
-        if board.placed < most:
-            # Room may have come free during the search, or the budget may have cut it short.
-            place_greedily(board)
+        return _backtrack(assignment, search, budget)
+    if search and answer and answer.rows and confirm(assignment, answer.rows):
+        if assignment.placed < most:
+            # Bounds may have come free during the search, or the budget may have cut it short.
+            place_greedily(assignment)
         return Verdict.PLACED, None
 
-    quality = _quality(board) if place_greedily(board) else None
-    if board.placed == most and _narrow_enough(board):
+    quality = _quality(assignment) if place_greedily(assignment) else None
+    if assignment.placed == most and _narrow_enough(assignment):
         return Verdict.PLACED, None
-    can_start = bool(quality) or place_in_roomiest(board)
+    can_start = bool(quality) or place_in_closest_domain(assignment)
     if search and answer:
         if can_start:
             return Verdict.PLACED, None
-        return _after_failure(board, search, answer, budget)
-    board.undo()
-    return _ask(board, members, search, quality, can_start)
+        return _after_failure(assignment, search, answer, budget)
+    assignment.undo()
+    return _ask(assignment, members, search, quality, can_start)
 
 
-def _quality(board: Board) -> tuple[int, ...]:
-    return (-board.placed, *board.spans().values())
+def _quality(assignment: Assignment) -> tuple[int, ...]:
+    return (-assignment.placed, *assignment.spans().values())
 
 
-def _narrow_enough(board: Board) -> bool:
+def _narrow_enough(assignment: Assignment) -> bool:
     """Whether it is pointless, or too costly, to search for a placement in fewer domains."""
     spread = [
-        (branch, level, board.placed_in(branch), spanned)
-        for branch in board.root.walk()
-        for level in branch.preferred
-        if (spanned := len(set(level.ids[board.occupied(branch)].tolist()))) > 1
+        (request, level, assignment.placed_in(request), spanned)
+        for request in assignment.root.walk()
+        for level in request.preferred
+        if (spanned := len(set(level.ids[assignment.occupied(request)].tolist()))) > 1
     ]
     if not spread:
         return True
-    moves = board.undo()
-    room = Room(board, board.root)
-    usable = np.any([fit.slots > 0 for fit in room.fits.values()], axis=0)
+    moves = assignment.undo()
+    bounds = Bounds(assignment)
+    usable = np.any([fit.slots > 0 for fit in bounds.fits.values()], axis=0)
     enough = np.count_nonzero(usable) > MAX_NODES_TO_NARROW or all(
         spanned
-        <= room.fewest_domains(branch, level, whole(board.nodes), None, np.array([count]))[0]
-        for branch, level, count, spanned in spread
+        <= bounds.fewest_domains(request, level, whole(assignment.nodes), None, np.array([count]))[
+            0
+        ]
+        for request, level, count, spanned in spread
     )
-    board.redo(moves)
+    assignment.redo(moves)
     return bool(enough)
 
 
 def _ask(
-    board: Board,
+    assignment: Assignment,
     members: Hashable,
     earlier: Search | None = None,
     to_beat: tuple[int, ...] | None = None,
     can_start: bool = False,
 ) -> tuple[Verdict, Search]:
-    problem, _ = pose(board, to_beat)
+    problem, _ = pose(assignment, to_beat)
     problem.has_fallback = can_start
-    search = Search(members, problem.digest(), board.evaluator.cluster.version, problem)
+    search = Search(members, problem.digest(), assignment.evaluator.cluster.version, problem)
     if earlier is None or can_start:
         return Verdict.UNDECIDED, search
     if earlier.underway:
@@ -132,27 +134,29 @@ def _ask(
 
 
 def _after_failure(
-    board: Board, search: Search, answer: Answer, budget: SearchConfig
+    assignment: Assignment, search: Search, answer: Answer, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
     if answer.rows is None:
         verdict = Verdict.IMPOSSIBLE if answer.complete else Verdict.EXHAUSTED
         return verdict, replace(search, verdict=verdict)
-    overtaken = search.version != board.evaluator.cluster.version
+    overtaken = search.version != assignment.evaluator.cluster.version
     if overtaken and search.retries < _RETRIES:
-        _, again = _ask(board, search.members)
+        _, again = _ask(assignment, search.members)
         if again.digest != search.digest:
             return Verdict.UNDECIDED, replace(again, retries=search.retries + 1)
     # A veto proves nothing: the solver does not know every rule.
-    return _backtrack(board, replace(search, backtracker=exhaustive()), budget)
+    return _backtrack(assignment, replace(search, backtracker=exhaustive()), budget)
 
 
-def _backtrack(board: Board, search: Search, budget: SearchConfig) -> tuple[Verdict, Search | None]:
+def _backtrack(
+    assignment: Assignment, search: Search, budget: SearchConfig
+) -> tuple[Verdict, Search | None]:
     assert search.backtracker
-    found = search.backtracker.run(board, _SLICE)
-    if found and board.keeps_domains():
-        place_greedily(board)
+    found = search.backtracker.run(assignment, _SLICE)
+    if found and assignment.keeps_domains():
+        place_greedily(assignment)
         return Verdict.PLACED, None
-    board.undo()
+    assignment.undo()
     if found is None and search.backtracker.work < budget.backtrack_steps:
         return Verdict.UNDECIDED, search
     verdict = Verdict.IMPOSSIBLE if found is False else Verdict.EXHAUSTED

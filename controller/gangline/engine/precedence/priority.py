@@ -11,7 +11,7 @@ from gangline.state.groups import MAX_DEPTH, GroupIndex
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class EffectivePriority:
     priority: int = 0
     as_victim: int = 0
     may_preempt: bool = False
@@ -23,23 +23,23 @@ class Priorities:
         self._config = config
         self._groups = groups
 
-    def standing(self, root: GroupKey, members: Sequence[Pod]) -> Standing:
+    def standing(self, root: GroupKey, members: Sequence[Pod]) -> EffectivePriority:
         """`members` are the live pods of the whole tree, which has one priority."""
         group = self._groups.get(root)
         admitted = min([pod.priority for pod in members], default=0)
         willing = all(pod.may_preempt for pod in members)
         if group is None:
-            return Standing(admitted, admitted, willing)
+            return EffectivePriority(admitted, admitted, willing)
         stated = self._stated(group, 1)
         may_preempt = self._may_preempt(group, willing)
         if stated is None:
-            return Standing(admitted, admitted, may_preempt)
+            return EffectivePriority(admitted, admitted, may_preempt)
         trusted = group.priority_admitted or root.namespace in self._config.trusted_namespaces
         if stated <= admitted or trusted:
-            return Standing(stated, stated, may_preempt)
+            return EffectivePriority(stated, stated, may_preempt)
         # Pods pass priority admission and our groups do not: anyone can write any number there.
         protected = max(admitted, min(stated, self._config.victim_ceiling))
-        return Standing(admitted, protected, may_preempt)
+        return EffectivePriority(admitted, protected, may_preempt)
 
     def missing_class(self, groups: Iterable[Group]) -> str:
         for group in groups:

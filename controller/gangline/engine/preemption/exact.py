@@ -6,7 +6,7 @@ import numpy as np
 
 from gangline.engine.placement.search.bins import Bin, Binning
 from gangline.engine.placement.search.formulation import ROW_SCALE, Formulation
-from gangline.engine.placement.search.milp import Program, Result, Terms, total
+from gangline.engine.placement.search.milp import Program, Solution, Terms, total
 from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem
 from gangline.plugin import Aim, Bools, Highest, Ints, Overruns, Total
 
@@ -19,7 +19,7 @@ def cheapest(
     rows: Ints,
     members: int,
     to_beat: Cost | None,
-    minimise: Callable[[Program, Terms, float], Result],
+    minimise: Callable[[Program, Terms, float], Solution],
 ) -> Choice | None:
     """Meets the aims one after another. It gives up as soon as it cannot match `to_beat`."""
     model = _EvictionModel(problem, rows)

@@ -2,23 +2,23 @@
 
 import math
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 
 
 class Interruptions:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
         # The uids of the members that each group had on nodes when its marks were first seen.
         self._lives: dict[GroupKey, set[str]] = {}
 
     def survivors(self) -> list[Pod]:
         """All members are marked before the first is deleted, so a partly marked group stays."""
-        store, groups = self._store, self._store.groups
+        cache, groups = self._cache, self._cache.groups
         marked: dict[GroupKey, list[Pod]] = {}
-        for key in sorted(store.marked):
-            pod = store.pods[key]
+        for key in sorted(cache.marked):
+            pod = cache.pods[key]
             if whole := groups.evicted_with(groups.key_of(pod)):
                 marked.setdefault(whole, []).append(pod)
         self._lives = {whole: life for whole, life in self._lives.items() if whole in marked}
@@ -27,12 +27,12 @@ class Interruptions:
             members = self._doomed(whole, max(pod.preempted_at for pod in pods))
             deleting = any(pod.terminating for pod in pods)
             if deleting or all(pod.preempted_at < math.inf for pod in members):
-                left += [pod for pod in members if pod.uid not in store.evicting]
+                left += [pod for pod in members if pod.uid not in cache.evicting]
         return left
 
     def _doomed(self, whole: GroupKey, begun_at: float) -> list[Pod]:
         """Members that have started since belong to the group's next life."""
-        groups = self._store.groups
+        groups = self._cache.groups
         bound = [pod for pod in groups.members_under(whole) if pod.node]
         life = self._lives.setdefault(whole, {pod.uid for pod in bound})
         return [

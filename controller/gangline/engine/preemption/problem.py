@@ -47,7 +47,7 @@ class EvictionProblem:
 class Choice:
     evicted: Bools
     rows: list[list[int]]
-    """A node for each member, by cohort."""
+    """A node for each member, by pod set."""
     cost: Cost
 
 

@@ -50,7 +50,7 @@ class Ranking:
         return free
 
     def slots_in(self, free: Ints, at: Ints | slice = slice(None)) -> Ints:
-        """Cohorts by nodes, given their supplies."""
+        """Pod sets by nodes, given their supplies."""
         slots = self._slots[:, at].copy()
         for own, needs in zip(slots, self._problem.placement.need, strict=True):
             for supply, need in zip(free, needs.tolist(), strict=True):
@@ -116,14 +116,14 @@ class Ranking:
         order = np.lexsort((rate, at))
         pods, at, cost = pods[order], at[order], (rate * useful)[order]
 
-        # Along each node's pods: what has been paid so far, and how many members that has seated.
+        # Along each node's pods: what has been paid so far, and how many members that has placed.
         start = np.searchsorted(at, at)
         freed = _running_total(problem.holds[pods], start).T
         gained = self.slots_in(self._free[:, at] + freed, at) - self.slots_in(self._free)[:, at]
         scarcity = placement.counts / np.maximum(self._slots.sum(axis=1), 1)
-        seated = scarcity @ gained
+        placed = scarcity @ gained
         price = np.where(
-            seated > 0, _running_total(cost, start) / np.maximum(seated, 1e-12), np.inf
+            placed > 0, _running_total(cost, start) / np.maximum(placed, 1e-12), np.inf
         )
         # A pod goes at the best price of any longer run on its node that includes it.
         rank = np.unique(price, return_inverse=True)[1] + at * len(price)

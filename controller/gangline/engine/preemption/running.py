@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
@@ -36,15 +36,15 @@ _FIELDS = np.dtype(
 )
 _SPARE_SHAPES = 256
 
-Relief = dict[Hashable, Ints]
+Freed = dict[Hashable, Ints]
 """What some pods hold of each supply, per node."""
 
 
-class Occupants:
-    """It catches up with the store only when it is read, so binding pays nothing for it."""
+class RunningPods:
+    """It catches up with the cache only when it is read, so binding pays nothing for it."""
 
-    def __init__(self, store: Store, evaluator: Evaluator, owns: Callable[[Pod], bool]) -> None:
-        self._store = store
+    def __init__(self, cache: Cache, evaluator: Evaluator, owns: Callable[[Pod], bool]) -> None:
+        self._cache = cache
         self._evaluator = evaluator
         self._owns = owns
         self._reset()
@@ -60,14 +60,14 @@ class Occupants:
 
     @property
     def table(self) -> NDArray[np.void]:
-        store = self._store
+        cache = self._cache
         cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
         # Only with a change, since a cycle counts on the slots staying as it first read them.
-        if store.moved is None or (store.moved and cluttered):
+        if cache.moved is None or (cache.moved and cluttered):
             self._reset()
-            store.moved = set(store.pods)
-        if store.moved:
-            moved, store.moved = store.moved, set()
+            cache.moved = set(cache.pods)
+        if cache.moved:
+            moved, cache.moved = cache.moved, set()
             self._catch_up(moved)
         return self._table[: len(self.pods)]
 
@@ -90,7 +90,7 @@ class Occupants:
         return lower & ~self.members_of(own) if own and lower.any() else lower
 
     def members_of(self, root: GroupKey) -> Bools:
-        groups, members = self._store.groups, np.zeros(len(self.table), bool)
+        groups, members = self._cache.groups, np.zeros(len(self.table), bool)
         keys = (pod.key for pod in groups.members_under(root))
         members[[self.slots[key] for key in keys if key in self.slots]] = True
         return members
@@ -111,30 +111,30 @@ class Occupants:
         self._shapes_asked = len(self._shapes)
         return self._needs
 
-    def relief(self, chosen: Bools, supplies: set[Hashable]) -> Relief:
+    def freed_by(self, chosen: Bools, supplies: set[Hashable]) -> Freed:
         rows, shapes = self.table["row"][chosen], self.table["shape"][chosen]
-        relief: Relief = {}
+        freed: Freed = {}
         for name, need in self.needs().items() if len(rows) else ():
             if name in supplies:
-                relief[name] = np.zeros(self._store.cluster.nodes.size, np.int64)
-                np.add.at(relief[name], rows, need[shapes])
-        return relief
+                freed[name] = np.zeros(self._cache.cluster.nodes.size, np.int64)
+                np.add.at(freed[name], rows, need[shapes])
+        return freed
 
-    def held(self, chosen: Bools, demands: Iterable[Demand]) -> Relief:
-        """As `relief`, for the supplies of stateful plugins. The pods must be on their nodes."""
-        relief: Relief = {}
+    def freed_by_plugins(self, chosen: Bools, demands: Iterable[Demand]) -> Freed:
+        """As `freed`, for the supplies of stateful plugins. The pods must be on their nodes."""
+        freed: Freed = {}
         for demand in demands:
-            if demand.held_by and demand.name not in relief:
-                relief[demand.name] = total = np.zeros(self._store.cluster.nodes.size, np.int64)
+            if demand.held_by and demand.name not in freed:
+                freed[demand.name] = total = np.zeros(self._cache.cluster.nodes.size, np.int64)
                 np.add.at(total, self.table["row"][chosen], demand.held_by(self.pods_in(chosen)))
-        return relief
+        return freed
 
     def pods_in(self, chosen: Bools | Ints) -> list[Pod]:
         slots = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return [pod for slot in slots.tolist() if (pod := self.pods[slot])]
 
     def _catch_up(self, moved: set[str | GroupKey]) -> None:
-        store, groups = self._store, self._store.groups
+        cache, groups = self._cache, self._cache.groups
         trees = {groups.lineage(key).root for key in moved if isinstance(key, GroupKey)}
         for key in moved:
             if isinstance(key, GroupKey):
@@ -142,7 +142,7 @@ class Occupants:
                     continue
                 # A Job that stops being a gang turns its running pods into lone ones.
                 key = f"{key.namespace}/{key.name}"
-            pod = store.pods.get(key)
+            pod = cache.pods.get(key)
             grouped = pod is not None and not groups.key_of(pod).lone
             if pod and grouped:
                 trees.add(groups.lineage(groups.key_of(pod)).root)
@@ -155,31 +155,31 @@ class Occupants:
             self._write_tree(root)
 
     def _write_tree(self, root: GroupKey) -> None:
-        store, groups = self._store, self._store.groups
+        cache, groups = self._cache, self._cache.groups
         leaves = {key: groups.members(key) for key, _ in groups.tree(root)}
         live = [pod for pods in leaves.values() for pod in pods if pod.live]
         bound = [pod for pods in leaves.values() for pod in pods if pod.holds_room]
         if not bound:
             return
-        priority = store.priorities.standing(root, live or bound).as_victim
+        priority = cache.priorities.standing(root, live or bound).as_victim
         wholes = {key: groups.evicted_with(key) for key in leaves}
         units: dict[GroupKey, int] = {}
         # What goes whole cannot go while it is being bound, or if part of it must stay.
         pinned = {
             wholes[key]
             for key, pods in leaves.items()
-            if any(pod.key in store.assumed or pod.part_of_node for pod in pods)
+            if any(pod.key in cache.assumed or pod.part_of_node for pod in pods)
         }
         for key, pods in leaves.items():
             group, whole = groups.get(key), wholes[key]
-            seated = [
-                pod for pod in pods if pod.node and pod.live and pod.uid not in store.evicting
+            placed = [
+                pod for pod in pods if pod.node and pod.live and pod.uid not in cache.evicting
             ]
             finished = sum(pod.phase == "Succeeded" for pod in pods)
-            spare = len(seated) + finished - group.minimum if group and group.minimum else -1
+            spare = len(placed) + finished - group.minimum if group and group.minimum else -1
             # A gang of one has no other member whose work would be wasted.
-            breakable = spare >= 0 and not whole and len(seated) > 1
-            gang = self._slot(seated[0]) if breakable else -1
+            breakable = spare >= 0 and not whole and len(placed) > 1
+            gang = self._slot(placed[0]) if breakable else -1
             for pod in pods:
                 if pod.holds_room:
                     unit = units.setdefault(whole, self._slot(pod)) if whole else self._slot(pod)
@@ -197,10 +197,10 @@ class Occupants:
     ) -> None:
         slot = self._slot(pod)
         leaves_at = (
-            pod.leaves_at if pod.terminating else self._store.evicting.get(pod.uid, math.inf)
+            pod.leaves_at if pod.terminating else self._cache.evicting.get(pod.uid, math.inf)
         )
         self._table[slot] = (
-            self._store.cluster.nodes.row(pod.node),
+            self._cache.cluster.nodes.row(pod.node),
             self._shapes.setdefault(pod.shape, len(self._shapes)),
             priority,
             unit,

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from gangline.config import SearchConfig
-from gangline.engine.placement.search.milp import Program, Result, Terms
+from gangline.engine.placement.search.milp import Program, Solution, Terms
 from gangline.engine.placement.search.solver import START_COST, Answer, solve
 from gangline.engine.preemption.exact import cheapest
 from gangline.engine.preemption.problem import (
@@ -156,7 +156,7 @@ class _Solver:
             return None
         return Choice(needed, rows, problem.cost(needed))
 
-    def _minimise(self, program: Program, aim: Terms, gap: float) -> Result:
+    def _minimise(self, program: Program, aim: Terms, gap: float) -> Solution:
         nodes, seconds = min(self._nodes_left, _NODES_PER_AIM), self._deadline - time.monotonic()
         result = program.minimise(aim, nodes, seconds, gap)
         self._nodes_left -= result.nodes + START_COST

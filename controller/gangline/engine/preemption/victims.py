@@ -4,24 +4,24 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gangline.engine.framework.calls import Call
+from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
-from gangline.engine.preemption.running import Occupants
+from gangline.engine.preemption.running import RunningPods
 from gangline.model.groups import Group
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Cluster, EvictionPolicy, Highest, Ints, Overruns, Total
 
 
 class VictimTable:
-    def __init__(self, occupants: Occupants, chosen: Bools, now: float) -> None:
-        self._occupants = occupants
+    def __init__(self, running: RunningPods, chosen: Bools, now: float) -> None:
+        self._running = running
         slots = np.flatnonzero(chosen)
-        self.slots: Ints = slots[np.argsort(occupants.table["tiebreak"][slots], kind="stable")]
-        pods = occupants.table[self.slots]
+        self.slots: Ints = slots[np.argsort(running.table["tiebreak"][slots], kind="stable")]
+        pods = running.table[self.slots]
         _, first, inverse = np.unique(pods["unit"], return_index=True, return_inverse=True)
         # Numbered by their first pod, so that the numbers do not depend on history.
         self.victim_of: Ints = np.argsort(np.argsort(first))[inverse]
-        self._by_slot = np.full(len(occupants.pods) + 1, -1)
+        self._by_slot = np.full(len(running.pods) + 1, -1)
         self._by_slot[self.slots] = self.victim_of
         leaders = pods[np.sort(first)]
         self.priority: Ints = leaders["priority"]
@@ -36,10 +36,10 @@ class VictimTable:
         return len(self.size)
 
     def pods(self, victim: int) -> Sequence[Pod]:
-        return self._occupants.pods_in(self.slots[self.victim_of == victim])
+        return self._running.pods_in(self.slots[self.victim_of == victim])
 
     def containing(self, pods: Iterable[Pod]) -> Ints:
-        slots = self._occupants.slots
+        slots = self._running.slots
         return self._by_slot[np.array([slots.get(pod.key, -1) for pod in pods], np.int64)]
 
 
@@ -58,7 +58,7 @@ def policy_for(
     return None
 
 
-def _check(call: Call, policy: EvictionPolicy, size: int) -> None:
+def _check(call: HookCall, policy: EvictionPolicy, size: int) -> None:
     if policy.eligible is not None:
         call.check_array(policy.eligible, "b", size)
     for aim in (*policy.aims, *filter(None, [policy.limits])):

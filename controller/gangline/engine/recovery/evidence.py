@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.recovery.parts import Part, is_stranded
 from gangline.model.attempts import COMPLETED, Attempt
 from gangline.model.groups import Group, GroupKey
@@ -47,8 +47,8 @@ class Evidence:
     It is excused once the attempt has done without it, so that a later shrinking proves nothing.
     """
 
-    def __init__(self, store: Store, patience: float) -> None:
-        self._store = store
+    def __init__(self, cache: Cache, patience: float) -> None:
+        self._cache = cache
         self._patience = patience
         self._losses: dict[str, _Loss] = {}
         self._excused: dict[tuple[str, str], set[str]] = {}
@@ -60,19 +60,19 @@ class Evidence:
     def saw_loss(self, attempt: Attempt, pods: Collection[Pod], now: float) -> None:
         loss = self._losses.setdefault(attempt.id, _Loss(attempt, self._deadline(attempt, now)))
         loss.attempt = attempt._replace(peers=tuple(pod.uid for pod in pods))
-        loss.groups.update(map(self._store.groups.key_of, pods))
+        loss.groups.update(map(self._cache.groups.key_of, pods))
 
     def unrecorded_excuses(self) -> Iterator[tuple[Pod, str]]:
         """Pods that would mislead a successor, each with the annotation that it should have."""
         for (key, uid), ids in self._excused.items():
-            pod = self._store.pods.get(key)
+            pod = self._cache.pods.get(key)
             if pod and pod.uid == uid and not ids <= _recorded_excuses(pod):
                 yield pod, ",".join(sorted(ids))
 
     def weigh(
         self, root: Group, members: Sequence[Pod], parts: Sequence[Part], now: float
     ) -> list[HalfStart]:
-        assumed = self._store.assumed
+        assumed = self._cache.assumed
         # Until the watch shows our binds, the pods do not tell of their attempt.
         lagging = any(pod.key in assumed for pod in members)
         waiting = [pod for pod in members if pod.unbound and pod.key not in assumed]
@@ -106,12 +106,12 @@ class Evidence:
         self, record: _Record, loss: _Loss, witnesses: list[Pod], part: Part, whole: bool
     ) -> set[GroupKey]:
         """The groups of the part in which the attempt lacks members, if it is half-started."""
-        key_of = self._store.groups.key_of
+        key_of = self._cache.groups.key_of
         seen = loss.groups & part.minimums.keys()
         bound = [pod for pod in part.among(record.bound) if not (seen and pod.terminating)]
         # A lost pod can be the first of its attempt that the watch shows.
         lost = any(pod.node for pod in part.among(witnesses))
-        unseen_binds = (seen or lost) and any(key in self._store.assumed for key in part.members)
+        unseen_binds = (seen or lost) and any(key in self._cache.assumed for key in part.members)
         if not (unseen_binds or any(pod.live for pod in bound)):
             return set()
         if part.worth(map(key_of, bound)) >= (record.attempt.required if whole else part.fewest):
@@ -126,7 +126,7 @@ class Evidence:
         for pod in members:
             if (attempt := pod.attempt) and attempt.group_uid == root.uid:
                 record = found.get(attempt.id) or found.setdefault(attempt.id, _Record(attempt))
-                lost = pod.rejected or is_stranded(pod, self._store)
+                lost = pod.rejected or is_stranded(pod, self._cache)
                 (record.lost if lost else record.bound).append(pod)
                 record.peers.update(attempt.peers)
         return found

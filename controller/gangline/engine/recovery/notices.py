@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from gangline.engine.recovery.releases import degraded_patience
-from gangline.engine.recovery.tracker import Case
+from gangline.engine.recovery.tracker import GangRecovery
 from gangline.model.attempts import RELEASE_AFTER
 from gangline.model.groups import Condition, Group, GroupKey
 
@@ -13,28 +13,28 @@ DEGRADED = "Degraded"
 _SHOWN_CHARACTERS = 40
 
 
-def degraded_condition(case: Case | None, key: GroupKey) -> Condition | None:
-    """None unless the group is a part of the case's tree that runs below its minimum."""
-    part = next((each for each in case.parts if each.group.key == key), None) if case else None
-    if case is None or part is None:
+def degraded_condition(gang: GangRecovery | None, key: GroupKey) -> Condition | None:
+    """None unless the group is a part of the gang's tree that runs below its minimum."""
+    part = next((each for each in gang.parts if each.group.key == key), None) if gang else None
+    if gang is None or part is None:
         return None
     reason, message = "BelowMinimum", "it runs with fewer members than it needs"
-    if any(each.part is part for each in case.half_starts):
+    if any(each.part is part for each in gang.half_starts):
         reason, message = "HalfStarted", "only some of the members that it needs were started"
-    elif case.short_since == math.inf:
+    elif gang.short_since == math.inf:
         return Condition(DEGRADED, "True", reason, message)
-    if case.obstacle:
-        message += f"; they are not released, because {case.obstacle}"
-    elif case.release:
+    if gang.obstacle:
+        message += f"; they are not released, because {gang.obstacle}"
+    elif gang.release:
         message += "; they are released unless it is completed in time"
     return Condition(DEGRADED, "True", reason, message)
 
 
-def warnings(case: Case | None, group: Group) -> Iterator[tuple[str, str]]:
+def warnings(gang: GangRecovery | None, group: Group) -> Iterator[tuple[str, str]]:
     """The reasons and messages of Events. Most dialects have no place for a condition."""
     if problem := _annotation_problem(group):
         yield "InvalidAnnotation", f"annotation {RELEASE_AFTER} is ignored: {problem}"
-    if condition := degraded_condition(case, group.key):
+    if condition := degraded_condition(gang, group.key):
         yield DEGRADED, f"{group}: {condition.message}"
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gangline.engine.cache.cache import Store
-from gangline.engine.cache.membership import Roster, call_roll
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.membership import Membership, membership_of
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.groups import MAX_DEPTH
@@ -30,40 +30,40 @@ class Part:
         return sum(min(count, self.minimums[key]) for key, count in Counter(groups_of_pods).items())
 
 
-def short_parts(root: Group, store: Store) -> list[Part]:
-    groups = store.groups
+def short_parts(root: Group, cache: Cache) -> list[Part]:
+    groups = cache.groups
     if groups.lineage(root.key) != (root.key, ""):
         return []
     if any(depth > MAX_DEPTH for _, depth in groups.tree(root.key)):
         return []
-    roster = call_roll(root, groups, store.cluster)
-    for each in roster.walk():
-        each.seated = [pod for pod in each.seated if not is_stranded(pod, store)]
-    return [_part(each, store) for each in _short(roster)]
+    membership = membership_of(root, groups, cache.cluster)
+    for each in membership.walk():
+        each.placed = [pod for pod in each.placed if not is_stranded(pod, cache)]
+    return [_part(each, cache) for each in _short(membership)]
 
 
-def is_stranded(pod: Pod, store: Store) -> bool:
+def is_stranded(pod: Pod, cache: Cache) -> bool:
     """Whether its node went before it ran."""
-    nodes = store.cluster.nodes
+    nodes = cache.cluster.nodes
     row = nodes.row(pod.node) if pod.live and not pod.running else None
     return row is not None and nodes.get(row) is None
 
 
-def _short(roster: Roster) -> Iterator[Roster]:
-    if roster.started:
-        for child in roster.children:
+def _short(membership: Membership) -> Iterator[Membership]:
+    if membership.started:
+        for child in membership.children:
             yield from _short(child)
-    elif any(each.seated for each in roster.walk()):
-        yield roster
+    elif any(each.placed for each in membership.walk()):
+        yield membership
 
 
-def _part(roster: Roster, store: Store) -> Part:
-    minimums = {each.group.key: each.minimum for each in roster.walk()}
-    members = {pod.key: pod for key in minimums for pod in store.groups.members(key)}
-    return Part(roster.group, minimums, members, _fewest(roster))
+def _part(membership: Membership, cache: Cache) -> Part:
+    minimums = {each.group.key: each.minimum for each in membership.walk()}
+    members = {pod.key: pod for key in minimums for pod in cache.groups.members(key)}
+    return Part(membership.group, minimums, members, _fewest(membership))
 
 
-def _fewest(roster: Roster) -> int:
-    if roster.group.composite:
-        return sum(sorted(map(_fewest, roster.children))[: roster.minimum])
-    return roster.minimum
+def _fewest(membership: Membership) -> int:
+    if membership.group.composite:
+        return sum(sorted(map(_fewest, membership.children))[: membership.minimum])
+    return membership.minimum

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gangline.config import BindingConfig
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Plan, Reason, Release, Waiting
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
@@ -26,7 +26,7 @@ _PROBATION_SECONDS = 900
 
 
 @dataclass(slots=True)
-class Case:
+class GangRecovery:
     """What is known about one tree, beyond what its pods show."""
 
     uid: str
@@ -53,9 +53,9 @@ class Case:
 
 
 class Recovery:
-    def __init__(self, store: Store, config: BindingConfig, owns: Callable[[Pod], bool]) -> None:
-        self.cases: dict[GroupKey, Case] = {}
-        self._store = store
+    def __init__(self, cache: Cache, config: BindingConfig, owns: Callable[[Pod], bool]) -> None:
+        self.gangs: dict[GroupKey, GangRecovery] = {}
+        self._cache = cache
         self._config = config
         self._owns = owns
         self._review_at: dict[GroupKey, float] = {}
@@ -65,29 +65,29 @@ class Recovery:
         return min(self._review_at.values(), default=math.inf)
 
     def repair_of(self, root: GroupKey) -> Attempt | None:
-        case = self.cases.get(root)
-        return case.half_started if case else None
+        gang = self.gangs.get(root)
+        return gang.half_started if gang else None
 
     def urgent(self, root: GroupKey, now: float) -> bool:
-        case = self.cases.get(root)
-        return case is not None and any(now < each.deadline for each in case.half_starts)
+        gang = self.gangs.get(root)
+        return gang is not None and any(now < each.deadline for each in gang.half_starts)
 
     def overdue(self, root: GroupKey) -> bool:
         """Whether a release is waiting for the tree's plan to be given up."""
-        return root in self.cases and self.cases[root].overdue
+        return root in self.gangs and self.gangs[root].overdue
 
     def was_released(self, root: GroupKey) -> bool:
-        return root in self.cases and self.cases[root].backoff > 0
+        return root in self.gangs and self.gangs[root].backoff > 0
 
     def objection(self, root: GroupKey, now: float) -> Waiting | None:
         """Why nothing may be bound for this tree now."""
-        case = self.cases.get(root)
-        if case and (case.releasing or (case.release and now < case.retry_at)):
-            retry_at = max(case.retry_at, now + _RETRY_SECONDS)
+        gang = self.gangs.get(root)
+        if gang and (gang.releasing or (gang.release and now < gang.retry_at)):
+            retry_at = max(gang.retry_at, now + _RETRY_SECONDS)
             return Waiting(Reason.RELEASED, "its pods are being released", retry_at=retry_at)
-        if case and now < case.backoff_until:
+        if gang and now < gang.backoff_until:
             message = "its pods were released because it could not run whole, and it is backing off"
-            return Waiting(Reason.RELEASED, message, retry_at=case.backoff_until)
+            return Waiting(Reason.RELEASED, message, retry_at=gang.backoff_until)
         return None
 
     def attempt_ended(
@@ -98,100 +98,104 @@ class Recovery:
             pod
             for pod, _ in plan.placements
             if pod.key not in bound
-            or not self._store.is_placed(pod)
-            or self._store.pods[pod.key].terminating
+            or not self._cache.is_placed(pod)
+            or self._cache.pods[pod.key].terminating
         ]
         if bound and lost:
-            case = self.cases[plan.group.key] = self._case_of(plan.group)
-            case.evidence.saw_loss(attempt, lost, now)
+            gang = self.gangs[plan.group.key] = self._recovery_of(plan.group)
+            gang.evidence.saw_loss(attempt, lost, now)
 
     def misleading(self, root: GroupKey) -> Iterable[tuple[Pod, str]]:
         """Pods that a successor would take as evidence against completed attempts, with the ids."""
-        return self.cases[root].evidence.unrecorded_excuses() if root in self.cases else ()
+        return self.gangs[root].evidence.unrecorded_excuses() if root in self.gangs else ()
 
     def review(self, root: GroupKey, now: float) -> None:
         """After a change to the tree, while none of its binds is under way."""
-        groups = self._store.groups
+        groups = self._cache.groups
         self._took_over_at = min(self._took_over_at, now)
         self._review_at.pop(root, None)
         group = groups.get(root)
         in_charge = group and groups.lineage(root).root == root
         members = list(groups.members_under(root)) if in_charge else []
-        ours = root in self.cases or any(pod.node and self._owns(pod) for pod in members)
+        ours = root in self.gangs or any(pod.node and self._owns(pod) for pod in members)
         if not (group and in_charge and ours):
-            self.cases.pop(root, None)
+            self.gangs.pop(root, None)
             return
-        case = self.cases[root] = self._case_of(group)
-        case.parts = short_parts(group, self._store)
-        case.half_starts = case.evidence.weigh(group, members, case.parts, now)
-        case.short_since = self._short_since(case, group, members, now)
-        self._choose_release(case, group, members, now)
-        if now > case.backoff_until + _PROBATION_SECONDS and not case.parts:
-            case.backoff = 0
+        gang = self.gangs[root] = self._recovery_of(group)
+        gang.parts = short_parts(group, self._cache)
+        gang.half_starts = gang.evidence.weigh(group, members, gang.parts, now)
+        gang.short_since = self._short_since(gang, group, members, now)
+        self._choose_release(gang, group, members, now)
+        if now > gang.backoff_until + _PROBATION_SECONDS and not gang.parts:
+            gang.backoff = 0
         # With a deadline its precedence ends, whether or not it is released.
-        times = [case.due, *(each.deadline for each in case.half_starts if each.deadline > now)]
-        times += [now + _OBSTACLE_RECHECK_SECONDS] if case.obstacle else []
-        if min(times) < math.inf and not case.releasing:
+        times = [gang.due, *(each.deadline for each in gang.half_starts if each.deadline > now)]
+        times += [now + _OBSTACLE_RECHECK_SECONDS] if gang.obstacle else []
+        if min(times) < math.inf and not gang.releasing:
             self._review_at[root] = min(times)
-        elif not (case.parts or case.evidence or case.releasing or case.backoff):
-            del self.cases[root]
+        elif not (gang.parts or gang.evidence or gang.releasing or gang.backoff):
+            del self.gangs[root]
 
     def next_release(self, now: float, busy: Callable[[GroupKey], bool]) -> Release | None:
         for root in [root for root, time in self._review_at.items() if time <= now]:
             if busy(root):
-                self.cases[root].overdue = self.cases[root].due <= now
+                self.gangs[root].overdue = self.gangs[root].due <= now
                 self._review_at[root] = now + _RETRY_SECONDS
                 continue
             self.review(root, now)
-            self._store.to_requeue[root] = self._store.to_report[root] = None
-            if (case := self.cases.get(root)) and case.due <= now and not case.releasing:
+            self._cache.to_requeue[root] = self._cache.to_report[root] = None
+            if (gang := self.gangs.get(root)) and gang.due <= now and not gang.releasing:
                 del self._review_at[root]
-                case.releasing = True
-                return case.release
+                gang.releasing = True
+                return gang.release
         return None
 
     def released(self, release: Release, deleted: int, now: float) -> None:
         """Whatever is left of it is tried again."""
-        case = self.cases.get(release.group.key)
-        if case is None or case.uid != release.group.uid:
+        gang = self.gangs.get(release.group.key)
+        if gang is None or gang.uid != release.group.uid:
             return
-        case.releasing, case.retry_at = False, now + case.retry_pause
-        case.retry_pause = (
-            _RETRY_SECONDS if deleted else min(2 * case.retry_pause, _MAX_RETRY_SECONDS)
+        gang.releasing, gang.retry_at = False, now + gang.retry_pause
+        gang.retry_pause = (
+            _RETRY_SECONDS if deleted else min(2 * gang.retry_pause, _MAX_RETRY_SECONDS)
         )
         # Nothing is bound during a backoff, so what is deleted then belongs to the same release.
-        if deleted and now >= case.backoff_until:
-            case.backoff = min(2 * case.backoff or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
-            case.backoff_until = now + case.backoff
+        if deleted and now >= gang.backoff_until:
+            gang.backoff = min(2 * gang.backoff or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+            gang.backoff_until = now + gang.backoff
 
-    def _case_of(self, group: Group) -> Case:
-        case = self.cases.get(group.key)
-        if case and case.uid == group.uid:
-            return case
-        return Case(group.uid, Evidence(self._store, self._config.release_after_seconds))
+    def _recovery_of(self, group: Group) -> GangRecovery:
+        gang = self.gangs.get(group.key)
+        if gang and gang.uid == group.uid:
+            return gang
+        return GangRecovery(group.uid, Evidence(self._cache, self._config.release_after_seconds))
 
-    def _short_since(self, case: Case, root: Group, members: Sequence[Pod], now: float) -> float:
-        if not (case.parts and case.parts[0].group is root):
+    def _short_since(
+        self, gang: GangRecovery, root: Group, members: Sequence[Pod], now: float
+    ) -> float:
+        if not (gang.parts and gang.parts[0].group is root):
             return math.inf
-        shown = self._store.groups.get(root.mirror) if root.mirror else root
+        shown = self._cache.groups.get(root.mirror) if root.mirror else root
         if shown is None or now > self._took_over_at:
-            return min(case.short_since, now)
+            return min(gang.short_since, now)
         # A predecessor's condition can be out of date, and pods bound since then show that it is.
         starts = [pod.attempt.started for pod in members if pod.attempt and pod.live]
-        return min(case.short_since, now, max([shown.degraded_since, *starts]))
+        return min(gang.short_since, now, max([shown.degraded_since, *starts]))
 
-    def _choose_release(self, case: Case, root: Group, members: Sequence[Pod], now: float) -> None:
-        options = releases.upcoming(root, case.parts, case.half_starts, case.short_since)
-        if rest := releases.begun(root, members, case.parts):
+    def _choose_release(
+        self, gang: GangRecovery, root: Group, members: Sequence[Pod], now: float
+    ) -> None:
+        options = releases.upcoming(root, gang.parts, gang.half_starts, gang.short_since)
+        if rest := releases.begun(root, members, gang.parts):
             options.insert(0, (now, rest))
-        case.release, case.due, case.obstacle, case.overdue = None, math.inf, "", False
+        gang.release, gang.due, gang.obstacle, gang.overdue = None, math.inf, "", False
         for due, release in options:
             if obstacle := self._obstacle_to(release):
-                case.obstacle = case.obstacle or obstacle
+                gang.obstacle = gang.obstacle or obstacle
                 continue
             # With no pods, the watch has yet to show their binds.
-            earliest = case.retry_at if release.pods else now + _RETRY_SECONDS
-            case.release, case.due, case.obstacle = release, max(due, earliest), ""
+            earliest = gang.retry_at if release.pods else now + _RETRY_SECONDS
+            gang.release, gang.due, gang.obstacle = release, max(due, earliest), ""
             return
 
     def _obstacle_to(self, release: Release) -> str:
@@ -200,4 +204,4 @@ class Recovery:
         # Once all are marked, the deletions may have begun, and have used up a Job's budget.
         if self._config.release_even_if_work_is_lost or all(pod.released for pod in release.pods):
             return ""
-        return loss_from_deleting(release.pods, self._store.groups)
+        return loss_from_deleting(release.pods, self._cache.groups)

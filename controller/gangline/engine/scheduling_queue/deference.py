@@ -4,7 +4,7 @@ Otherwise those behind it would take the room that it is about to choose, and be
 Groups that want other resources are never held up.
 """
 
-from gangline.engine.cache.reservations import Claimant
+from gangline.engine.cache.reservations import QueuedGroup
 from gangline.model.groups import GroupKey
 
 _SHORTEST_SECONDS = 0.1
@@ -15,16 +15,16 @@ _SHARE = 0.2
 class Deference:
     def __init__(self, patience_seconds: float) -> None:
         self._patience = patience_seconds
-        self._searching: dict[GroupKey, tuple[Claimant, float, float]] = {}
+        self._searching: dict[GroupKey, tuple[QueuedGroup, float, float]] = {}
         self._spent = 0.0
         self._spent_at = 0.0
 
-    def begin(self, claimant: Claimant, now: float) -> None:
-        if claimant.key not in self._searching:
+    def begin(self, queued: QueuedGroup, now: float) -> None:
+        if queued.key not in self._searching:
             self._spent = max(0, self._spent - _SHARE * (now - self._spent_at))
             self._spent_at = now
             patience = max(min(_SHORTEST_SECONDS, self._patience), self._patience - self._spent)
-            self._searching[claimant.key] = (claimant, now, now + patience)
+            self._searching[queued.key] = (queued, now, now + patience)
 
     def end(self, key: GroupKey, now: float) -> bool:
         """Returns whether the group was searching."""
@@ -34,13 +34,13 @@ class Deference:
         self._spent = min(self._spent + min(now, until) - began, self._patience)
         return True
 
-    def until(self, claimant: Claimant, now: float) -> float | None:
+    def until(self, queued: QueuedGroup, now: float) -> float | None:
         """Until when this group must let those ahead of it search, if at all."""
-        if not self._searching or claimant.urgent:
+        if not self._searching or queued.urgent:
             return None
         waits = [
             until
             for ahead, _, until in self._searching.values()
-            if now < until and ahead.order < claimant.order and ahead.contends & claimant.contends
+            if now < until and ahead.order < queued.order and ahead.contends & queued.contends
         ]
         return max(waits, default=None)

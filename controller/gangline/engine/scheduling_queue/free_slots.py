@@ -31,7 +31,7 @@ class _Table(NamedTuple):
     needs: dict[Hashable, Ints]
 
 
-class Census:
+class FreeSlots:
     """It holds only for as long as the evaluator's `rules_version` stays the same."""
 
     def __init__(self, evaluator: Evaluator, look: Callable[[Collection[Shape]], Free]) -> None:

@@ -8,15 +8,15 @@ from bisect import insort
 from collections.abc import Callable, Collection, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
-from gangline.engine.cache.reservations import Claimant
-from gangline.engine.decisions import Wanted
+from gangline.engine.cache.reservations import QueuedGroup
+from gangline.engine.decisions import RoomNeeded
 from gangline.model.pods import Shape
 
 T = TypeVar("T", bound=Hashable)
 
 
 class _Key(NamedTuple):
-    wanted: Wanted
+    wanted: RoomNeeded
     backfill: Hashable
     """Whatever decides which holds bind a group, apart from its place in the order."""
 
@@ -35,9 +35,9 @@ class Lines(Generic[T]):
     def __contains__(self, member: T) -> bool:
         return member in self._key_of
 
-    def join(self, member: T, wanted: Wanted, claimant: Claimant) -> None:
-        standing = claimant.standing
-        backfill = (standing.as_victim, claimant.time_limit, claimant.evictable, claimant.urgent)
+    def join(self, member: T, wanted: RoomNeeded, queued: QueuedGroup) -> None:
+        standing = queued.standing
+        backfill = (standing.as_victim, queued.time_limit, queued.evictable, queued.urgent)
         key = self._key_of[member] = _Key(wanted, backfill)
         if key not in self._lines:
             self._lines[key] = []

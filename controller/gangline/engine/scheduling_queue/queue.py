@@ -12,11 +12,11 @@ from typing import Protocol
 
 from gangline.config import QueueConfig
 from gangline.engine.cache.cache import Signals
-from gangline.engine.cache.reservations import Claimant
-from gangline.engine.cycle.state import Memory
-from gangline.engine.decisions import Reason, Waiting, Wanted
+from gangline.engine.cache.reservations import QueuedGroup
+from gangline.engine.cycle.state import GroupState
+from gangline.engine.decisions import Reason, RoomNeeded, Waiting
 from gangline.engine.scheduling_queue.parked import Lines
-from gangline.engine.scheduling_queue.retry_budget import Retries
+from gangline.engine.scheduling_queue.retry_budget import RetryBudget
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Shape
 
@@ -36,13 +36,13 @@ class State(Enum):
 @dataclass(slots=True, eq=False)
 class Entry:
     key: GroupKey
-    claimant: Claimant
+    queued: QueuedGroup
     state: State = State.READY
     waiting: Waiting | None = None
     """The verdict of its last cycle."""
-    memory: Memory = field(default_factory=Memory)
+    cycles: GroupState = field(default_factory=GroupState)
     failures: int = 0
-    long_shot: bool = False
+    failed_despite_room: bool = False
     """Whether its last cycle failed although there seemed to be room."""
     not_before: float = -math.inf
     judged_at: float = 0
@@ -56,23 +56,23 @@ class Entry:
     @property
     def stuck(self) -> bool:
         """Whether it found no place, and no deadline depends on its next try."""
-        pressed = self.claimant.urgent or self.claimant.broken
+        pressed = self.queued.urgent or self.queued.broken
         waiting = self.waiting
         return bool(waiting and waiting.reason in _NO_PLACE and not (waiting.nominated or pressed))
 
 
 class Hints(Protocol):
-    def has_room(self, wanted: Wanted, claimant: Claimant, now: float) -> bool: ...
+    def has_room(self, wanted: RoomNeeded, queued: QueuedGroup, now: float) -> bool: ...
 
     def gained(self) -> Collection[Shape] | None: ...
 
 
-class Queue:
+class SchedulingQueue:
     def __init__(self, config: QueueConfig, hints: Hints, signals: Signals) -> None:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
         """Up to this many groups, messages follow the cluster closely. Beyond, by the sweep."""
-        self.retries: Retries[Entry] = Retries()
+        self.retries: RetryBudget[Entry] = RetryBudget()
         self._config = config
         self._hints = hints
         self._signals = signals
@@ -91,12 +91,12 @@ class Queue:
         self._seen = Signals()
         self._last_retry = -math.inf
 
-    def touch(self, claimant: Claimant, now: float) -> None:
+    def touch(self, queued: QueuedGroup, now: float) -> None:
         """The group itself is new or has changed."""
-        entry = self.entries.get(claimant.key)
+        entry = self.entries.get(queued.key)
         if entry is None:
-            entry = self.entries[claimant.key] = Entry(claimant.key, claimant)
-        entry.claimant, entry.changed = claimant, True
+            entry = self.entries[queued.key] = Entry(queued.key, queued)
+        entry.queued, entry.changed = queued, True
         if entry.state is State.BUSY:
             return
         # Backoff guards against the cost of a search and against a failing API server.
@@ -140,12 +140,12 @@ class Queue:
             if ticket != entry.ticket:
                 continue
             self._let_next_in_line(entry)
-            if entry.changed or entry.memory.underway or self._could_fit(entry, now):
+            if entry.changed or entry.cycles.underway or self._could_fit(entry, now):
                 break
             # A group ahead of it has taken the room that woke it.
             self._park(entry)
         entry.state, entry.changed = State.BUSY, False
-        if not entry.memory.underway:
+        if not entry.cycles.underway:
             entry.seen_room_changes = self._signals.room_changes
         return entry
 
@@ -162,8 +162,8 @@ class Queue:
         entry.waiting = waiting
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
-        entry.long_shot = bool(waiting.wanted) and self._could_fit(entry, now)
-        if waiting.reason is Reason.ERROR or entry.long_shot:
+        entry.failed_despite_room = bool(waiting.wanted) and self._could_fit(entry, now)
+        if waiting.reason is Reason.ERROR or entry.failed_despite_room:
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
             spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
@@ -184,7 +184,7 @@ class Queue:
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """At once. `last` puts it behind the groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
-        order = (math.inf,) if last else (not entry.claimant.urgent, *entry.claimant.order)
+        order = (math.inf,) if last else (not entry.queued.urgent, *entry.queued.order)
         heapq.heappush(self._ready, (order, entry.ticket, entry))
         self._compact()
 
@@ -205,12 +205,12 @@ class Queue:
     def wake_all(self) -> None:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
-                entry.changed, entry.memory.next_round_at = True, -math.inf
+                entry.changed, entry.cycles.next_round_at = True, -math.inf
                 self._wake_at_once(entry)
 
     def _could_fit(self, entry: Entry, now: float) -> bool:
         wanted = entry.waiting and entry.waiting.wanted
-        return not wanted or self._hints.has_room(wanted, entry.claimant, now)
+        return not wanted or self._hints.has_room(wanted, entry.queued, now)
 
     def _wake_those_due(self, now: float) -> None:
         for entry in self.retries.due(now):
@@ -233,7 +233,7 @@ class Queue:
         entry.changed |= entry.sweep_at <= now
         if entry in self._deferred:
             self._wake_at_once(entry)
-        elif entry.state is State.BACKING_OFF or entry.long_shot or not entry.stuck:
+        elif entry.state is State.BACKING_OFF or entry.failed_despite_room or not entry.stuck:
             self._wake(entry, now)
         # One that must wait for its sweep stays in its line, where room can still wake it.
         elif self.retries.admit(entry, now, sweep=True):
@@ -268,7 +268,9 @@ class Queue:
         self._unpark(entry)
         if now < entry.not_before:
             self._set_timer(entry, entry.not_before)
-        elif not (entry.long_shot and entry.stuck) or self.retries.admit(entry, now, sweep=False):
+        elif not (entry.failed_despite_room and entry.stuck) or self.retries.admit(
+            entry, now, sweep=False
+        ):
             self.requeue(entry)
             return
         entry.state = State.BACKING_OFF
@@ -279,11 +281,11 @@ class Queue:
         self.requeue(entry)
 
     def _park(self, entry: Entry) -> None:
-        waiting, claimant = entry.waiting, entry.claimant
+        waiting, queued = entry.waiting, entry.queued
         assert waiting
         entry.state = State.PARKED
         if waiting.wanted:
-            self._lines.join(entry, waiting.wanted, claimant)
+            self._lines.join(entry, waiting.wanted, queued)
         if waiting.wants_company:
             self._want_company[entry] = None
         if waiting.wants_hold:
@@ -311,4 +313,4 @@ class Queue:
 
 
 def _order(entry: Entry) -> tuple[float, ...]:
-    return entry.claimant.order
+    return entry.queued.order

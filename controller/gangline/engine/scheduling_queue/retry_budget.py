@@ -13,14 +13,14 @@ _SAVED_SECONDS = 3.0
 _SMOOTHING = 0.05
 
 
-class Retries(Generic[T]):
+class RetryBudget(Generic[T]):
     """Lets retries through in turn. Until it is told what one costs, they are free."""
 
     def __init__(self) -> None:
         self._sweeps: dict[T, None] = {}
-        self._long_shots: dict[T, None] = {}
+        self._failed_despite_room: dict[T, None] = {}
         # The lanes take turns, so that neither waits for the whole of the other.
-        self._lanes = deque([self._long_shots, self._sweeps])
+        self._lanes = deque([self._failed_despite_room, self._sweeps])
         self._cost = 0.0
         self._paid_until = -math.inf
 
@@ -32,15 +32,15 @@ class Retries(Generic[T]):
         """Whether it may be tried now. If not, `due` yields it once its turn has come."""
         if not any(self._lanes) and self._pay(now):
             return True
-        (self._sweeps if sweep else self._long_shots)[member] = None
+        (self._sweeps if sweep else self._failed_despite_room)[member] = None
         return False
 
     def cancel(self, member: T) -> None:
         self._sweeps.pop(member, None)
-        self._long_shots.pop(member, None)
+        self._failed_despite_room.pop(member, None)
 
     def due(self, now: float) -> Iterator[T]:
-        while (self._sweeps or self._long_shots) and self._pay(now):
+        while (self._sweeps or self._failed_despite_room) and self._pay(now):
             lane = self._lanes[0] or self._lanes[1]
             self._lanes.rotate()
             self.cancel(member := next(iter(lane)))

@@ -5,8 +5,8 @@ from functools import partial
 
 from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY, topology_text
 from gangline.documents import Document
-from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited, one_step
+from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
 from gangline.model.groups import Group, TopologyLevel
 from gangline.model.kinds import POD_GROUP
@@ -16,9 +16,9 @@ _MAX_GROUPS = 4
 _MAX_USER_PRIORITY = 10**9
 
 
-def missing_group(case: Case) -> Iterator[Ladder]:
-    root, size = case.root, len(case.members)
-    if not case.groups and root.dialect == POD_GROUP.resource:
+def missing_group(situation: Situation) -> Iterator[Ladder]:
+    root, size = situation.root, len(situation.members)
+    if not situation.groups and root.dialect == POD_GROUP.resource:
         body = {
             "apiVersion": POD_GROUP.api_version,
             "kind": POD_GROUP.name,
@@ -26,51 +26,53 @@ def missing_group(case: Case) -> Iterator[Ladder]:
             "spec": {"schedulingPolicy": {"gang": {"minCount": size}}},
         }
         text = f"create PodGroup {root.name} with minCount {size}"
-        yield one_step(text, [*case.documents, Document("suggestion", body)])
+        yield one_step(text, [*situation.documents, Document("suggestion", body)])
 
 
-def looser_groups(case: Case) -> Iterator[Ladder]:
-    for group in case.groups[:_MAX_GROUPS]:
+def looser_groups(situation: Situation) -> Iterator[Ladder]:
+    for group in situation.groups[:_MAX_GROUPS]:
         # The native API has no preferred levels.
         if not group.priority_admitted:
-            yield _softer_topology(case, group)
-        yield _lower_minimum(case, group)
+            yield _softer_topology(situation, group)
+        yield _lower_minimum(situation, group)
 
 
-def higher_priority(case: Case) -> Iterator[Ladder]:
-    own = min(pod.priority for pod in case.members)
-    held_at = {holder.priority for holder in case.obstacles.holders}
+def higher_priority(situation: Situation) -> Iterator[Ladder]:
+    own = min(pod.priority for pod in situation.members)
+    held_at = {holder.priority for holder in situation.obstacles.holders}
     levels = sorted(each + 1 for each in held_at if own <= each < _MAX_USER_PRIORITY)
-    chosen = {Target("Pod", pod.namespace, pod.name) for pod in case.members}
-    chosen |= {_source_of(group) for group in case.groups if group.priority is not None}
+    chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.members}
+    chosen |= {_source_of(group) for group in situation.groups if group.priority is not None}
 
     def raise_to(step: int) -> Change:
         level = levels[step]
-        documents = edited(case.documents, chosen, lambda body: body["spec"].update(priority=level))
+        documents = edited(
+            situation.documents, chosen, lambda body: body["spec"].update(priority=level)
+        )
         return Change(f"give its pods a priority of at least {level}", documents)
 
     yield Ladder(len(levels), raise_to)
 
 
-def _softer_topology(case: Case, group: Group) -> Ladder:
+def _softer_topology(situation: Situation, group: Group) -> Ladder:
     narrowest_first = [level.key for level in reversed(group.topology) if level.required]
 
     def soften(step: int) -> Change:
         soft = narrowest_first[: step + 1]
         levels = [TopologyLevel(x.key, x.required and x.key not in soft) for x in group.topology]
         edit = partial(_set_topology, group, levels)
-        documents = edited(case.documents, {_source_of(group)}, edit)
+        documents = edited(situation.documents, {_source_of(group)}, edit)
         return Change(f"make {' and '.join(soft)} Preferred in {group}", documents)
 
     return Ladder(len(narrowest_first), soften)
 
 
-def _lower_minimum(case: Case, group: Group) -> Ladder:
+def _lower_minimum(situation: Situation, group: Group) -> Ladder:
     minimums = range((group.minimum or 0) - 1, 0, -1)
 
     def lower(step: int) -> Change:
         edit = partial(_set_minimum, group, minimums[step])
-        documents = edited(case.documents, {_source_of(group)}, edit)
+        documents = edited(situation.documents, {_source_of(group)}, edit)
         return Change(f"lower the minimum of {group} to {minimums[step]}", documents)
 
     return Ladder(len(minimums), lower)

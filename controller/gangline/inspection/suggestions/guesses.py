@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Ladder
 from gangline.inspection.suggestions.groups import higher_priority, looser_groups, missing_group
 from gangline.inspection.suggestions.nodes import more_nodes, uncordoned_nodes
 from gangline.inspection.suggestions.pods import looser_pods
+from gangline.inspection.suggestions.situation import Situation
 
 _KINDS = (missing_group, looser_pods, uncordoned_nodes, looser_groups, higher_priority, more_nodes)
 
 
-def guesses(case: Case) -> Iterator[Ladder]:
+def guesses(situation: Situation) -> Iterator[Ladder]:
     for kind in _KINDS:
-        yield from kind(case)
+        yield from kind(situation)

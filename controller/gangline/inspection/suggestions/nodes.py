@@ -5,8 +5,8 @@ from copy import deepcopy
 
 from gangline.documents import Document
 from gangline.inspection.layout import HOSTNAME
-from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited
+from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target, identity
 from gangline.model.nodes import Node
 from gangline.text import counted, some_of
@@ -14,21 +14,23 @@ from gangline.text import counted, some_of
 _MAX_MODELS = 3
 
 
-def uncordoned_nodes(case: Case) -> Iterator[Ladder]:
-    nodes = case.store.cluster.nodes
+def uncordoned_nodes(situation: Situation) -> Iterator[Ladder]:
+    nodes = situation.cache.cluster.nodes
     cordoned = sorted(nodes.names[row] for row in nodes.cordoned.nonzero()[0])
 
     def uncordon(step: int) -> Change:
         names = cordoned[: step + 1]
-        documents = edited(case.documents, {Target("Node", "", name) for name in names}, _uncordon)
+        documents = edited(
+            situation.documents, {Target("Node", "", name) for name in names}, _uncordon
+        )
         return Change(f"uncordon {some_of(names)}", documents)
 
     yield Ladder(len(cordoned), uncordon)
 
 
-def more_nodes(case: Case) -> Iterator[Ladder]:
-    keys = sorted({level.key for group in case.groups for level in group.topology})
-    return (_more_like(model, case, keys) for model in _models(case, keys))
+def more_nodes(situation: Situation) -> Iterator[Ladder]:
+    keys = sorted({level.key for group in situation.groups for level in group.topology})
+    return (_more_like(model, situation, keys) for model in _models(situation, keys))
 
 
 def _uncordon(node: Body) -> None:
@@ -37,26 +39,28 @@ def _uncordon(node: Body) -> None:
     spec |= {"unschedulable": False, "taints": taints}
 
 
-def _models(case: Case, topology_keys: list[str]) -> list[Node]:
+def _models(situation: Situation, topology_keys: list[str]) -> list[Node]:
     """Nodes worth having more of: of the nearest domain first, and one of each size."""
     # The verdict names the nearest domain, as KEY=VALUE.
-    words = set(case.message.replace(",", " ").split())
-    slices = (x.body.get("spec") or {} for x in case.documents if x.body["kind"] == "ResourceSlice")
+    words = set(situation.message.replace(",", " ").split())
+    slices = (
+        x.body.get("spec") or {} for x in situation.documents if x.body["kind"] == "ResourceSlice"
+    )
     with_devices = {spec.get("nodeName") for spec in slices if spec.get("devices")}
 
     def promise(node: Node) -> tuple[int, int, str]:
         nearness = sum(f"{key}={node.labels.get(key)}" in words for key in topology_keys)
-        return -nearness, -node.allocatable.get(case.obstacles.scarce, 0), node.name
+        return -nearness, -node.allocatable.get(situation.obstacles.scarce, 0), node.name
 
     sizes: dict[object, Node] = {}
-    for node in sorted(case.obstacles.usable, key=promise):
+    for node in sorted(situation.obstacles.usable, key=promise):
         sizes.setdefault((*sorted(node.allocatable.items()), node.name in with_devices), node)
     return list(sizes.values())[:_MAX_MODELS]
 
 
-def _more_like(model: Node, case: Case, topology_keys: list[str]) -> Ladder:
+def _more_like(model: Node, situation: Situation, topology_keys: list[str]) -> Ladder:
     # A new node gets the devices and the DaemonSet pods that its model has.
-    parts = [each for each in case.documents if _belongs_to(each, model.name)]
+    parts = [each for each in situation.documents if _belongs_to(each, model.name)]
     shared = (key for key in topology_keys if key in model.labels and key != HOSTNAME)
     where = "".join(f" in {key}={model.labels[key]}" for key in shared)
 
@@ -64,10 +68,10 @@ def _more_like(model: Node, case: Case, topology_keys: list[str]) -> Ladder:
         names = [f"{model.name}-new-{number}" for number in range(step + 1)]
         copies = [_copy_for(part, name) for name in names for part in parts]
         text = f"add {counted(len(names), 'node')} like {model.name}{where}"
-        return Change(text, case.documents + copies)
+        return Change(text, situation.documents + copies)
 
     # Groups that are ahead in the queue take their share of new nodes first.
-    return Ladder(len(case.store.arrivals) - len(case.store.assumed), add)
+    return Ladder(len(situation.cache.arrivals) - len(situation.cache.assumed), add)
 
 
 def _belongs_to(document: Document, node: str) -> bool:

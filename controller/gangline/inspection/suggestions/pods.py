@@ -4,26 +4,26 @@ from collections.abc import Iterator
 from functools import partial
 
 from gangline.documents import Document
-from gangline.inspection.suggestions.case import Case
 from gangline.inspection.suggestions.changes import Body, Edit, Ladder, edited, one_step
+from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _MAX_TAINTS = 4
 
 
-def looser_pods(case: Case) -> Iterator[Ladder]:
-    for text, edit in (*_dropped_rules(case), *_tolerations(case)):
-        yield one_step(text, _with_specs(case, edit))
+def looser_pods(situation: Situation) -> Iterator[Ladder]:
+    for text, edit in (*_dropped_rules(situation), *_tolerations(situation)):
+        yield one_step(text, _with_specs(situation, edit))
 
 
-def _with_specs(case: Case, edit: Edit) -> list[Document]:
-    chosen = {Target("Pod", pod.namespace, pod.name) for pod in case.waiting}
-    return edited(case.documents, chosen, lambda body: edit(body["spec"]))
+def _with_specs(situation: Situation, edit: Edit) -> list[Document]:
+    chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.waiting}
+    return edited(situation.documents, chosen, lambda body: edit(body["spec"]))
 
 
-def _dropped_rules(case: Case) -> Iterator[tuple[str, Edit]]:
-    pods = case.waiting
+def _dropped_rules(situation: Situation) -> Iterator[tuple[str, Edit]]:
+    pods = situation.waiting
     if any(pod.gated for pod in pods):
         yield "lift the scheduling gates", partial(_drop, "schedulingGates")
     if any(pod.shape.node_labels for pod in pods):
@@ -39,11 +39,11 @@ def _dropped_rules(case: Case) -> Iterator[tuple[str, Edit]]:
             yield f"make the {field} preferred", partial(_drop_required, field)
 
 
-def _tolerations(case: Case) -> Iterator[tuple[str, Edit]]:
-    shapes = {pod.shape for pod in case.waiting}
+def _tolerations(situation: Situation) -> Iterator[tuple[str, Edit]]:
+    shapes = {pod.shape for pod in situation.waiting}
     blocking = {
         taint.key
-        for taint in case.store.cluster.nodes.taints
+        for taint in situation.cache.cluster.nodes.taints
         if taint.effect != "PreferNoSchedule"
         and not taint.key.startswith("node.kubernetes.io/")
         and not all(taint.tolerated_by(shape.tolerations) for shape in shapes)

@@ -12,8 +12,8 @@ from gangline.engine.decisions import Eviction, Placement, Plan, Release
 from gangline.engine.framework.prebind import needs_preparing
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.errors import KubeError
-from gangline.live.apply.bind_sender import BindQueue, Progress
-from gangline.live.apply.context import Outlets
+from gangline.live.apply.bind_sender import BindSender, Progress
+from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.evictor import Evictor
 from gangline.live.apply.pod_writes import PodWrites
 from gangline.live.apply.preparer import Preparation
@@ -27,16 +27,16 @@ _log = get_logger(__name__)
 
 
 class Applier:
-    def __init__(self, scheduler: Scheduler, outlets: Outlets, tasks: TaskGroup) -> None:
+    def __init__(self, scheduler: Scheduler, context: ApplyContext, tasks: TaskGroup) -> None:
         self.underway = 0
         """The decisions that have not been reported back yet."""
         self._scheduler = scheduler
-        self._outlets = outlets
+        self._context = context
         self._tasks = tasks
         self._concurrency = scheduler.config.binding.concurrency
-        self._binds = BindQueue(scheduler, outlets, tasks, self._binds_ended)
+        self._binds = BindSender(scheduler, context, tasks, self._binds_ended)
         # Half the slots stay free for binds.
-        self.writes = PodWrites(outlets.client, outlets.slots, self._concurrency // 2)
+        self.writes = PodWrites(context.client, context.slots, self._concurrency // 2)
         self._ids = map(f"{token_hex(8)}-{{}}".format, count(1))
         self._preparing: set[anyio.CancelScope] = set()
         self._preparations: set[Preparation] = set()
@@ -49,7 +49,7 @@ class Applier:
     async def wait_for_capacity(self, seconds: float) -> None:
         # Cycles that run one after another find the processor's caches warm.
         busy_preparing = self._writers >= self._concurrency
-        await (self._outlets.changed if busy_preparing else self._binds.running_low).wait(seconds)
+        await (self._context.changed if busy_preparing else self._binds.running_low).wait(seconds)
 
     @property
     def _writers(self) -> int:
@@ -61,13 +61,13 @@ class Applier:
         return self._binds.unsent > 0 or self._writers > 0
 
     def bind(self, plan: Plan, trace: SpanRef | None) -> None:
-        scheduler, outlets = self._scheduler, self._outlets
+        scheduler, context = self._scheduler, self._context
         self.underway += 1
         attempt = plan.repairs or Attempt(next(self._ids), 0, plan.group.uid, plan.required)
-        span = outlets.tracer.span("apply", parent=trace, attempt=attempt.id)
+        span = context.tracer.span("apply", parent=trace, attempt=attempt.id)
         progress = Progress(plan, attempt, span)
         if needs_preparing(plan, scheduler.plugins):
-            progress.preparation = Preparation(plan, scheduler, outlets.client, outlets.slots)
+            progress.preparation = Preparation(plan, scheduler, context.client, context.slots)
             self._preparations.add(progress.preparation)
         if progress.preparation or plan.dry_run_first:
             self._tasks.start_soon(self._get_ready, progress)
@@ -88,17 +88,17 @@ class Applier:
         for scope in self._preparing:
             scope.cancel()
         while self.underway:
-            await self._outlets.changed.wait()
+            await self._context.changed.wait()
 
     async def _get_ready(self, progress: Progress) -> None:
         if progress.plan.dry_run_first:
             await self._dry_run(progress)
         if preparation := progress.preparation:
-            span = self._outlets.tracer.span("prepare", parent=progress.span.ref)
+            span = self._context.tracer.span("prepare", parent=progress.span.ref)
             with span, anyio.CancelScope() as scope:
                 self._preparing.add(scope)
                 if not (self._binds.closed or progress.failure):
-                    progress.failure = await preparation.run(self._outlets.changed)
+                    progress.failure = await preparation.run(self._context.changed)
             self._preparing.remove(scope)
             self._preparations.remove(preparation)
         self._binds.add(progress)
@@ -136,13 +136,13 @@ class Applier:
                 (_log.debug if plan.group.key.lone else _log.info)("Bound", **fields)
         self._scheduler.recovery.attempt_ended(plan, progress.attempt, progress.bound, now)
         waited = now - min([pod.created for pod, _ in plan.placements], default=math.inf)
-        self._outlets.metrics.attempt_ended(not failure, waited)
+        self._context.metrics.attempt_ended(not failure, waited)
         self._scheduler.settle(plan, unbound, failure, now)
         self._done()
 
     async def _release(self, release: Release, trace: SpanRef | None) -> None:
-        releaser = Releaser(release, self._scheduler.store, self.writes, self._outlets.events)
-        with self._outlets.tracer.span("release", parent=trace) as span:
+        releaser = Releaser(release, self._scheduler.cache, self.writes, self._context.events)
+        with self._context.tracer.span("release", parent=trace) as span:
             failure = await releaser.run()
             span.set(deleted=releaser.deleted, failure=failure)
             fields = {
@@ -153,13 +153,13 @@ class Applier:
             _log.warning(
                 "A release is not finished" if failure else "Released", **fields, error=failure
             )
-        self._outlets.metrics.released(release.reason, releaser.deleted)
+        self._context.metrics.released(release.reason, releaser.deleted)
         self._scheduler.settle_release(release, releaser.deleted, time.time())
         self._done()
 
     async def _evict(self, eviction: Eviction, trace: SpanRef | None) -> None:
-        evictor = Evictor(eviction, self._scheduler, self.writes, self._outlets.events)
-        with self._outlets.tracer.span("evict", parent=trace) as span:
+        evictor = Evictor(eviction, self._scheduler, self.writes, self._context.events)
+        with self._context.tracer.span("evict", parent=trace) as span:
             failure = await evictor.run()
             evicted = len(eviction.victims) - len(evictor.spared)
             span.set(evicted=evicted, failure=failure)
@@ -171,10 +171,10 @@ class Applier:
                 _log.warning("An eviction failed", **fields, error=failure)
             else:
                 _log.info("Evicted", **fields)
-        self._outlets.metrics.evicted(evicted)
+        self._context.metrics.evicted(evicted)
         self._scheduler.settle_eviction(eviction, evictor.spared.values(), failure, time.time())
         self._done()
 
     def _done(self) -> None:
         self.underway -= 1
-        self._outlets.changed.notify()
+        self._context.changed.notify()

@@ -15,9 +15,9 @@ from gangline.engine.decisions import Plan
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.errors import KubeError
 from gangline.live.apply.binder import Bind, Binder
-from gangline.live.apply.context import Outlets
+from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.preparer import Preparation
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.model.attempts import Attempt
 from gangline.telemetry.tracing import Span
 
@@ -56,11 +56,11 @@ class Progress:
         return write_attempt(self.attempt._replace(peers=peers) if peers else self.attempt)
 
 
-class BindQueue:
+class BindSender:
     def __init__(
         self,
         scheduler: Scheduler,
-        outlets: Outlets,
+        context: ApplyContext,
         tasks: TaskGroup,
         ended: Callable[[Progress], None],
     ) -> None:
@@ -68,12 +68,12 @@ class BindQueue:
         self.unsent = 0
         self.closed = False
         """Once it is, attempts that have sent nothing are given up."""
-        self.running_low = Signal()
+        self.running_low = Notifier()
         self._scheduler = scheduler
-        self._outlets = outlets
+        self._context = context
         self._tasks = tasks
         self._ended = ended
-        self._binder = Binder(outlets.client, outlets.slots)
+        self._binder = Binder(context.client, context.slots)
         self._concurrency = scheduler.config.binding.concurrency
         self._waiting: deque[Progress] = deque()
         self._senders = 0
@@ -88,11 +88,11 @@ class BindQueue:
 
     async def _keep_sending(self) -> None:
         while self._waiting:
-            async with self._outlets.slots:
+            async with self._context.slots:
                 if (turn := self._next()) is None:
                     break
                 progress, bind = turn
-                span = self._outlets.tracer.span(
+                span = self._context.tracer.span(
                     "bind", parent=progress.span.ref, pod=bind.pod.key, node=bind.node
                 )
                 error = await self._binder.send(bind)
@@ -116,7 +116,7 @@ class BindQueue:
                 continue
             pod, node = placements[progress.sent]
             # Our own status writes may have moved the pod's version on since the plan.
-            latest = self._scheduler.store.pods.get(pod.key, pod)
+            latest = self._scheduler.cache.pods.get(pod.key, pod)
             pod = latest if latest is pod or latest.can_be_bound_as(pod) else pod
             bind = Bind(pod, node, progress.attempt.id, progress.annotation(), time.monotonic())
             self._take(progress, 1)
@@ -145,12 +145,12 @@ class BindQueue:
         pod = bind.pod
         with span:
             span.set(failure=failure)
-        self._outlets.metrics.bind_ended(not failure, time.monotonic() - bind.began)
+        self._context.metrics.bind_ended(not failure, time.monotonic() - bind.began)
         if failure:
             progress.lost += 1
             progress.failure = progress.failure or f"cannot bind pod {pod.name}: {failure}"
         else:
             progress.bound.add(pod.key)
-            self._outlets.events.scheduled(pod, bind.node)
+            self._context.events.scheduled(pod, bind.node)
         if progress.over:
             self._ended(progress)

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import anyio
 
 from gangline.kube.client import Client
-from gangline.live.event_recorder import Events
+from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.telemetry.tracing import Tracer
 
 
 @dataclass(frozen=True, slots=True)
-class Outlets:
+class ApplyContext:
     client: Client
     slots: anyio.Semaphore
     """One is held for each bind, and for each write that a bind or an eviction waits for."""
-    events: Events
+    events: EventRecorder
     metrics: Metrics
     tracer: Tracer
-    changed: Signal
+    changed: Notifier
     """Wakes the scheduling loop."""

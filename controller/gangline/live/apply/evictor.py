@@ -12,7 +12,7 @@ from gangline.engine.decisions import Eviction, Placement
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.apply.pod_writes import PodWrites
-from gangline.live.event_recorder import Events
+from gangline.live.event_recorder import EventRecorder
 from gangline.model.pods import Pod
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 class Evictor:
     def __init__(
-        self, eviction: Eviction, scheduler: Scheduler, writes: PodWrites, events: Events
+        self, eviction: Eviction, scheduler: Scheduler, writes: PodWrites, events: EventRecorder
     ) -> None:
         self.spared = {pod.key: pod for pod in eviction.victims}
         self._eviction = eviction

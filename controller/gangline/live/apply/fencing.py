@@ -6,13 +6,13 @@ Its binds, release marks and deletes name the pod's version, so changing that ma
 import time
 from collections.abc import Iterator
 
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.recovery.parts import short_parts
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff
 from gangline.kube.errors import KubeError
 from gangline.live.apply.pod_writes import PodWrites
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 
@@ -24,20 +24,20 @@ _PATIENCE_SECONDS = 60
 _log = get_logger(__name__)
 
 
-async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed: Signal) -> None:
+async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed: Notifier) -> None:
     """Returns once the watch has shown, for every pod at risk, our write or what beat it."""
-    store = scheduler.store
-    releasable = {pod.key for pod in _below_minimum(store) if pod.node and scheduler.owns(pod)}
+    cache = scheduler.cache
+    releasable = {pod.key for pod in _below_minimum(cache) if pod.node and scheduler.owns(pod)}
 
     def at_risk(pod: Pod) -> bool:
         waiting = pod.unbound and not pod.gated and scheduler.owns(pod)
         doomed = pod.live and (
-            bool(pod.released) or pod.key in store.marked or pod.key in releasable
+            bool(pod.released) or pod.key in cache.marked or pod.key in releasable
         )
         return (waiting or doomed) and pod.annotations.get(FENCED_BY) != identity
 
     def open_still(pod: Pod) -> bool:
-        latest = store.pods.get(pod.key)
+        latest = cache.pods.get(pod.key)
         return latest is not None and latest.uid == pod.uid and at_risk(latest)
 
     async def touch(pod: Pod) -> None:
@@ -48,7 +48,7 @@ async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed:
             _log.debug("Cannot fence a pod", pod=pod.key, error=str(error))
             failed.append(pod)
 
-    pods = failed = [pod for pod in store.pods.values() if at_risk(pod)]
+    pods = failed = [pod for pod in cache.pods.values() if at_risk(pod)]
     _log.info("Fencing the last leader, which did not hand over", pods=len(pods))
     backoff, deadline = Backoff(0.1, 2), None
     while pods := [pod for pod in pods if open_still(pod)]:
@@ -64,10 +64,10 @@ async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed:
             await changed.wait(1)
 
 
-def _below_minimum(store: Store) -> Iterator[Pod]:
-    groups = store.groups
-    keys = {groups.key_of(pod) for pod in store.pods.values() if pod.groups and pod.holds_room}
+def _below_minimum(cache: Cache) -> Iterator[Pod]:
+    groups = cache.groups
+    keys = {groups.key_of(pod) for pod in cache.pods.values() if pod.groups and pod.holds_room}
     for root in {groups.lineage(key).root for key in keys}:
         if group := groups.get(root):
-            for part in short_parts(group, store):
+            for part in short_parts(group, cache):
                 yield from part.members.values()

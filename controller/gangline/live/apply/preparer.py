@@ -16,7 +16,7 @@ from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
 from gangline.kube.errors import PASSING_STATUSES, ApiError, KubeError
 from gangline.kube.replies import decode_reply
 from gangline.kube.tasks import plain_task_group
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.plugin import Refusal, Write
 from gangline.telemetry.logs import get_logger
 
@@ -45,7 +45,7 @@ class Preparation:
         self.writers = min(_WRITERS, len(plan.placements))
         """About how many slots its writes take. None once they are made, however long the wait."""
 
-    async def run(self, changed: Signal) -> str:
+    async def run(self, changed: Notifier) -> str:
         """Returns why the plan cannot be bound, or the empty string."""
         try:
             self._failure = self._scheduler.recheck(self._plan)
@@ -85,7 +85,7 @@ class Preparation:
                     self._failure = f"cannot update {write.kind.name} {write.name}: {error}"
                     return
 
-    async def _wait(self, changed: Signal) -> str:
+    async def _wait(self, changed: Notifier) -> str:
         scheduler, plan = self._scheduler, self._plan
         timeout = scheduler.config.binding.prepare_timeout_seconds
         deadline, pause = time.monotonic() + timeout, Backoff(*_LOOK_SECONDS)

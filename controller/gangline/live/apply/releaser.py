@@ -4,13 +4,13 @@ import time
 
 from gangline.dialects.pod_status import disruption_patch
 from gangline.dialects.wire import Metadata, Wire
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Release
 from gangline.engine.recovery.parts import is_stranded
 from gangline.kube.errors import ApiError, KubeError
 from gangline.kube.replies import decode_reply
 from gangline.live.apply.pod_writes import PodWrites
-from gangline.live.event_recorder import Events
+from gangline.live.event_recorder import EventRecorder
 from gangline.model.attempts import HALF_STARTED, RELEASE_AFTER
 from gangline.model.kinds import NODE
 from gangline.model.pods import Pod
@@ -27,10 +27,12 @@ class _List(Wire):
 
 
 class Releaser:
-    def __init__(self, release: Release, store: Store, writes: PodWrites, events: Events) -> None:
+    def __init__(
+        self, release: Release, cache: Cache, writes: PodWrites, events: EventRecorder
+    ) -> None:
         self.deleted = 0
         self._release = release
-        self._store = store
+        self._cache = cache
         self._writes = writes
         self._events = events
         self._failure = ""
@@ -77,7 +79,7 @@ class Releaser:
         try:
             if _standing(await self._writes.read(pod)) != _standing(pod):
                 self._failure = f"pod {pod.name} has changed"
-            elif is_stranded(pod, self._store) and await self._node_exists(pod.node):
+            elif is_stranded(pod, self._cache) and await self._node_exists(pod.node):
                 self._failure = f"node {pod.node} exists after all"
         except KubeError as error:
             self._failure = f"cannot read pod {pod.name}: {error}"

@@ -28,7 +28,7 @@ def chores(group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]) -> 
         yield from _keep_mirror(group, scheduler, workloads)
     elif group.made_for:
         # With no source it is the garbage collector's, or its Job has just not been seen yet.
-        source = scheduler.store.groups.get(group.made_for)
+        source = scheduler.cache.groups.get(group.made_for)
         outdated = source and source.mirror != group.key and scheduler.serves(source.scheduler)
         if outdated and not group.deleting:
             yield from _delete(group)
@@ -41,10 +41,10 @@ def _keep_mirror(
     group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]
 ) -> Iterator[Chore]:
     assert group.mirror
-    store, namespace, name = scheduler.store, group.key.namespace, group.mirror.name
+    cache, namespace, name = scheduler.cache, group.key.namespace, group.mirror.name
     # Where the cluster may make the group itself, only a pod that names none shows that it did not.
-    undecided = store.dialects & {NATIVE, NATIVE_WORKLOAD} and not store.groups.members(group.key)
-    mirror = store.groups.get(group.mirror)
+    undecided = cache.dialects & {NATIVE, NATIVE_WORKLOAD} and not cache.groups.members(group.key)
+    mirror = cache.groups.get(group.mirror)
     if group.over or (undecided and not mirror) or not scheduler.serves(group.scheduler):
         return
     if f"{namespace}/{name}" not in workloads:
@@ -85,13 +85,13 @@ def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Chore]:
 def _protect(group: Group, scheduler: Scheduler) -> Iterator[Chore]:
     """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
     others = [each for each in group.finalizers if each != FINALIZER]
-    members, placed = scheduler.store.groups.members(group.key), scheduler.store.cluster.placed
+    members, placed = scheduler.cache.groups.members(group.key), scheduler.cache.cluster.placed
     if FINALIZER not in group.finalizers:
         if not group.deleting and (not members or any(map(scheduler.owns, members))):
             yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
     elif (
         group.deleting
-        and group.key not in scheduler.store.elsewhere
+        and group.key not in scheduler.cache.elsewhere
         and not any(pod.key in placed for pod in members)
     ):
         yield _patch(group, {"finalizers": others}, {})

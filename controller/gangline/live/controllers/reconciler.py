@@ -14,8 +14,8 @@ from gangline.kube.client import MERGE_PATCH, Client
 from gangline.kube.errors import ApiError, KubeError, is_final
 from gangline.live.controllers.group_claims import GroupClaims
 from gangline.live.controllers.pod_groups import Chore, chores
-from gangline.live.event_recorder import Events
-from gangline.live.notifier import Signal
+from gangline.live.event_recorder import EventRecorder
+from gangline.live.notifier import Notifier
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP, WORKLOAD
 from gangline.telemetry.logs import get_logger
@@ -28,7 +28,7 @@ _log = get_logger(__name__)
 
 class Reconciler:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: Events, busy: Callable[[], bool]
+        self, client: Client, scheduler: Scheduler, events: EventRecorder, busy: Callable[[], bool]
     ) -> None:
         self._claims = GroupClaims(self._collect_members)
         workloads = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
@@ -37,7 +37,7 @@ class Reconciler:
         self._scheduler = scheduler
         self._events = events
         self._busy = busy
-        self._work = Signal()
+        self._work = Notifier()
         self._workloads: dict[str, Any] = {}
         self._due: dict[GroupKey, None] = {}
         self._failed: dict[GroupKey, None] = {}
@@ -51,7 +51,7 @@ class Reconciler:
             self._work.notify()
 
     async def work(self) -> NoReturn:
-        groups, retry_at = self._scheduler.store.groups, 0.0
+        groups, retry_at = self._scheduler.cache.groups, 0.0
         while True:
             if self._failed and time.monotonic() >= retry_at:
                 self._due |= self._failed
@@ -65,10 +65,10 @@ class Reconciler:
                     await self._reconcile(root, key)
 
     def _collect_members(self, keys: Iterable[GroupKey]) -> None:
-        self.collect(self._scheduler.store.groups.lineage(key).root for key in keys)
+        self.collect(self._scheduler.cache.groups.lineage(key).root for key in keys)
 
     async def _reconcile(self, root: GroupKey, key: GroupKey) -> None:
-        group = self._scheduler.store.groups.get(key)
+        group = self._scheduler.cache.groups.get(key)
         self._unfilled.discard(key)
         claims = list(self._claims.chores(key, group))
         if group is None:
@@ -102,19 +102,19 @@ class Reconciler:
 
     def _warn(self, root: GroupKey, group: Group) -> None:
         scheduler = self._scheduler
-        found = list(warnings(scheduler.recovery.cases.get(root), group))
+        found = list(warnings(scheduler.recovery.gangs.get(root), group))
         if group.ignored:
             found.append(("FieldIgnored", f"Gangline does not honour {', '.join(group.ignored)}"))
         if not found or self._warned.get(group.key) == (group.uid, found):
             return
-        members = scheduler.store.groups.members_under(group.made_for or group.key)
+        members = scheduler.cache.groups.members_under(group.made_for or group.key)
         if any(map(scheduler.owns, members)) or group.scheduler in scheduler.config.scheduler_names:
             self._warned[group.key] = (group.uid, found)
             for reason, message in found:
                 self._events.record(group, reason, message, warning=True, once=True)
 
     def _workload_changed(self, key: str, workload: Any) -> None:
-        groups = self._scheduler.store.groups
+        groups = self._scheduler.cache.groups
         namespace, _, name = key.partition("/")
         if workload is None:
             self._workloads.pop(key, None)

@@ -13,8 +13,8 @@ from gangline.engine.scheduler import Scheduler
 from gangline.engine.status import report
 from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError
-from gangline.live.event_recorder import Events
-from gangline.live.notifier import Signal
+from gangline.live.event_recorder import EventRecorder
+from gangline.live.notifier import Notifier
 from gangline.model.groups import Condition, GroupKey, GroupReport
 from gangline.model.kinds import JOB, POD, POD_GROUP
 from gangline.model.pods import Pod
@@ -41,15 +41,15 @@ class _Pace:
     quiet_until: float = 0
 
 
-class Reporter:
+class StatusWriter:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: Events, busy: Callable[[], bool]
+        self, client: Client, scheduler: Scheduler, events: EventRecorder, busy: Callable[[], bool]
     ) -> None:
         self._client = client
         self._scheduler = scheduler
         self._events = events
         self._busy = busy
-        self._work = Signal()
+        self._work = Notifier()
         self._due: dict[GroupKey, float] = {}
         self._timers: list[tuple[float, GroupKey]] = []
         self._paces: dict[GroupKey, _Pace] = {}
@@ -113,8 +113,8 @@ class Reporter:
         return not says_the_same(pod.scheduled, condition) or self._lost_nomination(pod)
 
     def _lost_nomination(self, pod: Pod) -> bool:
-        store = self._scheduler.store
-        promised = pod.key in store.claims.nominations or pod.key in store.assumed
+        cache = self._scheduler.cache
+        promised = pod.key in cache.claims.nominations or pod.key in cache.assumed
         return bool(pod.nominated_node) and not promised
 
     def _may_speak(self, key: GroupKey, now: float) -> bool:
@@ -166,9 +166,9 @@ class Reporter:
                 self._events.record(group, condition.reason, condition.message, warning=failed)
 
     async def _write_pod(self, pod: Pod, condition: Condition) -> None:
-        store = self._scheduler.store
-        if store.pods.get(pod.key) is pod and (
-            pod.key not in store.assumed or condition.reason == "Preparing"
+        cache = self._scheduler.cache
+        if cache.pods.get(pod.key) is pod and (
+            pod.key not in cache.assumed or condition.reason == "Preparing"
         ):
             patch = pod_condition_patch(pod, condition, time.time())
             if self._lost_nomination(pod):
@@ -182,7 +182,7 @@ class Reporter:
         """Once for all its pods, since the Job is what its owner looks at."""
         if pod.owner and pod.owner.kind == JOB.name:
             key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
-            job = self._scheduler.store.groups.get(key)
+            job = self._scheduler.cache.groups.get(key)
             if job and self._told_job != (key, condition.message):
                 self._told_job = (key, condition.message)
                 self._events.record(

@@ -11,7 +11,7 @@ from gangline.engine.tidying import tidying
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.apply.preparer import at_version, send_patch
-from gangline.live.notifier import Signal
+from gangline.live.notifier import Notifier
 from gangline.plugin import Write
 from gangline.telemetry.logs import get_logger
 
@@ -21,7 +21,7 @@ _RETRY_SECONDS = 2.0
 _log = get_logger(__name__)
 
 
-async def keep_tidy(scheduler: Scheduler, client: Client, changed: Signal) -> NoReturn:
+async def keep_tidy(scheduler: Scheduler, client: Client, changed: Notifier) -> NoReturn:
     # Until the watch shows a write, a plugin keeps asking for it.
     sent: set[str] = set()
     forget_at = 0.0

@@ -47,36 +47,36 @@ class Gauges(Collector):
         for reason in (_UNDECIDED, *(x.value for x in Reason if x is not Reason.SCHEDULED)):
             depth.add_metric([reason], counts[reason])
         yield depth
-        oldest = min((entry.claimant.since for entry in entries), default=math.inf)
+        oldest = min((entry.queued.since for entry in entries), default=math.inf)
         age = max(0, time.time() - oldest)
         yield _gauge("oldest_wait_seconds", "Age of the oldest waiting pod.", age)
 
     def _gangs(self) -> Iterator[Metric]:
-        cases = self._scheduler.recovery.cases.values()
+        gangs = self._scheduler.recovery.gangs.values()
         yield _gauge(
             "half_started_gangs",
             "Gangs of which an attempt bound some members, but too few.",
-            sum(case.half_started is not None for case in cases),
+            sum(gang.half_started is not None for gang in gangs),
         )
         yield _gauge(
             "degraded_gangs",
             "Gangs that started whole and now run below their minimum.",
-            sum(case.short_since < math.inf and case.half_started is None for case in cases),
+            sum(gang.short_since < math.inf and gang.half_started is None for gang in gangs),
         )
         yield _gauge(
             "unreleasable_gangs",
             "Gangs that would be released, if it were safe to delete their pods.",
-            sum(bool(case.obstacle) for case in cases),
+            sum(bool(gang.obstacle) for gang in gangs),
         )
 
     def _room(self) -> Iterator[Metric]:
-        store = self._scheduler.store
-        held = {node for hold in store.claims.holds.values() for node in hold.nodes}
-        yield _gauge("nodes", "Nodes that it schedules.", int(store.cluster.nodes.present.sum()))
-        yield _gauge("holds", "Waiting gangs that hold room.", len(store.claims.holds))
+        cache = self._scheduler.cache
+        held = {node for hold in cache.claims.holds.values() for node in hold.nodes}
+        yield _gauge("nodes", "Nodes that it schedules.", int(cache.cluster.nodes.present.sum()))
+        yield _gauge("holds", "Waiting gangs that hold room.", len(cache.claims.holds))
         yield _gauge("held_nodes", "Nodes on which room is held.", len(held))
         yield _gauge(
-            "nominated_pods", "Pods that wait for victims to leave.", len(store.claims.nominations)
+            "nominated_pods", "Pods that wait for victims to leave.", len(cache.claims.nominations)
         )
 
     def _plugins(self) -> Metric:

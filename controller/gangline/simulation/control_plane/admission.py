@@ -12,7 +12,7 @@ from gangline.simulation.control_plane.objects import (
     POD_GROUP,
     STORAGE_CLASS,
     VOLUME_CLAIM,
-    Store,
+    Objects,
 )
 from gangline.simulation.control_plane.pod_admission import PodAdmission
 from gangline.simulation.control_plane.templates import filled_from_template
@@ -29,19 +29,19 @@ def admit(documents: Sequence[Document]) -> list[Document]:
 
     The input is not changed, and the result shares its unchanged parts.
     """
-    store = Store(documents)
-    pods = PodAdmission(store)
-    storage_class = _default_storage_class(store)
+    objects = Objects(documents)
+    pods = PodAdmission(objects)
+    storage_class = _default_storage_class(objects)
     admitted = []
-    for document in run_controllers(store):
+    for document in run_controllers(objects):
         kind = kind_of(document)
         if kind == POD:
             document = pods.admit(document)
         elif kind == NODE:
             document = _with_allocatable(document)
         elif kind == POD_GROUP:
-            document = filled_from_template(document, store)
-        elif kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, store):
+            document = filled_from_template(document, objects)
+        elif kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, objects):
             document = updated(document, "spec", {"storageClassName": storage_class})
         admitted.append(document)
     return admitted
@@ -70,9 +70,9 @@ def _with_allocatable(node: Document) -> Document:
     return updated(node, "status", {"allocatable": status.mapping("capacity").values})
 
 
-def _default_storage_class(store: Store) -> str | None:
+def _default_storage_class(objects: Objects) -> str | None:
     candidates = []
-    for storage_class in store.of_kind(STORAGE_CLASS):
+    for storage_class in objects.of_kind(STORAGE_CLASS):
         metadata = Fields(storage_class).mapping("metadata")
         annotations = metadata.mapping("annotations")
         if any(annotations.text(key) == "true" for key in _DEFAULT_CLASS_ANNOTATIONS):
@@ -83,10 +83,10 @@ def _default_storage_class(store: Store) -> str | None:
     return min(candidates)[1] if candidates else None
 
 
-def _takes_default_class(claim: Document, store: Store) -> bool:
+def _takes_default_class(claim: Document, objects: Objects) -> bool:
     spec = Fields(claim).mapping("spec")
     annotations = Fields(claim).mapping("metadata").mapping("annotations")
     # An empty name is a choice: it asks for a volume that has no class.
     if spec.has("storageClassName") or annotations.has(_LEGACY_CLASS_ANNOTATION):
         return False
-    return not (store.is_from_cluster(claim) and spec.text("volumeName"))
+    return not (objects.is_from_cluster(claim) and spec.text("volumeName"))

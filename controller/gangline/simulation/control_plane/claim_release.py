@@ -8,7 +8,7 @@ from gangline.model.pods import Pod
 from gangline.simulation.control_plane.objects import RESOURCE_CLAIM
 
 
-class Reservations:
+class ClaimRelease:
     def __init__(self) -> None:
         self._claims: dict[str, Document] = {}
 

@@ -18,7 +18,7 @@ from gangline.simulation.control_plane.objects import (
     STATEFUL_SET,
     VOLUME_CLAIM,
     Identity,
-    Store,
+    Objects,
     controller_of,
 )
 from gangline.simulation.control_plane.owners import Offspring, is_terminating
@@ -27,14 +27,14 @@ from gangline.simulation.control_plane.stateful_sets import make_stateful_pods
 _ENTRY_ANNOTATION = "resource.kubernetes.io/pod-claim-name"
 
 
-def run_controllers(store: Store) -> list[Document]:
-    """The store's objects, each followed by those that are made for it."""
-    given = store.documents()
-    offspring = Offspring(store)
+def run_controllers(objects: Objects) -> list[Document]:
+    """The objects, each followed by those that are made for it."""
+    given = objects.documents()
+    offspring = Offspring(objects)
     make_child_jobs(offspring)
     _run_stateful_sets(offspring)
-    made = offspring.by_owner | make_job_pods(store)
-    claims = _Claims(store)
+    made = offspring.by_owner | make_job_pods(objects)
+    claims = _Claims(objects)
     documents: list[Document] = []
     for owner in given:
         for document in _with_descendants(owner, made):
@@ -44,17 +44,17 @@ def run_controllers(store: Store) -> list[Document]:
 
 
 def _run_stateful_sets(offspring: Offspring) -> None:
-    store = offspring.store
-    groups = [LeaderWorkerSet(each, offspring) for each in store.of_kind(LEADER_WORKER_SET)]
+    objects = offspring.objects
+    groups = [LeaderWorkerSet(each, offspring) for each in objects.of_kind(LEADER_WORKER_SET)]
     for group in groups:
         group.make_leader_set()
-    first = list(store.of_kind(STATEFUL_SET))
+    first = list(objects.of_kind(STATEFUL_SET))
     for stateful_set in first:
         make_stateful_pods(stateful_set, offspring, with_rank)
     # A set of workers belongs to its leader's pod, which exists only now.
     for group in groups:
         group.make_worker_sets()
-    for stateful_set in list(store.of_kind(STATEFUL_SET))[len(first) :]:
+    for stateful_set in list(objects.of_kind(STATEFUL_SET))[len(first) :]:
         make_stateful_pods(stateful_set, offspring, with_rank)
 
 
@@ -67,16 +67,16 @@ def _with_descendants(owner: Document, made: dict[Identity, list[Document]]) -> 
 class _Claims:
     """The ephemeral volume controller and the resource claim controller."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
         # A dump can catch a claim after it was made but before its pod's status names it.
         self._claim_names: dict[tuple[str, str], str] = {}
-        for claim in store.of_kind(RESOURCE_CLAIM):
+        for claim in objects.of_kind(RESOURCE_CLAIM):
             metadata = Fields(claim).mapping("metadata")
             if owner := controller_of(claim):
                 entry = metadata.mapping("annotations").text(_ENTRY_ANNOTATION)
                 self._claim_names[owner.text("uid"), entry] = metadata.text("name")
-        self.groups = GroupClaims(store, self._claim_names, self._make)
+        self.groups = GroupClaims(objects, self._claim_names, self._make)
 
     def for_pod(self, pod: Document) -> list[Document]:
         """The pod, with its resource claims recorded, and the claims that it lacked."""
@@ -95,11 +95,11 @@ class _Claims:
             if not ephemeral.has("volumeClaimTemplate"):
                 raise ephemeral.error("volumeClaimTemplate", "is required")
             name = f"{pod_name}-{volume.required_text('name')}"
-            if self._store.get(VOLUME_CLAIM, namespace, name) is None:
+            if self._objects.get(VOLUME_CLAIM, namespace, name) is None:
                 body = _from_template(
                     "v1", VOLUME_CLAIM[1], ephemeral.mapping("volumeClaimTemplate")
                 )
-                claims.append(self._store.create(pod, name, body))
+                claims.append(self._objects.create(pod, name, body))
         return claims
 
     def _with_resource_claims(self, pod: Document) -> list[Document]:
@@ -133,26 +133,30 @@ class _Claims:
 
     def _make(self, owner: Document, entry: str, template_name: str, name: str) -> Document | None:
         namespace = Identity.of(owner).namespace
-        if (template := self._store.get(RESOURCE_CLAIM_TEMPLATE, namespace, template_name)) is None:
+        if (
+            template := self._objects.get(RESOURCE_CLAIM_TEMPLATE, namespace, template_name)
+        ) is None:
             return None
         body = _from_template(
             template.body["apiVersion"], RESOURCE_CLAIM[1], Fields(template).mapping("spec")
         )
         body["metadata"]["annotations"][_ENTRY_ANNOTATION] = entry
-        return self._store.create(owner, self._free_name(namespace, name), body)
+        return self._objects.create(owner, self._free_name(namespace, name), body)
 
     def _is_settled(self, status: Fields, pod_spec: Fields, namespace: str) -> bool:
         """Whether a recorded claim stands: none was needed, it exists, or the pod already runs."""
         name = status.text("resourceClaimName")
         return bool(
             not name
-            or self._store.get(RESOURCE_CLAIM, namespace, name)
+            or self._objects.get(RESOURCE_CLAIM, namespace, name)
             or pod_spec.text("nodeName")
         )
 
     def _free_name(self, namespace: str, wanted: str) -> str:
         names = (f"{wanted}-{retry}" if retry else wanted for retry in count())
-        return next(name for name in names if not self._store.get(RESOURCE_CLAIM, namespace, name))
+        return next(
+            name for name in names if not self._objects.get(RESOURCE_CLAIM, namespace, name)
+        )
 
 
 def _from_template(api_version: str, kind: str, template: Fields) -> dict[str, Any]:

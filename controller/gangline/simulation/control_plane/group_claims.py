@@ -9,7 +9,7 @@ from gangline.simulation.control_plane.objects import (
     POD_GROUP,
     RESOURCE_CLAIM,
     Identity,
-    Store,
+    Objects,
     controller_of,
 )
 from gangline.simulation.control_plane.templates import filled_from_template
@@ -21,13 +21,13 @@ Maker = Callable[[Document, str, str, str], Document | None]
 
 
 class GroupClaims:
-    def __init__(self, store: Store, known: dict[tuple[str, str], str], make: Maker) -> None:
+    def __init__(self, objects: Objects, known: dict[tuple[str, str], str], make: Maker) -> None:
         """`known` has the names of the claims that exist, by their owner's uid and their entry."""
-        self._store = store
+        self._objects = objects
         self._made: dict[Identity, list[Document]] = {}
         self._names: dict[Identity, dict[tuple[str, str], str]] = {}
         for kind in (POD_GROUP, _NATIVE_POD_GROUP, JOB):
-            for group in list(store.of_kind(kind)):
+            for group in list(objects.of_kind(kind)):
                 self._provide(group, known, make)
 
     def for_group(self, group: Document) -> list[Document]:
@@ -65,7 +65,7 @@ class GroupClaims:
 
     def _spec(self, group: Document) -> Fields:
         if kind_of(group) == POD_GROUP:
-            group = filled_from_template(group, self._store)
+            group = filled_from_template(group, self._objects)
         spec = Fields(group).mapping("spec")
         return spec.mapping("scheduling") if kind_of(group) == JOB else spec
 
@@ -75,4 +75,4 @@ class GroupClaims:
         return name if self._exists(group, name) else ""
 
     def _exists(self, group: Document, claim: str) -> bool:
-        return self._store.get(RESOURCE_CLAIM, Identity.of(group).namespace, claim) is not None
+        return self._objects.get(RESOURCE_CLAIM, Identity.of(group).namespace, claim) is not None

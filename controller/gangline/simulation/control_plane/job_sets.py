@@ -27,7 +27,7 @@ _COUNTED_AS = {"Ready": ("ready", "succeeded", "failed"), "Complete": ("succeede
 
 
 def make_child_jobs(offspring: Offspring) -> None:
-    for document in offspring.store.of_kind(JOB_SET):
+    for document in offspring.objects.of_kind(JOB_SET):
         manager = Fields(document).mapping("spec").text("managedBy")
         ended = is_terminating(document) or has_condition(document, "Completed", "Failed")
         if manager in ("", _BUILT_IN_CONTROLLER) and not ended:
@@ -53,7 +53,7 @@ class _JobSet:
     def make_jobs(self) -> None:
         due = set(self._due())
         for entry, name, marks in self._children():
-            if entry.text("name") in due and not self._offspring.store.get(
+            if entry.text("name") in due and not self._offspring.objects.get(
                 JOB, self._namespace, name
             ):
                 self._offspring.make(self._document, name, self._job(entry, name, marks))

@@ -8,7 +8,7 @@ from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
-from gangline.simulation.control_plane.objects import JOB, POD, Identity, Store, controller_of
+from gangline.simulation.control_plane.objects import JOB, POD, Identity, Objects, controller_of
 from gangline.simulation.control_plane.owners import count_or_one, has_condition, is_terminating
 
 # Kubernetes' own limit for Indexed Jobs.
@@ -24,10 +24,10 @@ _BUILT_IN_CONTROLLER = "kubernetes.io/job-controller"
 _INDEX_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
-def make_job_pods(store: Store) -> dict[Identity, list[Document]]:
-    """Add the missing pods of every Job to the store, and return them by Job."""
-    existing = _pods_by_job(store)
-    jobs = [_Job(job, existing[Identity.of(job)]) for job in store.of_kind(JOB)]
+def make_job_pods(objects: Objects) -> dict[Identity, list[Document]]:
+    """Add the missing pods of every Job to `objects`, and return them by Job."""
+    existing = _pods_by_job(objects)
+    jobs = [_Job(job, existing[Identity.of(job)]) for job in objects.of_kind(JOB)]
     # Count first, so that too large an input is refused before any work is spent on it.
     total = 0
     for job in jobs:
@@ -35,28 +35,28 @@ def make_job_pods(store: Store) -> dict[Identity, list[Document]]:
         if total > MAX_JOB_PODS:
             cause = f"the Jobs up to this one make more than the limit of {MAX_JOB_PODS:,} pods"
             raise job.spec.error("parallelism", cause)
-    return {job.identity: job.make_pods(store) for job in jobs}
+    return {job.identity: job.make_pods(objects) for job in jobs}
 
 
-def _pods_by_job(store: Store) -> defaultdict[Identity, list[Fields]]:
+def _pods_by_job(objects: Objects) -> defaultdict[Identity, list[Fields]]:
     pods: defaultdict[Identity, list[Fields]] = defaultdict(list)
-    if store.of_kind(JOB):
-        for pod in store.of_kind(POD):
-            if job := _job_of(pod, store):
+    if objects.of_kind(JOB):
+        for pod in objects.of_kind(POD):
+            if job := _job_of(pod, objects):
                 pods[Identity.of(job)].append(Fields(pod))
     return pods
 
 
-def _job_of(pod: Document, store: Store) -> Document | None:
+def _job_of(pod: Document, objects: Objects) -> Document | None:
     metadata = Fields(pod).mapping("metadata")
     namespace = metadata.text("namespace")
     if (owner := controller_of(pod)) is None:
         labels = metadata.mapping("labels")
-        return store.get(JOB, namespace, next(filter(None, map(labels.text, _NAME_LABELS)), ""))
+        return objects.get(JOB, namespace, next(filter(None, map(labels.text, _NAME_LABELS)), ""))
     if owner.text("kind") != "Job" or owner.text("apiVersion") not in ("", "batch/v1"):
         return None
-    job = store.get(JOB, namespace, owner.text("name"))
-    if job and store.is_from_cluster(job):
+    job = objects.get(JOB, namespace, owner.text("name"))
+    if job and objects.is_from_cluster(job):
         # Another uid means an earlier Job of the same name.
         return job if owner.text("uid") in ("", job.body["metadata"]["uid"]) else None
     return job
@@ -76,7 +76,7 @@ class _Job:
         self._succeeded = [pod for pod in pods if _phase(pod) == "Succeeded"]
         self.missing = max(0, self._wanted() - len(self._active)) if self._is_running() else 0
 
-    def make_pods(self, store: Store) -> list[Document]:
+    def make_pods(self, objects: Objects) -> list[Document]:
         if not self.missing:
             return []
         template = self.spec.mapping("template")
@@ -88,11 +88,11 @@ class _Job:
             labels |= dict.fromkeys(_NAME_LABELS, self.identity.name)
             labels |= dict.fromkeys(_UID_LABELS, self._document.body["metadata"]["uid"])
         pods = []
-        for index, name in islice(self._free_names(store), self.missing):
+        for index, name in islice(self._free_names(objects), self.missing):
             rank = {_INDEX_KEY: str(index)} if self._indexed else {}
             metadata = {"labels": labels | rank, "annotations": annotations | rank}
             body: dict[str, Any] = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
-            pods.append(store.create(self._document, name, body | {"spec": spec}))
+            pods.append(objects.create(self._document, name, body | {"spec": spec}))
         return pods
 
     def _is_running(self) -> bool:
@@ -130,9 +130,9 @@ class _Job:
             return 1
         return completions
 
-    def _free_names(self, store: Store) -> Iterator[tuple[int, str]]:
+    def _free_names(self, objects: Objects) -> Iterator[tuple[int, str]]:
         def is_free(name: str) -> bool:
-            return store.get(POD, self.identity.namespace, name) is None
+            return objects.get(POD, self.identity.namespace, name) is None
 
         if not self._indexed:
             names = ((number, f"{self.identity.name}-{number}") for number in count())

@@ -50,7 +50,7 @@ class LeaderWorkerSet:
     def make_worker_sets(self) -> None:
         for index in range(self._replicas if self._size > 1 else 0):
             name = f"{self._name}-{index}"
-            leader = self._offspring.store.get(POD, self._namespace, name)
+            leader = self._offspring.objects.get(POD, self._namespace, name)
             if leader and self._lets_workers_start(leader):
                 labels = {_GROUP_INDEX: str(index), _GROUP_KEY: name_hash(self._namespace, name)}
                 annotations = {f"{_PREFIX}leader-name": name}
@@ -71,7 +71,7 @@ class LeaderWorkerSet:
         annotations: dict[str, str],
     ) -> None:
         name = Identity.of(owner).name
-        exists = self._offspring.store.get(STATEFUL_SET, self._namespace, name)
+        exists = self._offspring.objects.get(STATEFUL_SET, self._namespace, name)
         if exists or is_terminating(self._document):
             return
         template = self._group.mapping(role)

@@ -68,7 +68,7 @@ class Identity(NamedTuple):
         return str(uuid.UUID(bytes=hashlib.sha256(repr(tuple(self)).encode()).digest()[:16]))
 
 
-class Store:
+class Objects:
     """Every document in it has a name, a uid and, unless it is cluster-scoped, a namespace."""
 
     def __init__(self, documents: Sequence[Document]) -> None:

@@ -6,24 +6,24 @@ from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
-from gangline.simulation.control_plane.objects import Identity, Store
+from gangline.simulation.control_plane.objects import Identity, Objects
 
 # A cluster is supported up to 150,000 pods.
 MAX_REPLICAS = 200_000
 
 
 class Offspring:
-    """Adds what controllers make to the store, and remembers for whom."""
+    """Adds what controllers make to `objects`, and remembers for whom."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, objects: Objects) -> None:
+        self.objects = objects
         self.by_owner: defaultdict[Identity, list[Document]] = defaultdict(list)
         self._replicas = 0
 
     def make(
         self, owner: Document, name: str, body: dict[str, Any], *, owned: bool = True
     ) -> Document:
-        made = self.store.create(owner, name, body, owned=owned)
+        made = self.objects.create(owner, name, body, owned=owned)
         self.by_owner[Identity.of(owner)].append(made)
         return made
 

@@ -10,7 +10,7 @@ from gangline.simulation.control_plane.objects import (
     LIMIT_RANGE,
     PRIORITY_CLASS,
     RUNTIME_CLASS,
-    Store,
+    Objects,
 )
 from gangline.text import suggestion
 
@@ -39,11 +39,11 @@ class _ContainerDefaults(NamedTuple):
 
 
 class PodAdmission:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
         self._priority_classes = {known.name: known for known in _SYSTEM_CLASSES}
         global_defaults = []
-        for document in store.of_kind(PRIORITY_CLASS):
+        for document in objects.of_kind(PRIORITY_CLASS):
             fields = Fields(document)
             known = _PriorityClass(
                 fields.integer("value") or 0,
@@ -55,12 +55,12 @@ class PodAdmission:
                 global_defaults.append(known)
         # Of several global defaults, the server takes the lowest.
         self._default_priority = min(global_defaults, default=_PriorityClass(0, ""))
-        self._container_defaults = _container_defaults_by_namespace(store)
+        self._container_defaults = _container_defaults_by_namespace(objects)
         self._missing_runtime_classes: set[str] = set()
 
     def admit(self, pod: Document) -> Document:
         spec = Fields(pod).mapping("spec")
-        is_new = not self._store.is_from_cluster(pod)
+        is_new = not self._objects.is_from_cluster(pod)
         runtime_class = self._runtime_class(spec, is_new)
         changes = {
             "schedulerName": spec.text("schedulerName") or "default-scheduler",
@@ -99,7 +99,7 @@ class PodAdmission:
     def _runtime_class(self, spec: Fields, is_new: bool) -> Fields | None:
         if not (name := spec.text("runtimeClassName")):
             return None
-        if document := self._store.get(RUNTIME_CLASS, "", name):
+        if document := self._objects.get(RUNTIME_CLASS, "", name):
             return Fields(document)
         # Not an error: most classes, such as `nvidia`, have no bearing on placement.
         if is_new and name not in self._missing_runtime_classes:
@@ -149,9 +149,9 @@ def _tolerations(spec: Fields, runtime_class: Fields | None) -> list[dict[str, A
     return tolerations
 
 
-def _container_defaults_by_namespace(store: Store) -> dict[str, _ContainerDefaults]:
+def _container_defaults_by_namespace(objects: Objects) -> dict[str, _ContainerDefaults]:
     by_namespace: dict[str, _ContainerDefaults] = defaultdict(lambda: _ContainerDefaults({}, {}))
-    for limit_range in store.of_kind(LIMIT_RANGE):
+    for limit_range in objects.of_kind(LIMIT_RANGE):
         namespace = limit_range.body["metadata"]["namespace"]
         for item in Fields(limit_range).mapping("spec").mappings("limits"):
             if item.text("type") != "Container":

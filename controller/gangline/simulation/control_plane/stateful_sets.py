@@ -27,7 +27,7 @@ def make_stateful_pods(stateful_set: Document, offspring: Offspring, webhook: Po
     start = spec.mapping("ordinals").count("start") or 0
     for ordinal in range(start, start + offspring.replicas(spec)):
         name = f"{set_name}-{ordinal}"
-        if (pod := offspring.store.get(POD, namespace, name)) is None:
+        if (pod := offspring.objects.get(POD, namespace, name)) is None:
             draft = Document(stateful_set.source, _pod(spec, namespace, name, ordinal))
             pod = offspring.make(stateful_set, name, webhook(draft, ordinal))
         if not Fields(pod).mapping("spec").text("nodeName"):
@@ -64,7 +64,7 @@ def _make_claims(stateful_set: Document, pod_name: str, offspring: Offspring) ->
     spec = Fields(stateful_set).mapping("spec")
     for template in spec.mappings("volumeClaimTemplates"):
         name = f"{_claim_name(template)}-{pod_name}"
-        if offspring.store.get(VOLUME_CLAIM, Identity.of(stateful_set).namespace, name) is None:
+        if offspring.objects.get(VOLUME_CLAIM, Identity.of(stateful_set).namespace, name) is None:
             body = {
                 "apiVersion": "v1",
                 "kind": VOLUME_CLAIM[1],

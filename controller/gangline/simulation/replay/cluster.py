@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.config import Config, QueueConfig
 from gangline.documents import Document
-from gangline.engine.cache.cache import Store
+from gangline.engine.cache.cache import Cache
 from gangline.errors import InputError
 from gangline.model.kinds import NODE, POD
 from gangline.model.nodes import Node
@@ -27,20 +27,20 @@ def build_cluster(
     simulator = Simulator(replace(config, queue=_QUEUE), config.scheduler_names)
     # Nobody reads the messages of waiting groups.
     simulator.scheduler.queue.refresh_limit = 0
-    store = simulator.scheduler.store
+    cache = simulator.scheduler.cache
     simulator.load(admit(manifests))
-    _keep_running_pods(store)
+    _keep_running_pods(cache)
     for node in nodes:
-        store.observe(NODE, node.name, node)
-    if not store.cluster.nodes.allocatable(GPU).any():
+        cache.observe(NODE, node.name, node)
+    if not cache.cluster.nodes.allocatable(GPU).any():
         raise InputError(f"--cluster: no Node has {GPU} in status.allocatable")
     return simulator
 
 
-def _keep_running_pods(store: Store) -> None:
+def _keep_running_pods(cache: Cache) -> None:
     """The manifests' clock is not the history's, so their pods are there for good or not at all."""
-    for key, pod in list(store.pods.items()):
+    for key, pod in list(cache.pods.items()):
         if pod.holds_room and not pod.terminating:
-            store.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))
+            cache.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))
         else:
-            store.observe(POD, key, None)
+            cache.observe(POD, key, None)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
-from gangline.engine.placement.request import Branch
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.request import GroupRequest
 from gangline.plugin import Bools
 
-# A cohort's index, and a node.
+# A pod set's index, and a node.
 Step = tuple[int, int]
 
 # What may be spent on wrong turns while a solver's plan is put in order.
@@ -22,7 +22,7 @@ class Backtracker:
     """Tries every order and every node, and each set of placements once. It can be paused."""
 
     def __init__(
-        self, options: Callable[[Board], Iterator[Step]], goal: Callable[[Board], bool]
+        self, options: Callable[[Assignment], Iterator[Step]], goal: Callable[[Assignment], bool]
     ) -> None:
         self.work = 0
         self._options = options
@@ -31,10 +31,10 @@ class Backtracker:
         self._untried: list[Iterator[Step]] = []
         self._seen: set[int] = set()
 
-    def run(self, board: Board, work: int) -> bool | None:
-        """True with the goal on the board, False if there is none, None if the work is used up."""
-        mark, limit = board.mark(), self.work + work
-        self._resume(board)
+    def run(self, assignment: Assignment, work: int) -> bool | None:
+        """Returns True with the goal placed, False if it is out of reach, None if work ran out."""
+        mark, limit = assignment.mark(), self.work + work
+        self._resume(assignment)
         stale = len(self._untried)
         state = sum(map(_fingerprint, self._path))
         while self._untried and self.work < limit:
@@ -43,102 +43,108 @@ class Backtracker:
                 self._untried.pop()
                 if self._path:
                     state -= _fingerprint(self._path.pop())
-                    board.undo(board.mark() - 1)
+                    assignment.undo(assignment.mark() - 1)
             elif (reached := state + _fingerprint(step)) not in self._seen:
-                cohort = board.root.cohorts[step[0]]
+                pod_set = assignment.root.pod_sets[step[0]]
                 # Options that were listed before a pause may have closed since.
-                if len(self._untried) <= stale and not board.fit(cohort).open[step[1]]:
+                if len(self._untried) <= stale and not assignment.fit(pod_set).open[step[1]]:
                     continue
                 state = reached
                 self._seen.add(state)
                 self._path.append(step)
-                board.place(cohort, [step[1]])
-                if self._goal(board):
+                assignment.place(pod_set, [step[1]])
+                if self._goal(assignment):
                     return True
-                self._untried.append(self._options(board))
-                self.work += step_cost(board)
-        board.undo(mark)
+                self._untried.append(self._options(assignment))
+                self.work += step_cost(assignment)
+        assignment.undo(mark)
         return None if self._untried else False
 
-    def _resume(self, board: Board) -> None:
-        mark = board.mark()
+    def _resume(self, assignment: Assignment) -> None:
+        mark = assignment.mark()
         for index, row in self._path:
-            cohort = board.root.cohorts[index]
-            if not board.fit(cohort).open[row]:
+            pod_set = assignment.root.pod_sets[index]
+            if not assignment.fit(pod_set).open[row]:
                 # The cluster changed under the search while it was paused.
-                board.undo(mark)
+                assignment.undo(mark)
                 self._path, self._untried, self._seen = [], [], set()
                 break
-            board.place(cohort, [row])
-        self._untried = self._untried or [self._options(board)]
+            assignment.place(pod_set, [row])
+        self._untried = self._untried or [self._options(assignment)]
 
 
-def step_cost(board: Board) -> int:
+def step_cost(assignment: Assignment) -> int:
     """Work is counted in passes of the filters over up to a few thousand nodes."""
-    return len(board.root.cohorts) * (1 + board.nodes.size // 4096)
+    return len(assignment.root.pod_sets) * (1 + assignment.nodes.size // 4096)
 
 
 def exhaustive() -> Backtracker:
-    return Backtracker(_every_step, lambda board: board.whole(board.root))
+    return Backtracker(_every_step, lambda assignment: assignment.whole(assignment.root))
 
 
-def _every_step(board: Board) -> Iterator[Step]:
-    # The options are worked out now, because the board will be another when they are read.
-    room = Room(board, board.root)
+def _every_step(assignment: Assignment) -> Iterator[Step]:
+    # The options are worked out now, because the assignment will be another when they are read.
+    bounds = Bounds(assignment)
     options = []
-    if room.most(board.root):
-        for leaf, within in _leaves(board, board.root, None):
-            for cohort in filter(board.remaining, leaf.cohorts):
-                allowed = room.fits[cohort].open
+    if bounds.most(assignment.root):
+        for leaf, within in _leaves(assignment, assignment.root, None):
+            for pod_set in filter(assignment.remaining, leaf.pod_sets):
+                allowed = bounds.fits[pod_set].open
                 rows = np.flatnonzero(allowed if within is None else allowed & within)
-                options.append((cohort.index, rows[np.argsort(-board.scores(cohort).first[rows])]))
+                options.append(
+                    (pod_set.index, rows[np.argsort(-assignment.scores(pod_set).first[rows])])
+                )
     options.sort(key=lambda option: len(option[1]))
     return ((index, int(row)) for index, rows in options for row in rows)
 
 
 def _leaves(
-    board: Board, branch: Branch, within: Bools | None
-) -> Iterator[tuple[Branch, Bools | None]]:
-    within = board.confined(branch, within)
-    if not branch.composite:
-        yield branch, within
-    for child in branch.children:
-        yield from _leaves(board, child, within)
+    assignment: Assignment, request: GroupRequest, within: Bools | None
+) -> Iterator[tuple[GroupRequest, Bools | None]]:
+    within = assignment.confined(request, within)
+    if not request.composite:
+        yield request, within
+    for child in request.children:
+        yield from _leaves(assignment, child, within)
 
 
-def confirm(board: Board, rows: list[list[int]]) -> bool:
-    """Put a solver's plan on the empty board, in an order that every filter accepts."""
-    placed = _place_counted(board, rows) and _place_in_order(board, rows)
-    if placed and board.whole(board.root) and board.keeps_domains():
+def confirm(assignment: Assignment, rows: list[list[int]]) -> bool:
+    """Put a solver's plan on the empty assignment, in an order that every filter accepts."""
+    placed = _place_counted(assignment, rows) and _place_in_order(assignment, rows)
+    if placed and assignment.whole(assignment.root) and assignment.keeps_domains():
         return True
-    board.undo()
+    assignment.undo()
     return False
 
 
-def _place_counted(board: Board, rows: list[list[int]]) -> bool:
+def _place_counted(assignment: Assignment, rows: list[list[int]]) -> bool:
     return all(
-        board.try_place(cohort, chosen, cohort.pods[: len(chosen)])
-        for cohort, chosen in zip(board.root.cohorts, rows, strict=True)
-        if chosen and not cohort.stakes
+        assignment.try_place(pod_set, chosen, pod_set.pods[: len(chosen)])
+        for pod_set, chosen in zip(assignment.root.pod_sets, rows, strict=True)
+        if chosen and not pod_set.stateful
     )
 
 
-def _place_in_order(board: Board, rows: list[list[int]]) -> bool:
+def _place_in_order(assignment: Assignment, rows: list[list[int]]) -> bool:
     members = sum(map(len, rows))
-    cohorts = [cohort for cohort in board.root.cohorts if cohort.stakes and rows[cohort.index]]
+    pod_sets = [
+        pod_set for pod_set in assignment.root.pod_sets if pod_set.stateful and rows[pod_set.index]
+    ]
     # A pod that needs company goes as soon as it can: it may be one that only the first pod can be.
-    cohorts.sort(key=lambda cohort: not cohort.pods[0].peers.affinity)
+    pod_sets.sort(key=lambda pod_set: not pod_set.pods[0].peers.affinity)
 
-    def planned_steps(board: Board) -> Iterator[Step]:
-        for cohort in filter(board.remaining, cohorts):
-            left = Counter(rows[cohort.index])
-            left.subtract(board.rows(cohort))
+    def planned_steps(assignment: Assignment) -> Iterator[Step]:
+        for pod_set in filter(assignment.remaining, pod_sets):
+            left = Counter(rows[pod_set.index])
+            left.subtract(assignment.rows(pod_set))
             if wanted := [row for row, count in left.most_common() if count]:
-                allowed = board.fit(cohort).open[wanted]
-                yield from ((cohort.index, row) for row in np.array(wanted)[allowed].tolist())
+                allowed = assignment.fit(pod_set).open[wanted]
+                yield from ((pod_set.index, row) for row in np.array(wanted)[allowed].tolist())
 
-    search = Backtracker(planned_steps, lambda board: board.placed == members)
-    return not cohorts or bool(search.run(board, members * step_cost(board) + _ORDERING_WORK))
+    search = Backtracker(planned_steps, lambda assignment: assignment.placed == members)
+    return not pod_sets or bool(
+        search.run(assignment, members * step_cost(assignment) + _ORDERING_WORK)
+    )
 
 
 def _fingerprint(step: Step) -> int:

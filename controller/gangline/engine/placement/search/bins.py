@@ -25,7 +25,7 @@ class Bin:
 class Binning:
     bins: list[Bin]
     size_of: Ints
-    """Each cohort's size: cohorts that take the same of every supply have the same."""
+    """Each pod set's size: pod sets that take the same of every supply have the same."""
 
 
 def bin_nodes(problem: Problem, rows: Ints) -> Binning:

@@ -1,4 +1,4 @@
-"""A placement problem, written as a mixed-integer program over cohorts and bins of nodes."""
+"""A placement problem, written as a mixed-integer program over pod sets and bins of nodes."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,7 @@ class Formulation:
         """Per tier, a switch for each preferred domain that no running member is in."""
         self._problem = problem
         self._binning = binning
-        # Per cohort: how many of its pods go to a bin, by the bin's index.
+        # Per pod set: how many of its pods go to a bin, by the bin's index.
         self._placed: list[dict[int, int]] = [{} for _ in problem.counts]
         self._loads: dict[int, list[int]] = {}
         for index, each in enumerate(binning.bins):
@@ -34,19 +34,19 @@ class Formulation:
             else:
                 self._add_spread(relation)
 
-    def members(self, cohorts: Iterable[int]) -> list[int]:
-        return [variable for cohort in cohorts for variable in self._placed[cohort].values()]
+    def members(self, pod_sets: Iterable[int]) -> list[int]:
+        return [variable for pod_set in pod_sets for variable in self._placed[pod_set].values()]
 
-    def by_domain(self, cohorts: Iterable[int], ids: Ints) -> dict[int, list[int]]:
+    def by_domain(self, pod_sets: Iterable[int], ids: Ints) -> dict[int, list[int]]:
         grouped: dict[int, list[int]] = {}
-        for cohort in cohorts:
-            for index, variable in self._placed[cohort].items():
+        for pod_set in pod_sets:
+            for index, variable in self._placed[pod_set].items():
                 if (domain := int(ids[self._binning.bins[index].rows[0]])) >= 0:
                     grouped.setdefault(domain, []).append(variable)
         return grouped
 
     def rows_of(self, values: Ints) -> list[list[int]]:
-        """The solution as a node for each pod, by cohort."""
+        """The solution as a node for each pod, by pod set."""
         rows: list[list[int]] = [[] for _ in self._placed]
         for index, each in enumerate(self._binning.bins):
             seats: dict[int, list[int]] = {}
@@ -54,41 +54,41 @@ class Formulation:
                 loads = np.repeat(each.patterns, values[self._loads[index]], axis=0)
                 nodes = each.rows[: len(loads)]
                 seats = {size: np.repeat(nodes, n).tolist() for size, n in enumerate(loads.T)}
-            for cohort, placed in enumerate(self._placed):
+            for pod_set, placed in enumerate(self._placed):
                 count = int(values[placed[index]]) if index in placed else 0
-                free = seats.get(int(self._binning.size_of[cohort]), [int(each.rows[0])] * count)
-                rows[cohort] += free[:count]
+                free = seats.get(int(self._binning.size_of[pod_set]), [int(each.rows[0])] * count)
+                rows[pod_set] += free[:count]
                 del free[:count]
         return rows
 
     def _add_bin(self, index: int, each: Bin) -> None:
         problem, program, row = self._problem, self.program, each.rows[0]
         here = {}
-        for cohort in np.flatnonzero(problem.slots[:, row]).tolist():
-            most = min(problem.counts[cohort], problem.slots[cohort, each.rows].sum())
-            here[cohort] = self._placed[cohort][index] = program.variable(most)
+        for pod_set in np.flatnonzero(problem.slots[:, row]).tolist():
+            most = min(problem.counts[pod_set], problem.slots[pod_set, each.rows].sum())
+            here[pod_set] = self._placed[pod_set][index] = program.variable(most)
         if each.patterns is None:
             self._add_node(row, here)
             return
         loads = self._loads[index] = [program.variable(len(each.rows)) for _ in each.patterns]
         program.row(total(loads), at_most=len(each.rows))
         for size, seats in enumerate(each.patterns.T.tolist()):
-            if pods := [x for cohort, x in here.items() if self._binning.size_of[cohort] == size]:
+            if pods := [x for pod_set, x in here.items() if self._binning.size_of[pod_set] == size]:
                 offered = {load: -count for load, count in zip(loads, seats, strict=True) if count}
                 program.row({**total(pods), **offered}, at_most=0)
 
     def _add_node(self, row: int, here: dict[int, int]) -> None:
-        """`here` has the variable of each cohort that may use the node."""
+        """`here` has the variable of each pod set that may use the node."""
         problem, program = self._problem, self.program
         for need, free in zip(problem.need.T, problem.free[:, row].tolist(), strict=True):
             if sum(int(need[c]) * int(program.upper[x]) for c, x in here.items()) > free:
                 scale = min(1, ROW_SCALE / max(free, 1))
-                terms = {x: need[cohort] * scale for cohort, x in here.items() if need[cohort]}
+                terms = {x: need[pod_set] * scale for pod_set, x in here.items() if need[pod_set]}
                 program.row(terms, at_most=free * scale)
 
     def _add_tree(self, tree: Tree, started: int) -> None:
         program, counts = self.program, self._problem.counts
-        size = int(counts[tree.cohorts].sum())
+        size = int(counts[tree.pod_sets].sum())
         if tree.composite:
             children = [program.variable() for _ in tree.children]
             for child, switch in zip(tree.children, children, strict=True):
@@ -96,21 +96,21 @@ class Formulation:
                 self._add_tree(child, switch)
             program.row({**total(children), started: -tree.need}, at_least=0)
         else:
-            for cohort in tree.cohorts:
-                program.only_if(self.members([cohort]), started, counts[cohort])
-            for cohorts, need in ((tree.cohorts, tree.need), *tree.quotas):
-                program.row({**total(self.members(cohorts)), started: -need}, at_least=0)
+            for pod_set in tree.pod_sets:
+                program.only_if(self.members([pod_set]), started, counts[pod_set])
+            for pod_sets, need in ((tree.pod_sets, tree.need), *tree.role_minimums):
+                program.row({**total(self.members(pod_sets)), started: -need}, at_least=0)
         # The root's required domain is the region itself.
         if tree.required is not None and tree is not self._problem.tree:
             chosen = []
-            for variables in self.by_domain(tree.cohorts, tree.required).values():
+            for variables in self.by_domain(tree.pod_sets, tree.required).values():
                 chosen.append(switch := program.variable())
                 program.only_if(variables, switch, size)
                 program.row({**total(variables), switch: -tree.least}, at_least=0)
             program.row({**total(chosen), started: -1}, at_most=0)
         for level in tree.preferred:
             switches = self.spans.setdefault(level.tier, [])
-            for domain, variables in self.by_domain(tree.cohorts, level.ids).items():
+            for domain, variables in self.by_domain(tree.pod_sets, level.ids).items():
                 if domain not in level.occupied:
                     switches.append(program.variable())
                     program.only_if(variables, switches[-1], size)

@@ -18,7 +18,7 @@ class Status(Enum):
     STOPPED = auto()
 
 
-class Result(NamedTuple):
+class Solution(NamedTuple):
     status: Status
     values: Ints | None
     nodes: int
@@ -55,7 +55,9 @@ class Program:
         most = min(most, sum(self.upper[each] for each in variables))
         self.row({**total(variables), switch: -most}, at_most=0)
 
-    def minimise(self, objective: Terms, max_nodes: int, seconds: float, gap: float = 0) -> Result:
+    def minimise(
+        self, objective: Terms, max_nodes: int, seconds: float, gap: float = 0
+    ) -> Solution:
         # Imported late: most runs never search.
         import highspy
 
@@ -84,7 +86,7 @@ class Program:
         )
         if added == highspy.HighsStatus.kError:
             # It refuses huge coefficients, and would go on to solve the program without its rows.
-            return Result(Status.STOPPED, None, 0)
+            return Solution(Status.STOPPED, None, 0)
         highs.run()
 
         info = highs.getInfo()
@@ -95,4 +97,4 @@ class Program:
         values = None
         if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
             values = np.rint(highs.getSolution().col_value).astype(np.int64)
-        return Result(status, values, max(0, int(info.mip_node_count)))
+        return Solution(status, values, max(0, int(info.mip_node_count)))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gangline.engine.placement.assignment import Board
-from gangline.engine.placement.bounds import Room
+from gangline.engine.placement.assignment import Assignment
+from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.domains import required_domains
-from gangline.engine.placement.request import Branch
+from gangline.engine.placement.request import GroupRequest
 from gangline.plugin import Apart, Bools, Floats, Ints, Near, Relation, Spread
 
 Quality = tuple[int, ...]
@@ -27,14 +27,14 @@ class Level:
 
 @dataclass(slots=True)
 class Tree:
-    cohorts: list[int]
+    pod_sets: list[int]
     need: int
     least: int
     composite: bool
     children: list["Tree"]
     required: Ints | None
     preferred: list[Level]
-    quotas: list[tuple[list[int], int]]
+    role_minimums: list[tuple[list[int], int]]
 
     def walk(self) -> Iterator["Tree"]:
         yield self
@@ -45,11 +45,11 @@ class Tree:
 @dataclass(slots=True)
 class Problem:
     counts: Ints
-    """Per cohort."""
+    """Per pod set."""
     slots: Ints
-    """Cohorts by nodes."""
+    """Pod sets by nodes."""
     need: Ints
-    """Cohorts by supplies."""
+    """Pod sets by supplies."""
     free: Ints
     """Supplies by nodes."""
     tree: Tree
@@ -76,23 +76,23 @@ class Problem:
 
 
 def pose(
-    board: Board, to_beat: Quality | None, scaled: bool = True
+    assignment: Assignment, to_beat: Quality | None, scaled: bool = True
 ) -> tuple[Problem, dict[Hashable, Ints]]:
-    """The board must be empty. Also returns what is free of each of the problem's supplies."""
-    root = board.root
-    room = Room(board, root)
-    counts = np.array([len(cohort.pods) for cohort in root.cohorts])
-    slots = np.minimum([room.fits[cohort].slots for cohort in root.cohorts], counts[:, None])
-    tree = _tree(board, root, slots)
+    """The assignment must be empty. Also returns what is free of each of the problem's supplies."""
+    root = assignment.root
+    bounds = Bounds(assignment, root)
+    counts = np.array([len(pod_set.pods) for pod_set in root.pod_sets])
+    slots = np.minimum([bounds.fits[pod_set].slots for pod_set in root.pod_sets], counts[:, None])
+    tree = _tree(assignment, root, slots)
 
     needs: dict[Hashable, Ints] = {}
     supplies: dict[Hashable, Ints] = {}
-    for cohort in root.cohorts:
-        for demand in room.fits[cohort].demands:
+    for pod_set in root.pod_sets:
+        for demand in bounds.fits[pod_set].demands:
             need = needs.setdefault(demand.name, np.zeros(len(counts), np.int64))
-            need[cohort.index] = demand.need if slots[cohort.index].any() else 0
+            need[pod_set.index] = demand.need if slots[pod_set.index].any() else 0
             supplies[demand.name] = np.maximum(supplies.get(demand.name, demand.free), demand.free)
-    free = np.zeros((len(needs), board.nodes.size), np.int64)
+    free = np.zeros((len(needs), assignment.nodes.size), np.int64)
     for position, (name, need) in enumerate(needs.items()):
         free[position] = np.maximum(supplies[name], 0)
         if not scaled:
@@ -103,54 +103,54 @@ def pose(
         everything = sum(map(int.__mul__, need.tolist(), counts.tolist()))
         free[position] = np.minimum(free[position] // unit, min(everything, 2**62))
 
-    everywhere = np.arange(board.nodes.size)
+    everywhere = np.arange(assignment.nodes.size)
     problem = Problem(
         counts,
         slots,
         np.array(list(needs.values()), np.int64).reshape(len(needs), len(counts)).T,
         free,
         tree,
-        _relations(board),
+        _relations(assignment),
         [
             (everywhere if region.nodes is None else np.flatnonzero(region.nodes), region.most)
-            for region in required_domains(room, root, None)
+            for region in required_domains(bounds, root, None)
         ],
-        board.scores(max(root.cohorts, key=lambda cohort: len(cohort.pods))).first,
+        assignment.scores(max(root.pod_sets, key=lambda pod_set: len(pod_set.pods))).first,
         to_beat,
     )
     return problem, supplies
 
 
-def _tree(board: Board, branch: Branch, slots: Ints) -> Tree:
-    cohorts = [cohort.index for cohort in branch.cohorts]
-    allowed: Bools | None = board.confined(branch, None)
+def _tree(assignment: Assignment, request: GroupRequest, slots: Ints) -> Tree:
+    pod_sets = [pod_set.index for pod_set in request.pod_sets]
+    allowed: Bools | None = assignment.confined(request, None)
     if allowed is not None:
-        slots[cohorts] *= allowed
+        slots[pod_sets] *= allowed
     return Tree(
-        cohorts,
-        branch.need,
-        board.least(branch),
-        branch.composite,
-        [_tree(board, child, slots) for child in branch.children],
-        branch.required.ids if branch.required else None,
+        pod_sets,
+        request.need,
+        assignment.least(request),
+        request.composite,
+        [_tree(assignment, child, slots) for child in request.children],
+        request.required.ids if request.required else None,
         [
             Level(
-                level.ids, frozenset(level.ids[branch.running].tolist()), (branch.depth, position)
+                level.ids, frozenset(level.ids[request.running].tolist()), (request.depth, position)
             )
-            for position, level in enumerate(branch.preferred)
+            for position, level in enumerate(request.preferred)
         ],
-        [([cohort.index for cohort in among], need) for among, need in branch.quotas],
+        [([pod_set.index for pod_set in among], need) for among, need in request.role_minimums],
     )
 
 
-def _relations(board: Board) -> list[Relation]:
-    evaluator, cohorts = board.evaluator, board.root.cohorts
+def _relations(assignment: Assignment) -> list[Relation]:
+    evaluator, pod_sets = assignment.evaluator, assignment.root.pod_sets
     relations: list[Relation] = []
     for call in evaluator.plugins.relate:
-        if any(call.plugin in cohort.stakes for cohort in cohorts):
-            pods = [cohort.pods[0] for cohort in cohorts]
+        if any(call.plugin in pod_set.stateful for pod_set in pod_sets):
+            pods = [pod_set.pods[0] for pod_set in pod_sets]
             found: list[Relation] = call.many((Apart, Near, Spread), pods, evaluator.cluster)
             for relation in found:
-                call.check_array(relation.domains, "i", board.nodes.size)
+                call.check_array(relation.domains, "i", assignment.nodes.size)
             relations += deepcopy(found)
     return relations

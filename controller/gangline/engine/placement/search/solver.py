@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gangline.config import SearchConfig
 from gangline.engine.placement.search.bins import bin_nodes
 from gangline.engine.placement.search.formulation import Formulation
-from gangline.engine.placement.search.milp import Result, Status, Terms, total
+from gangline.engine.placement.search.milp import Solution, Status, Terms, total
 from gangline.engine.placement.search.problem import Problem, Quality
 from gangline.plugin import Bools, Ints
 
@@ -22,7 +22,7 @@ _IMPROVING_SHARE = 0.1
 @dataclass(slots=True)
 class Answer:
     rows: list[list[int]] | None = None
-    """A node for each pod that is placed, by cohort. The filters have yet to confirm it."""
+    """A node for each pod that is placed, by pod set. The filters have yet to confirm it."""
     complete: bool = True
     """Whether everything was searched, so that no rows means that there is no placement."""
     evicted: Bools | None = None
@@ -109,7 +109,7 @@ class _Solver:
             self._best, self._answer.rows = quality, placed
             self._settle_soon()
 
-    def _minimise(self, model: Formulation, aim: Terms, share: float) -> Result:
+    def _minimise(self, model: Formulation, aim: Terms, share: float) -> Solution:
         nodes = min(self._nodes_left, int(self._budget.solver_nodes * share))
         seconds = min(self._deadline - time.monotonic(), self._budget.timeout_seconds * share)
         result = model.program.minimise(aim, nodes, seconds)
@@ -119,7 +119,7 @@ class _Solver:
     def _quality(self, placed: list[list[int]]) -> Quality:
         spans = dict.fromkeys(sorted(self._occupied), 0)
         for tree in self._problem.tree.walk():
-            rows = [row for cohort in tree.cohorts for row in placed[cohort]]
+            rows = [row for pod_set in tree.pod_sets for row in placed[pod_set]]
             for level in tree.preferred:
                 spans[level.tier] += len(level.occupied.union(level.ids[rows].tolist()))
         return (-sum(map(len, placed)), *spans.values())

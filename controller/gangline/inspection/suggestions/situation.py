@@ -6,7 +6,7 @@ from gangline.inspection.obstacles import Obstacles
 from gangline.model.groups import GroupKey
 
 
-class Case:
+class Situation:
     def __init__(
         self,
         documents: list[Document],
@@ -17,11 +17,11 @@ class Case:
     ) -> None:
         """The scheduler has run on `documents`, and gave the group `message`."""
         self.documents = documents
-        self.store = store = scheduler.store
+        self.cache = cache = scheduler.cache
         self.root = root
         self.obstacles = obstacles
         self.message = message
-        self.members = [pod for pod in scheduler.store.groups.members_under(root) if pod.live]
-        self.waiting = [pod for pod in self.members if pod.key not in store.cluster.placed]
-        keys = (key for key, _ in store.groups.tree(root) if not key.lone)
-        self.groups = [group for key in keys if (group := store.groups.get(key))]
+        self.members = [pod for pod in scheduler.cache.groups.members_under(root) if pod.live]
+        self.waiting = [pod for pod in self.members if pod.key not in cache.cluster.placed]
+        keys = (key for key, _ in cache.groups.tree(root) if not key.lone)
+        self.groups = [group for key in keys if (group := cache.groups.get(key))]
