@@ -76,6 +76,6 @@ class Driver:
     def condition(self, name):
         """The PodScheduled condition that a waiting pod would be given, or None."""
         store = self.scheduler.cache
-        root = store.groups.lineage(store.groups.key_of(store.pods[f"default/{name}"])).root
+        root = store.groups.root_of(store.pods[f"default/{name}"])
         told = report(self.scheduler, root).pods
         return next((condition for pod, condition in told if pod.name == name), None)

@@ -6,7 +6,7 @@ import msgspec
 
 from e2e.bench.contenders import SCHEDULER_NAME
 from gangline.config import Config
-from gangline.engine.decisions import Plan, SolveRequest
+from gangline.engine.decisions import Pause, Plan, SolveRequest
 from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import feeds
 
@@ -34,7 +34,7 @@ class Engine:
             if isinstance(decision.outcome, SolveRequest):
                 self.searched = True
                 scheduler.answer(decision.key, decision.outcome.solve())
-            elif decision.outcome:
+            elif not isinstance(decision.outcome, Pause):
                 outcomes.append(decision.outcome)
                 if isinstance(decision.outcome, Plan):
                     scheduler.settle(decision.outcome, (), "", 0)

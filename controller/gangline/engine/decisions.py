@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from enum import Enum, StrEnum, auto
+from typing import Any, NamedTuple, Self
 
+from gangline.engine.events import Event
+from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.model.attempts import Attempt
 from gangline.model.groups import Group
 from gangline.model.pods import Pod, Shape
@@ -31,23 +33,28 @@ class RoomNeeded(NamedTuple):
 
     shapes: tuple[tuple[Shape, int], ...]
     members: int
-    evicts_below: int | None = None
+    scope: VictimScope = NOBODY
+    """The pods whose room counts as free, because the group would evict them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
     reason: Reason
     message: str
-    wanted: RoomNeeded | None = None
-    """Set if changes to the cluster could help. Otherwise only a change to the group can."""
-    wants_company: bool = False
-    """Whether the arrival of another pod could help."""
-    wants_hold: bool = False
-    """Whether it would hold room, if the share of the cluster for holds were not taken."""
+    needed: RoomNeeded | None = None
+    """It is set if freed room could help."""
+    wakes_on: tuple[type[Event], ...] = ()
+    """The other events that could help. A change to the group itself always wakes it."""
     retry_at: float = math.inf
     """When the passing of time alone could change the verdict."""
     nominated: bool = False
     """Whether it has nodes, and waits only for pods to leave them."""
+
+    def until(self, time: float) -> Self:
+        return replace(self, retry_at=min(self.retry_at, time))
+
+    def or_until(self, event: type[Event]) -> Self:
+        return replace(self, wakes_on=(*self.wakes_on, event))
 
 
 class Placement(NamedTuple):
@@ -69,8 +76,6 @@ class Plan:
     repairs: Attempt | None = None
     """The half-started attempt that it continues."""
     dry_run_first: bool = False
-    epoch: int = 0
-    """The scheduler's count of outside changes when the plan was last checked."""
 
 
 @dataclass(slots=True, eq=False)
@@ -102,4 +107,13 @@ class SolveRequest:
     solve: Callable[[], Any]
 
 
-Outcome = Plan | Eviction | Release | SolveRequest | Waiting | None
+class Pause(Enum):
+    """A cycle that reached no verdict, and needs nothing from outside the engine to go on."""
+
+    SLICE_OVER = auto()
+    """Its backtracking gives way to the other groups that are ready."""
+    AWAITING_TURN = auto()
+    """An equal preemptor is looking for victims."""
+
+
+Outcome = Plan | Eviction | Release | SolveRequest | Waiting | Pause

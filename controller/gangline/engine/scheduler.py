@@ -1,18 +1,21 @@
-"""The engine's front: objects and time go in, and decisions come out."""
+"""The engine's facade: objects and time go in, and decisions come out."""
 
-import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
-from gangline.engine.cycle.run import Context, Result, run_cycle
+from gangline.engine.cache.reservations import Purpose, Reservation
+from gangline.engine.cycle.run import CycleContext, CycleResult, run_cycle
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import (
     Eviction,
     Outcome,
+    Pause,
     Plan,
     Reason,
     Release,
@@ -20,20 +23,29 @@ from gangline.engine.decisions import (
     SolveRequest,
     Waiting,
 )
+from gangline.engine.events import (
+    ClusterChanged,
+    Events,
+    GroupChanged,
+    HoldEnded,
+    RulesChanged,
+    StatusChanged,
+)
 from gangline.engine.framework.calls import HookCall, PluginError
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.search.solver import Answer
-from gangline.engine.placement.validate import objection_to
-from gangline.engine.preemption.interrupted import Interruptions
+from gangline.engine.placement.strategy import Placer
+from gangline.engine.placement.validate import PlanValidator
+from gangline.engine.precedence.searches import SearchesInFlight
+from gangline.engine.preemption.interrupted import InterruptedEvictions
 from gangline.engine.preemption.running import RunningPods
-from gangline.engine.promises import Promises
 from gangline.engine.recovery.tracker import Recovery
-from gangline.engine.scheduling_queue.deference import Deference
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
-from gangline.engine.scheduling_queue.hints import RoomHints
-from gangline.engine.scheduling_queue.queue import Entry, SchedulingQueue
+from gangline.engine.scheduling_queue.entry import Entry
+from gangline.engine.scheduling_queue.hints import QueueingHints
+from gangline.engine.scheduling_queue.queue import SchedulingQueue
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
@@ -43,7 +55,7 @@ from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
 
 # A victim counts as leaving for this long before the watch shows that it is.
 _EVICTING_SECONDS = 60
-_FINISH_RETRY_SECONDS = 10
+_INCOMPLETE = (Reason.WAITING_FOR_GROUP, Reason.WAITING_FOR_TEMPLATE, Reason.WAITING_FOR_MEMBERS)
 
 _log = get_logger(__name__)
 
@@ -66,19 +78,26 @@ class Scheduler:
     ) -> None:
         """It schedules the pods whose `schedulerName` is in `names`, or all if that is None."""
         self.config = config
-        self.plugins = Plugins(config, tracer, extra_plugins)
-        self.cache = Cache(config, self.plugins, self.owns)
-        self.evaluator = Evaluator(self.plugins, self.cache.cluster)
-        running = RunningPods(self.cache, self.evaluator, self._schedules_as_itself)
-        hints = RoomHints(self.cache, self.evaluator, running)
-        self.queue = SchedulingQueue(config.queue, hints, self.cache.signals)
-        self._promises = Promises(self.cache, self.queue)
-        self._context = Context(self.cache, self.evaluator, running, config, tracer)
-        self.recovery = Recovery(self.cache, config.binding, self.owns)
-        self._deference = Deference(config.search.patience_seconds)
         self._names = names
-        self._interruptions = Interruptions(self.cache)
-        self._finish_at = math.inf
+        self._tracer = tracer
+        events = self._events = Events()
+        self.plugins = Plugins(config, tracer, extra_plugins, events)
+        cache = self.cache = Cache(config, self.plugins, self.owns, events)
+        evaluator = self.evaluator = Evaluator(self.plugins, cache.cluster, events)
+        running = RunningPods(cache, evaluator, names or config.scheduler_names)
+        self.queue = SchedulingQueue(config.queue, QueueingHints(cache, evaluator, running), events)
+        self.recovery = Recovery(cache, config.binding)
+        self._searches = SearchesInFlight(config.search.patience_seconds)
+        self._validator = PlanValidator(cache, evaluator)
+        self._interrupted = InterruptedEvictions(cache)
+        placer = Placer(config.search)
+        self._context = CycleContext(
+            cache, evaluator, running, placer, self._searches, config, tracer
+        )
+        self._changed: dict[GroupKey, None] = {}
+        self._outdated: dict[GroupKey, None] = {}
+        events.subscribe(self._note_change, GroupChanged)
+        events.subscribe(lambda event: self._outdated.setdefault(event.root), StatusChanged)
 
     def owns(self, pod: Pod) -> bool:
         return self._names is None or pod.scheduler in self._names
@@ -86,11 +105,7 @@ class Scheduler:
     def serves(self, scheduler_name: str) -> bool:
         return self._names is None or scheduler_name in self._names
 
-    def _schedules_as_itself(self, pod: Pod) -> bool:
-        return pod.scheduler in (self._names or self.config.scheduler_names)
-
-    def next_due(self) -> float:
-        return min(self.queue.next_due(), self.recovery.next_due(), self._finish_at)
+    # What goes in
 
     def tell_plugin(self, call: HookCall, topic: Topic, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
@@ -101,34 +116,44 @@ class Scheduler:
         except PluginError as error:
             _log.exception("A plugin failed", error=str(error), about=str(topic.key))
             self.plugins.quarantine.begin(call.plugin, topic, call.hook, error.__cause__)
-        self.evaluator.plugin_changed(call.plugin)
+        if call.plugin in self.plugins.cached:
+            self._events.publish(RulesChanged())
         self.cache.cluster.touch()
-        self.cache.changed_outside()
+        self._events.publish(ClusterChanged())
+
+    # What comes out
 
     def step(self, now: float) -> Decision | None:
-        """Run one cycle, if any group is due for one. A plan is assumed at once."""
-        if decision := self._finish_evictions(now):
-            return decision
+        """Make the next decision, if any is due. A plan is assumed at once."""
+        if pods := self._interrupted.due(now):
+            self._count_as_leaving(pods, now)
+            return Decision(self.cache.groups.key_of(pods[0]), Eviction(pods))
         self._follow_changes(now)
         if release := self.recovery.next_release(now, self.queue.busy):
-            with self._context.tracer.span("cycle", group=str(release.group.key)) as span:
+            with self._tracer.span("cycle", group=str(release.group.key)) as span:
                 span.set(outcome=label(release))
                 return Decision(release.group.key, release, span.ref)
+        # Looking for a release may have ended the urgency of a half-started gang.
         self._follow_changes(now)
-        while (
-            (entry := self.queue.pop(now))
-            and not entry.cycles.underway
-            and (until := self._deference.until(entry.queued, now))
-        ):
-            self.queue.defer(entry, until)
-        if entry is None:
+        if (entry := self._next_entry(now)) is None:
             return None
-        with self._context.tracer.span("cycle", group=str(entry.key)) as span:
+        with self._tracer.span("cycle", group=str(entry.key)) as span:
             outcome = self._record(entry, self._decide(entry, now), now)
             span.set(outcome=label(outcome))
             if isinstance(outcome, Waiting):
                 span.set(message=outcome.message)
             return Decision(entry.key, outcome, span.ref)
+
+    def next_due(self) -> float:
+        """When `step` will have something to decide, if nothing happens before."""
+        return min(self.queue.next_due(), self.recovery.next_due(), self._interrupted.next_due)
+
+    def take_outdated(self) -> Collection[GroupKey]:
+        """The trees whose status may have changed since the last call."""
+        outdated, self._outdated = self._outdated, {}
+        return outdated
+
+    # How carrying out a decision went
 
     def answer(self, key: GroupKey, answer: Answer) -> None:
         entry = self.queue.entries[key]
@@ -139,30 +164,24 @@ class Scheduler:
         """Why the plan no longer holds, or the empty string."""
         if self.recovery.overdue(plan.group.key):
             return "the gang has run out of time to start"
-        # The epoch does not follow what could spoil a plan that is not assumed.
-        if plan.epoch == self.cache.epoch and not absent:
-            return ""
-        plan.epoch = self.cache.epoch
-        try:
-            return objection_to(plan, list(absent), self.cache, self.evaluator)
-        except PluginError as error:
-            return str(error)
+        return self._validator.objection_to(plan, list(absent))
 
     def announce(self, plan: Plan, waiting: Waiting | None) -> None:
         """Say what an attempt is waiting for, or that it no longer is."""
         self.queue.entries[plan.group.key].waiting = waiting
-        self.cache.to_report[plan.group.key] = None
+        self._outdated[plan.group.key] = None
 
     def settle(self, plan: Plan, unbound: Collection[Pod], failure: str, now: float) -> None:
         """The attempt is over, and no bind of the pods in `unbound` can land any more."""
         entry = self.queue.entries[plan.group.key]
+        self._validator.forget(plan)
         for pod in unbound:
             self.cache.forget(pod)
         if failure:
             self._fail(entry, failure, now)
         else:
             self.queue.hand_back(entry)
-            self.cache.to_requeue[entry.key] = None
+            self._changed[entry.key] = None
 
     def settle_eviction(
         self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
@@ -170,7 +189,7 @@ class Scheduler:
         """The victims have been deleted, apart from those in `spared`."""
         for pod in spared:
             self.cache.set_evicting(pod, None)
-            self._finish_at = min(self._finish_at, now + _FINISH_RETRY_SECONDS)
+            self._interrupted.retry_later(now)
         if eviction.plan is None:
             return
         entry = self.queue.entries[eviction.plan.group.key]
@@ -179,56 +198,49 @@ class Scheduler:
             self._resume(entry)
             return
         if len(spared) == len(eviction.victims):
-            self._promises.withdraw_nominations(entry.key)
+            self.cache.reservations.withdraw_nomination(entry.key)
         self._fail(entry, failure, now)
 
     def settle_release(self, release: Release, deleted: int, now: float) -> None:
         self.recovery.released(release, deleted, now)
-        self.cache.to_requeue[release.group.key] = self.cache.to_report[release.group.key] = None
+        self._events.publish(GroupChanged(release.group.key))
+
+    def _note_change(self, event: GroupChanged) -> None:
+        self._changed[event.root] = self._outdated[event.root] = None
 
     def _follow_changes(self, now: float) -> None:
-        if not self.cache.to_requeue:
+        """Bring recovery, the scheduling queue and reservations up to date with changed groups."""
+        if not self._changed:
             return
-        keys, self.cache.to_requeue = self.cache.to_requeue, {}
+        cache, queue = self.cache, self.queue
+        keys, self._changed = self._changed, {}
         for key in keys:
-            if not (key.lone or self.queue.busy(key)):
+            if not (key.lone or queue.busy(key)):
                 self.recovery.review(key, now)
-            if queued := queued_group_for(key, self.cache, self.plugins, self.owns):
+            if queued := queued_group_for(key, cache, self.plugins):
                 urgent = self.recovery.urgent(key, now)
-                self.queue.touch(replace(queued, urgent=True) if urgent else queued, now)
-                self._promises.rank_nominations(queued)
+                queue.touch(replace(queued, urgent=True) if urgent else queued, now)
+                cache.reservations.group_changed(queued, cache.groups.members_under(key))
             else:
-                self.queue.remove(key)
-                self._promises.set_hold(key, None)
-                if key not in self.queue.entries:
+                queue.remove(key)
+                cache.reservations.end_hold(key)
+                if key not in queue.entries:
                     self._end_search(key, now)
 
-    def _fail(self, entry: Entry, failure: str, now: float) -> None:
-        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
-        self.cache.to_requeue[entry.key] = self.cache.to_report[entry.key] = None
+    def _next_entry(self, now: float) -> Entry | None:
+        while (entry := self.queue.pop(now)) and not entry.searching:
+            if (until := self._searches.defers_until(entry.queued, now)) is None:
+                break
+            self.queue.defer(entry, until)
+        return entry
 
-    def _resume(self, entry: Entry) -> None:
-        self.queue.requeue(entry)
-        self.cache.to_requeue[entry.key] = None
-
-    def _finish_evictions(self, now: float) -> Decision | None:
-        cache = self.cache
-        if now < self._finish_at and not (cache.marks_changed and self._finish_at == math.inf):
-            return None
-        cache.marks_changed, self._finish_at = False, math.inf
-        if not (pods := [pod for pod in self._interruptions.survivors() if self.owns(pod)]):
-            return None
-        for pod in pods:
-            cache.set_evicting(pod, now + _EVICTING_SECONDS)
-        return Decision(cache.groups.key_of(pods[0]), Eviction(pods))
-
-    def _decide(self, entry: Entry, now: float) -> Result:
+    def _decide(self, entry: Entry, now: float) -> CycleResult:
         cache = self.cache
         membership = self.recovery.objection(entry.key, now) or assemble(entry.key, cache)
         if isinstance(membership, Waiting):
-            return Result(membership)
+            return CycleResult(membership)
         if problem := cache.priorities.missing_class(each.group for each in membership.walk()):
-            return Result(Waiting(Reason.INVALID, problem))
+            return CycleResult(Waiting(Reason.INVALID, problem))
         self.plugins.fault = None
         try:
             with Trial(cache.cluster, self.plugins.unreserve) as trial:
@@ -245,56 +257,74 @@ class Scheduler:
             message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
             _log.exception("A cycle failed", group=str(entry.key), error=message)
             entry.cycles = GroupState()
-            return Result(Waiting(Reason.ERROR, message, RoomNeeded((), 0)))
+            return CycleResult(Waiting(Reason.ERROR, message, RoomNeeded((), 0)))
         return result
 
-    def _record(self, entry: Entry, result: Result, now: float) -> Outcome:
-        outcome = result.outcome
-        entry.cycles.underway = outcome is None or isinstance(outcome, SolveRequest)
-        if outcome is None and not self._context.turns.waits(entry.key):
-            self.queue.requeue(entry, last=True)
-        if outcome is None or isinstance(outcome, SolveRequest):
-            self._deference.begin(entry.queued, now)
+    def _record(self, entry: Entry, result: CycleResult, now: float) -> Outcome:
+        outcome, reservations = result.outcome, self.cache.reservations
+        if isinstance(outcome, SolveRequest | Pause):
+            self.queue.undecided(entry)
+            self._searches.begin(entry.queued, now)
+            if outcome is Pause.SLICE_OVER:
+                self.queue.requeue(entry, last=True)
             return outcome
         entry.cycles.answer = None
+        entry.cycles.preemption.abandon_search()
         self._end_search(entry.key, now)
         if not (isinstance(outcome, Waiting) and outcome.nominated):
-            self._promises.withdraw_nominations(entry.key)
-        granted = self._promises.set_hold(entry.key, result.hold)
+            reservations.withdraw_nomination(entry.key)
+        if result.hold is None:
+            reservations.end_hold(entry.key)
         if isinstance(outcome, Plan):
-            entry.waiting, entry.cycles = None, GroupState()
-            outcome.repairs = self.recovery.repair_of(entry.key)
-            outcome.dry_run_first = self.recovery.was_released(entry.key)
+            self._begin_attempt(entry, outcome)
         elif isinstance(outcome, Eviction):
             self._begin_eviction(entry, outcome, now)
         else:
-            outcome = replace(outcome, wants_hold=True) if result.hold and not granted else outcome
+            nodes = self.cache.cluster.nodes
+            if result.hold and not reservations.hold(result.hold, int(nodes.present.sum())):
+                outcome = outcome.or_until(HoldEnded)
             self._wait(entry, outcome, now)
         self.queue.decided(entry)
         return outcome
 
+    def _begin_attempt(self, entry: Entry, plan: Plan) -> None:
+        entry.waiting, entry.cycles = None, GroupState()
+        plan.repairs = self.recovery.repair_of(entry.key)
+        plan.dry_run_first = self.recovery.was_released(entry.key)
+        self._validator.trust(plan)
+
     def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan
-        self._promises.nominate(eviction.plan, entry.queued)
-        for pod in eviction.victims:
-            self.cache.set_evicting(pod, now + _EVICTING_SECONDS)
-        eviction.absent = entry.cycles.awaited
+        seats = {pod.key: node for pod, node in eviction.plan.placements}
+        self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
+        self._count_as_leaving(eviction.victims, now)
         entry.waiting = eviction.waiting
 
-    def _end_search(self, key: GroupKey, now: float) -> None:
-        if self._deference.end(key, now):
-            self.queue.resume_deferred()
-        if following := self._context.turns.end(key):
-            self._resume(self.queue.entries[following])
+    def _count_as_leaving(self, victims: list[Pod], now: float) -> None:
+        for pod in victims:
+            self.cache.set_evicting(pod, now + _EVICTING_SECONDS)
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
-            log = _log.debug if waiting.reason.startswith("Waiting") else _log.info
+            log = _log.debug if waiting.reason in _INCOMPLETE else _log.info
             log("Waiting", group=str(entry.key), reason=waiting.reason.value, why=waiting.message)
-        if waiting.wanted and (below := waiting.wanted.evicts_below) is not None:
-            self.cache.highest_preemptor = max(self.cache.highest_preemptor, below)
-        self.cache.to_report[entry.key] = None
+        self._outdated[entry.key] = None
         self.queue.park(entry, waiting, now)
+
+    def _fail(self, entry: Entry, failure: str, now: float) -> None:
+        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
+        self._events.publish(GroupChanged(entry.key))
+
+    def _resume(self, entry: Entry) -> None:
+        self.queue.requeue(entry)
+        # The group may have changed while it was busy.
+        self._changed[entry.key] = None
+
+    def _end_search(self, key: GroupKey, now: float) -> None:
+        if key in self._searches:
+            self.queue.resume_deferred()
+        if following := self._searches.end(key, now):
+            self._resume(self.queue.entries[following])
 
 
 def label(outcome: Outcome) -> str:

@@ -7,7 +7,7 @@ from gangline.engine.cache.membership import Membership, assemble, membership_of
 from gangline.engine.decisions import Reason, Waiting
 from gangline.engine.recovery.notices import DEGRADED, degraded_condition
 from gangline.engine.scheduler import Scheduler
-from gangline.engine.scheduling_queue.queue import State
+from gangline.engine.scheduling_queue.entry import State
 from gangline.model.groups import Condition, Group, GroupKey, GroupReport, Held
 from gangline.model.kinds import POD_GROUP
 from gangline.model.pods import Pod
@@ -100,13 +100,11 @@ def _shown_on(group: Group, scheduler: Scheduler) -> Group | None:
 
 
 def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:
-    claims = scheduler.cache.claims
-    reason, nodes = (
-        "Preemption",
-        {claims.nominations[p.key][0] for p in members if p.key in claims.nominations},
-    )
-    if hold := claims.holds.get(root):
-        reason, nodes = "Replacement" if hold.holder.broken else "LongWait", hold.nodes
+    reservations = scheduler.cache.reservations
+    nominated = reservations.nominations.get(root)
+    reason, nodes = "Preemption", nominated.nodes if nominated else set()
+    if hold := reservations.holds.get(root):
+        reason, nodes = "Replacement" if hold.owner.broken else "LongWait", hold.nodes
     return Held(reason, len(nodes), tuple(sorted(nodes)[:_NAMED_NODES])) if nodes else None
 
 

@@ -1,7 +1,7 @@
 """Asks plugins what they want to give back."""
 
 from gangline.engine.scheduler import Scheduler
-from gangline.engine.scheduling_queue.queue import State
+from gangline.engine.scheduling_queue.entry import State
 from gangline.model.pods import Pod
 from gangline.plugin import Write
 
@@ -13,10 +13,10 @@ def tidying(scheduler: Scheduler) -> list[list[Write]]:
     def parked(pod: Pod) -> bool:
         if not pod.unbound or pod.gated or not scheduler.owns(pod) or cache.is_placed(pod):
             return False
-        root = cache.groups.lineage(cache.groups.key_of(pod)).root
+        root = cache.groups.root_of(pod)
         entry = scheduler.queue.entries.get(root)
         resting = entry is not None and entry.state in (State.PARKED, State.BACKING_OFF)
-        return resting and root not in cache.to_requeue
+        return resting and root not in scheduler._changed
 
     chains = []
     for call in scheduler.plugins.tidy:

@@ -6,7 +6,9 @@ from functools import partial
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.cache.reservations import QueuedGroup
+from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.precedence.priority import EffectivePriority
+from gangline.engine.precedence.victim_scope import VictimTraits
 from gangline.inspection.neighbours import admit_around
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
@@ -116,9 +118,14 @@ class Explainer:
 
         telling = next((pod for pod in stuck if pod.gated), stuck[0])
         message, groups = outcome.pending[telling.key], scheduler.cache.groups
-        root = groups.lineage(groups.key_of(telling)).root
+        root = groups.root_of(telling)
         entry = scheduler.queue.entries.get(root)
-        found = obstacles(scheduler, entry.queued if entry else QueuedGroup(root, ()))
+        found = obstacles(
+            scheduler,
+            entry.queued
+            if entry
+            else QueuedGroup(root, (), EffectivePriority(), VictimTraits(0, True)),
+        )
         confirm = partial(self._confirm, outcome, stuck)
         ladders = guesses(Situation(documents, scheduler, root, found, message))
         self.confirmed += filter(None, (ladder.smallest(confirm) for ladder in ladders))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gangline.engine.cache.membership import assemble
-from gangline.engine.cache.reservations import QueuedGroup
 from gangline.engine.decisions import Waiting
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.diagnose import rejections
 from gangline.engine.placement.request import PodSet, build_request
+from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.scheduler import Scheduler
 from gangline.inspection.quantities import quantity
 from gangline.model.groups import GroupKey
@@ -120,7 +120,7 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
     counts: Counter[GroupKey] = Counter()
     for pod, row in cache.cluster.placed.values():
         if usable[row] and (amount := pod.shape.request(resource)):
-            root = groups.lineage(groups.key_of(pod)).root
+            root = groups.root_of(pod)
             amounts[root] += amount
             counts[root] += 1
     del amounts[own]
@@ -128,7 +128,7 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
     for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
         group = groups.get(root)
         members = [cache.pods[str(root)]] if root.lone else list(cache.groups.members_under(root))
-        priority = cache.priorities.standing(root, members).as_victim
+        priority = cache.priorities.effective(root, members).as_victim
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
         holders.append(
             Holder(f"{kind} {root}", counts[root], priority, {resource: quantity(resource, amount)})
@@ -139,12 +139,12 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
 def _why_no_preemption(
     scheduler: Scheduler, queued: QueuedGroup, holders: list[Holder], started: bool
 ) -> str:
-    priority = queued.standing.priority
+    priority = queued.priority.as_preemptor
     if not holders:
         return "it is not other pods' requests that keep it out"
     if not scheduler.plugins.preempt:
         return "it is switched off"
-    if not queued.standing.may_preempt:
+    if not queued.priority.may_preempt:
         return "its preemptionPolicy is Never"
     if not any(each.priority < priority for each in holders):
         return f"nothing that holds the room has a priority below its own, {priority}"

@@ -65,11 +65,9 @@ def status_of(
     simulator.load(documents, tolerant=True)
     scheduler = simulator.scheduler
     cache = scheduler.cache
-    found = (
-        queued_group_for(key, cache, scheduler.plugins, scheduler.owns) for key in cache.to_requeue
-    )
+    found = (queued_group_for(key, cache, scheduler.plugins) for key in scheduler._changed)
     queue = [
-        _queued(scheduler, each.key, each.standing.priority, now - each.since)
+        _queued(scheduler, each.key, each.priority.as_preemptor, now - each.since)
         for each in sorted(filter(None, found), key=lambda each: each.order)
         if namespace in ("", each.key.namespace)
     ]

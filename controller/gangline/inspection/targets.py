@@ -65,7 +65,7 @@ class Target(NamedTuple):
         pods = sorted(
             self.pods(scheduler), key=lambda pod: pod.key in scheduler.cache.cluster.placed
         )
-        return groups.lineage(groups.key_of(pods[0])).root if pods else None
+        return groups.root_of(pods[0]) if pods else None
 
     def missing(self, documents: Sequence[Document]) -> InputError:
         alike = [each for each in map(identity, documents) if each.kind == self.kind]

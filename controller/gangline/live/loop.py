@@ -156,14 +156,13 @@ class Loop:
     def _step(self) -> Decision | None:
         started = time.perf_counter()
         decision = self._scheduler.step(time.time())
-        if changed := self._scheduler.cache.to_report:
+        if changed := self._scheduler.take_outdated():
             self._status_writer.collect(changed)
             self._reconciler.collect(changed)
-            changed.clear()
         if decision:
             seconds = time.perf_counter() - started
             self._metrics.cycle_ended(label(decision.outcome), seconds)
-            if isinstance(decision.outcome, Waiting) and decision.outcome.wanted:
+            if isinstance(decision.outcome, Waiting) and decision.outcome.needed:
                 self._scheduler.queue.retries.note_cost(seconds)
         return decision
 

@@ -117,7 +117,7 @@ class Simulator:
                 changes.append(Eviction(outcome.pods))
                 self._remove(outcome.pods)
                 scheduler.settle_release(outcome, len(outcome.pods), now)
-        scheduler.cache.to_report.clear()
+        scheduler.take_outdated()
         return changes
 
     def _remove(self, pods: Sequence[Pod]) -> None:
@@ -127,7 +127,7 @@ class Simulator:
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
         groups = self.scheduler.cache.groups
-        entry = self.scheduler.queue.entries.get(groups.lineage(groups.key_of(pod)).root)
+        entry = self.scheduler.queue.entries.get(groups.root_of(pod))
         if pod.gated:
             return "SchedulingGated", "held by spec.schedulingGates"
         assert entry and entry.waiting

@@ -68,6 +68,9 @@ class GroupIndex:
             key, path[parent] = parent, len(path)
         return Lineage(key)
 
+    def root_of(self, pod: Pod) -> GroupKey:
+        return self.lineage(self.key_of(pod)).root
+
     def evicted_with(self, key: GroupKey) -> GroupKey | None:
         """The highest of the group and its ancestors that can only be evicted whole."""
         whole, group = None, self.get(key)

@@ -1,5 +1,6 @@
 """Whatever happens to the cluster, a group that fits starts without waiting for the sweep."""
 
+import math
 import os
 import random
 
@@ -113,13 +114,16 @@ class History:
         want, store = self.wants[member.name], self.store
         entry = self.driver.scheduler.queue.entries[store.groups.key_of(member)]
         # One that lost the room it had cleared pauses before it evicts again.
-        evicts = want["evicts"] and entry.cycles.next_round_at <= self.driver.now
+        evicts = (
+            want["evicts"]
+            and not self.driver.now < entry.cycles.preemption.next_round_at < math.inf
+        )
         seats = {
             key: each.node
             for key, each in store.pods.items()
             if each.node and not (evicts and each.priority < want["priority"])
         }
-        for hold in store.claims.holds_against(entry.queued, self.driver.now):
+        for hold in store.reservations.holds_against(entry.queued, self.driver.now):
             seats |= hold.seats
         return sum(
             _slots(

@@ -1,17 +1,27 @@
-"""Applies changes of API objects to the state, and says what each one means for the queue."""
+"""Applies the changes of API objects to the state, and publishes what each one means."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any
 
 from msgspec.structs import replace
 
 from gangline.config import Config
-from gangline.engine.cache.reservations import Claims
+from gangline.engine.cache.reservations import Reservation, Reservations
 from gangline.engine.decisions import Plan
+from gangline.engine.events import (
+    ClusterChanged,
+    Events,
+    GroupChanged,
+    PodsPlaced,
+    RoomFreed,
+    RunningChanged,
+    StatusChanged,
+    VictimAppeared,
+    VictimMarked,
+)
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.priority import Priorities
 from gangline.model.groups import Group, GroupKey, GroupStatus
@@ -23,34 +33,25 @@ from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
 
 
-@dataclass(slots=True)
-class Signals:
-    """Counts of the events that could help a waiting group."""
-
-    room_changes: int = 0
-    arrivals: int = 0
-
-
 class Cache:
-    def __init__(self, config: Config, plugins: Plugins, owns: Callable[[Pod], bool]) -> None:
-        self.signals = Signals()
+    def __init__(
+        self, config: Config, plugins: Plugins, owns: Callable[[Pod], bool], events: Events
+    ) -> None:
+        self.events = events
+        self.owns = owns
         self.cluster = ClusterState(plugins.pods_moved)
         self.groups = self.cluster.groups
         self.pods = self.cluster.seen
         self.priorities = Priorities(config.priorities, self.groups)
-        self.claims = Claims(config.holds)
+        self.reservations = Reservations(config.holds, events)
         self.assumed: dict[str, str] = {}
         """The node of each pod whose bind the watch has not shown yet."""
         self.evicting: dict[str, float] = {}
         """By uid: our victims that the watch does not show as terminating yet, and until when."""
         self.marked: set[str] = set()
         """The pods on nodes that are marked as preempted."""
-        self.marks_changed = False
-        self.highest_preemptor = -math.inf
-        """The highest priority at which a group has looked for victims in vain."""
-        self.moved: set[str | GroupKey] | None = None
-        """The pods and groups that changed since `RunningPods` last looked. None stands for all."""
-        self.changes = 0
+        self.arrivals: dict[str, int] = {}
+        """The waiting pods, each with its place in the order in which they were first seen."""
         self.dialects: set[str] = set()
         """The API resources that have been read in full."""
         self.elsewhere: Counter[GroupKey] = Counter()
@@ -58,13 +59,8 @@ class Cache:
         self.ordered_sets: set[str] = set()
         """The StatefulSets that create a pod only once the one before it is ready."""
         self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
-        self.arrivals: dict[str, int] = {}
-        self.epoch = 0
-        """Counts the changes from outside that could spoil a plan."""
-        self.to_requeue: dict[GroupKey, None] = {}
-        self.to_report: dict[GroupKey, None] = {}
         self._plugins = plugins
-        self._owns = owns
+        self._publish = events.publish
         self._arrival = count()
 
     def observe(self, kind: Kind, key: str, value: Any) -> None:
@@ -75,7 +71,7 @@ class Cache:
             self._set_node(key, value)
         elif kind is NAMESPACE:
             self.cluster.set_namespace(key, value)
-            self.changed_outside()
+            self._publish(ClusterChanged())
         elif kind is STATEFUL_SET:
             self._set_ordered(key, bool(value))
         elif kind is PRIORITY_CLASS:
@@ -84,39 +80,34 @@ class Cache:
             self._set_groups(kind, key, value)
 
     def set_dialect(self, resource: str, known: bool) -> None:
-        """Pods that wait for a group of this kind are told why, and that has changed."""
+        """The message of a pod that waits for its group says whether that kind could be read."""
         if known == (resource in self.dialects):
             return
         self.dialects ^= {resource}
         for pod in map(self.pods.__getitem__, self.arrivals):
             if pod.groups and pod.groups[-1].dialect == resource:
-                self._group_changed(self.groups.key_of(pod), requeue=True)
-
-    def changed_outside(self) -> None:
-        self.epoch += 1
-        self.signals.room_changes += 1
+                self._publish(GroupChanged(self.groups.root_of(pod)))
 
     def assume(self, plan: Plan) -> None:
-        """The plan's pods are on their nodes already, from the trial that was committed."""
+        """The trial that was committed has already put the plan's pods on their nodes."""
         self.assumed.update([(pod.key, node) for pod, node in plan.placements])
-        plan.epoch = self.epoch
-        self._note(plan.group.key)
-        self.signals.arrivals += 1
+        self._publish(RunningChanged(plan.group.key))
+        self._publish(PodsPlaced(by_plan=True))
 
     def forget(self, pod: Pod) -> None:
         """The pod's bind has not happened, and never will."""
         current = self.pods.get(pod.key)
         if current and current.uid == pod.uid and self.assumed.pop(pod.key, None):
             self._plugins.unreserve(current)
-            self._seat(pod.key, current, "")
-            self._note(pod.key)
+            self._place(pod.key, current, "")
+            self._publish(RunningChanged(pod.key))
 
     def count_elsewhere(self, groups: Iterable[GroupKey], change: int) -> None:
         for key in groups:
             self.elsewhere[key] += change
             if not self.elsewhere[key]:
                 del self.elsewhere[key]
-            self._group_changed(key, requeue=False)
+            self._tree_changed(key, status_only=True)
 
     def is_placed(self, pod: Pod) -> bool:
         placed = self.cluster.placed.get(pod.key)
@@ -127,51 +118,29 @@ class Cache:
             self.evicting.pop(pod.uid, None)
         else:
             self.evicting[pod.uid] = until
-        self._note(pod.key)
+        self._publish(RunningChanged(pod.key))
 
-    def seat_promised(self, trial: Trial, seats: Mapping[str, str]) -> int:
-        """Put waiting pods on the nodes that are promised to them. Returns how many nodes."""
-        pods, rows = [], []
-        for key, node in seats.items():
-            pod, row = self.pods.get(key), self.cluster.nodes.row(node)
-            if pod and pod.unbound and row is not None and key not in self.cluster.placed:
-                pods.append(pod)
-                rows.append(row)
-        if pods:
-            trial.add(pods, rows)
+    def fill_seats(self, trial: Trial, reservations: Iterable[Reservation]) -> int:
+        """Put the pods of these reservations on their nodes. Returns how many nodes that takes."""
+        seats: dict[str, tuple[Pod, int]] = {}
+        for each in reservations:
+            for key, node in each.seats.items():
+                pod = each.stand_ins.get(key) or self.pods.get(key)
+                row = self.cluster.nodes.row(node)
+                if pod and pod.unbound and row is not None and key not in self.cluster.placed:
+                    seats[key] = pod, row
+        rows = [row for _, row in seats.values()]
+        if rows:
+            trial.add([pod for pod, _ in seats.values()], rows)
         return len(set(rows))
-
-    def _note(self, key: str | GroupKey) -> None:
-        self.changes += 1
-        if self.moved is not None:
-            self.moved.add(key)
-            if len(self.moved) > 2 * len(self.pods) + 1000:
-                self.moved = None
-
-    def _follow_preemption(self, key: str, old: Pod | None, pod: Pod | None) -> None:
-        nominations = self.claims.nominations
-        # Our own nominations are read from the pod only once, to take over from a predecessor.
-        if not (old and pod and pod.unbound and self._owns(pod)):
-            before = nominations.pop(key, None)
-            if pod and pod.unbound and pod.nominated_node:
-                nominations[key] = (pod.nominated_node, pod.priority)
-            if before and before != nominations.get(key):
-                self.signals.room_changes += 1
-        if old and not (pod and pod.live):
-            self.evicting.pop(old.uid, None)
-        if pod and pod.holds_room and pod.preempted_at < math.inf:
-            self.marked.add(key)
-            self.marks_changed = True
-        else:
-            self.marked.discard(key)
 
     def _set_node(self, name: str, node: Node | None) -> None:
         row = self.cluster.nodes.row(name)
         if row is not None and (node is None) != (self.cluster.nodes.get(row) is None):
             for pod in self.cluster.pods_on(row):
-                self._group_changed(self.groups.key_of(pod), requeue=True)
+                self._publish(GroupChanged(self.groups.root_of(pod)))
         if self.cluster.set_node(name, node):
-            self.changed_outside()
+            self._publish(ClusterChanged())
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
         old = self.pods.get(key)
@@ -190,17 +159,15 @@ class Cache:
             node = pod.node if pod and pod.holds_room else ""
             if old and self.assumed.pop(key, None):
                 self._plugins.unreserve(old)
-                # A pod cannot be a victim until its bind is seen.
-                if self._could_be_victim(old):
-                    self.signals.room_changes += 1
+                self._publish(VictimAppeared(old))
         if pod:
             self.pods[key] = pod
         else:
             self.pods.pop(key, None)
-        self._seat(key, pod, node)
+        self._place(key, pod, node)
         self._follow_preemption(key, old, pod)
         if (old and old.node) or (pod and pod.node):
-            self._note(key)
+            self._publish(RunningChanged(key))
 
         left = self.groups.remove_pod(old) if old else None
         joined = self.groups.add_pod(pod) if pod else None
@@ -209,19 +176,25 @@ class Cache:
             # A bind that we foresaw is no news, unless its node has gone since.
             row = self.cluster.nodes.row(pod.node)
             same = same and row is not None and self.cluster.nodes.get(row) is not None
-        for group in (left, joined):
-            if group is not None:
-                self._group_changed(group, requeue=not same)
-        if assumed and not same:
-            self.epoch += 1
+        if left and left != joined:
+            self._tree_changed(left, status_only=same)
+        if joined:
+            self._tree_changed(joined, status_only=same)
 
-    def _could_be_victim(self, pod: Pod) -> bool:
-        if not pod.groups or self.highest_preemptor == -math.inf:
-            return pod.priority < self.highest_preemptor
-        root = self.groups.lineage(self.groups.key_of(pod)).root
-        return self.priorities.standing(root, [pod]).as_victim < self.highest_preemptor
+    def _follow_preemption(self, key: str, old: Pod | None, pod: Pod | None) -> None:
+        # Our own nominations are read from the pod only once, to take over from a predecessor.
+        if not (old and pod and pod.unbound and self.owns(pod)):
+            self.reservations.read_nomination(key, pod)
+        if old and not (pod and pod.live):
+            self.evicting.pop(old.uid, None)
+        if pod and pod.holds_room and pod.preempted_at < math.inf:
+            self.marked.add(key)
+            self._publish(VictimMarked())
+        else:
+            self.marked.discard(key)
 
-    def _seat(self, key: str, pod: Pod | None, node: str) -> None:
+    def _place(self, key: str, pod: Pod | None, node: str) -> None:
+        """Count the pod on this node, or on none, in place of wherever it was counted before."""
         cluster = self.cluster
         if placed := cluster.placed.get(key):
             old, row = placed
@@ -230,11 +203,10 @@ class Cache:
                 return
             self._move(old, row, -1)
             cluster.release_if_unused(row)
-            self.signals.room_changes += 1
+            self._publish(RoomFreed())
         if pod and node:
             self._move(pod, cluster.row_for(node), 1)
-            self.epoch += 1
-            self.signals.arrivals += 1
+            self._publish(PodsPlaced(by_plan=False))
 
     def _move(self, pod: Pod, row: int, sign: int) -> None:
         cluster, plugins = self.cluster, self._plugins
@@ -260,21 +232,21 @@ class Cache:
         self.ordered_sets ^= {key}
         for pod in map(self.pods.__getitem__, self.arrivals):
             if pod.owner and f"{pod.namespace}/{pod.owner.name}" == key:
-                self._group_changed(self.groups.key_of(pod), requeue=True)
+                self._publish(GroupChanged(self.groups.root_of(pod)))
 
     def _set_group(self, key: GroupKey, group: Group | None) -> None:
         old = self.groups.get(key)
         same = bool(old and group and _spec(old) == _spec(group))
-        # Before the change as well, because the group may be leaving a tree.
-        self._group_changed(key, requeue=not same)
+        # The tree that it is in now hears of it too, because the group may be leaving that tree.
+        self._tree_changed(key, status_only=same)
         for affected in sorted({key, *self.groups.set_group(key, group, relink=not same)}):
-            self._group_changed(affected, requeue=not same)
+            self._tree_changed(affected, status_only=same)
         for each in (old, group):
             if each and (twin := each.made_for or each.mirror):
-                self.to_report[twin] = None
+                self._publish(StatusChanged(twin))
         if not same:
-            self.to_requeue[key] = None
-            self.epoch += old is not None
+            # It may have been a root, and be waiting under its own key.
+            self._publish(GroupChanged(key))
 
     def _set_priority_class(self, name: str, priority_class: PriorityClass | None) -> None:
         if priority_class is None:
@@ -283,14 +255,11 @@ class Cache:
             self.priorities.classes[name] = priority_class
         for group in self.groups.all():
             if group.priority_class == name:
-                self._group_changed(group.key, requeue=True)
+                self._tree_changed(group.key, status_only=False)
 
-    def _group_changed(self, key: GroupKey, requeue: bool) -> None:
+    def _tree_changed(self, key: GroupKey, status_only: bool) -> None:
         root = self.groups.lineage(key).root
-        self.to_report[root] = None
-        if requeue:
-            self._note(root)
-            self.to_requeue[root] = None
+        self._publish(StatusChanged(root) if status_only else GroupChanged(root))
 
 
 def _same_member(old: Pod, new: Pod) -> bool:

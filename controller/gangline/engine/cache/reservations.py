@@ -1,128 +1,170 @@
-"""Bounds that is promised to waiting pods: nominations after preemption, and holds."""
+"""Room that is set aside for waiting pods: nominations after preemption, and holds."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import chain
 
 from gangline.config import HoldConfig
+from gangline.engine.events import (
+    Events,
+    GroupChanged,
+    HoldEnded,
+    HoldGranted,
+    RoomFreed,
+    StatusChanged,
+)
+from gangline.engine.precedence.order import QueuedGroup, position, precedes
 from gangline.engine.precedence.priority import EffectivePriority
-from gangline.model.groups import GroupKey
+from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
+from gangline.model.groups import LONE, GroupKey
 from gangline.model.pods import Pod
 
 
-@dataclass(frozen=True, slots=True)
-class QueuedGroup:
-    """A queued group, as far as others' claims are concerned."""
-
-    key: GroupKey
-    order: tuple[float, ...]
-    standing: EffectivePriority = field(default_factory=EffectivePriority)
-    since: float = math.inf
-    time_limit: float = math.inf
-    """The longest that any of its waiting pods can stay on a node."""
-    broken: bool = False
-    """It has started, and lost members that it needs."""
-    evictable: bool = True
-    urgent: bool = False
-    """It is half-started, and goes first. That grants it nothing else: tenants can forge it."""
-    contends: frozenset[str] = frozenset()
-    """The extended resources that it asks for, or else CPU."""
+class Purpose(Enum):
+    NOMINATION = auto()
+    """The owner has evicted pods, and waits for them to leave."""
+    HOLD = auto()
+    """The owner has waited long, and waits for pods to end by themselves."""
 
 
 @dataclass(slots=True, eq=False)
-class Hold:
-    holder: QueuedGroup
+class Reservation:
+    """A group that it binds must take the owner's pods to be on their nodes already."""
+
+    purpose: Purpose
+    owner: QueuedGroup
     seats: dict[str, str]
-    """A node for each member, by pod key."""
-    since: float
-    until: float
-    """The last declared deadline of the pods that it waits for, or minus infinity."""
-    evicts_below: float
-    """Pods of a lower priority cannot delay it."""
-    shortfall: float
-    progress_at: float
+    """A node for each pod, by the pod's key."""
+    stand_ins: dict[str, Pod] = field(default_factory=dict)
+    """For each seat whose pod does not exist yet, a made-up pod that is like the one to come."""
+    scope: VictimScope = NOBODY
+    """A hold lets these backfill, because its owner can evict them."""
+    until: float = -math.inf
+    """A hold lets those backfill that will have ended by then."""
 
     @property
     def nodes(self) -> set[str]:
         return set(self.seats.values())
 
-    @property
-    def terms(self) -> object:
-        """All that decides whom it binds."""
-        return self.holder.key, self.holder.order, self.evicts_below, self.until
-
     def binds(self, other: QueuedGroup, now: float) -> bool:
-        return (
-            self.holder.order < other.order
-            and (other.standing.as_victim >= self.evicts_below or not other.evictable)
-            and now + other.time_limit >= self.until
-            and self.holder.key != other.key
-        )
+        owner = self.owner
+        if owner.key == other.key:
+            return False
+        if self.purpose is Purpose.NOMINATION:
+            return not other.scope.covers(owner.traits.while_nominated(owner.priority))
+        harmless = self.scope.covers(other.traits) or now + other.time_limit < self.until
+        return precedes(owner, other) and not harmless
 
 
-class Claims:
-    def __init__(self, config: HoldConfig) -> None:
-        self.nominations: dict[str, tuple[str, int]] = {}
-        """The node and the priority of each nominated pod, whichever scheduler's it is."""
-        self.holds: dict[GroupKey, Hold] = {}
-        self.version = 0
-        """Counts the changes to the holds."""
+class Reservations:
+    def __init__(self, config: HoldConfig, events: Events) -> None:
+        self.holds: dict[GroupKey, Reservation] = {}
+        self.nominations: dict[GroupKey, Reservation] = {}
+        """Other schedulers' are here too, each under the key of its pod alone."""
+        self.nominees: dict[str, Reservation] = {}
+        """The same nominations, by the key of each pod that has a seat."""
         self._config = config
+        self._events = events
 
-    def holds_against(self, queued: QueuedGroup, now: float) -> tuple[Hold, ...]:
-        return tuple([hold for hold in self.holds.values() if hold.binds(queued, now)])
+    def against(self, group: QueuedGroup, now: float) -> list[Reservation]:
+        everyone = chain(self.holds.values(), self.nominations.values())
+        return [each for each in everyone if each.binds(group, now)]
 
-    def seats_against(
-        self, queued: QueuedGroup, own: Collection[str], now: float
-    ) -> dict[str, str]:
-        """The pods that this group must take to be on their nodes already."""
-        seats: dict[str, str] = {}
-        for hold in self.holds_against(queued, now):
-            seats |= hold.seats
-        for key, (node, priority) in self.nominations.items():
-            if priority >= queued.standing.priority:
-                seats[key] = node
-        return {key: node for key, node in seats.items() if key not in own}
+    def holds_against(self, group: QueuedGroup, now: float) -> tuple[Reservation, ...]:
+        return tuple([hold for hold in self.holds.values() if hold.binds(group, now)])
 
-    def withdraw(self, pods: Iterable[Pod]) -> bool:
-        """End these pods' nominations. Returns whether there were any."""
-        return bool([pod for pod in pods if self.nominations.pop(pod.key, None)])
+    def nominate(self, nomination: Reservation) -> None:
+        self.withdraw_nomination(nomination.owner.key)
+        self._add(nomination)
 
-    def has_share_for(self, queued: QueuedGroup, cluster_nodes: int) -> bool:
+    def withdraw_nomination(self, root: GroupKey) -> None:
+        if nomination := self.nominations.pop(root, None):
+            for key in nomination.seats:
+                del self.nominees[key]
+            self._events.publish(RoomFreed())
+
+    def read_nomination(self, key: str, pod: Pod | None) -> None:
+        """Believe the `nominatedNodeName` of the pod that now has this key, if it waits."""
+        before = self.nominees.get(key)
+        node = self._unseat(key)
+        if pod and pod.unbound and pod.nominated_node:
+            priority = EffectivePriority(pod.priority, pod.priority)
+            alone = GroupKey(LONE, pod.namespace, pod.name)
+            owner = QueuedGroup(alone, (), priority, VictimTraits.of([pod], pod.priority))
+            self._add(Reservation(Purpose.NOMINATION, owner, {key: pod.nominated_node}))
+            if before and (node, before.owner.priority) == (pod.nominated_node, priority):
+                return
+        if before:
+            self._events.publish(RoomFreed())
+
+    def group_changed(self, group: QueuedGroup, members: Collection[Pod]) -> None:
+        """Gather its members' nominations under it, so that they have the group's priority."""
+        if not self.nominations:
+            return
+        seats = {pod.key: self._unseat(pod.key) for pod in members if pod.key in self.nominees}
+        nomination = self.nominations.get(group.key) or Reservation(Purpose.NOMINATION, group, {})
+        for pod in (pod for pod in members if pod.unbound and pod.key not in seats):
+            alike = (key for key, each in nomination.stand_ins.items() if each.shape == pod.shape)
+            if key := next(alike, None):
+                seats[pod.key] = self._unseat(key)
+        nomination.owner = group
+        nomination.seats |= seats
+        if nomination.seats:
+            self._add(nomination)
+
+    def has_share_for(self, group: QueuedGroup, cluster_nodes: int) -> bool:
         """Whether a hold of one node would be granted."""
-        trial = Hold(queued, {"": ""}, 0, 0, 0, 0, 0)
-        return trial in self._granted([*self._others(queued), trial], cluster_nodes)
+        smallest = Reservation(Purpose.HOLD, group, {"": ""})
+        return smallest in self._granted(smallest, cluster_nodes)
 
-    def grant(self, hold: Hold, cluster_nodes: int) -> list[GroupKey]:
-        """Returns the groups that have no hold after this, which may include this one's."""
-        wanted = [*self._others(hold.holder), hold]
-        granted = self._granted(wanted, cluster_nodes)
+    def hold(self, hold: Reservation, cluster_nodes: int) -> bool:
+        """Returns whether it is granted. It can push other holds out of the share."""
+        key, granted = hold.owner.key, self._granted(hold, cluster_nodes)
         if hold not in granted:
-            return [hold.holder.key]
-        self.holds[hold.holder.key] = hold
-        self.version += 1
-        return [each.holder.key for each in wanted if each not in granted]
+            self.end_hold(key)
+            return False
+        old, self.holds[key] = self.holds.get(key), hold
+        self._events.publish(HoldGranted())
+        for loser in [key for key, each in self.holds.items() if each not in granted]:
+            self.end_hold(loser)
+            self._events.publish(GroupChanged(loser))
+        if old and (old.seats, old.until) != (hold.seats, hold.until):
+            self._events.publish(RoomFreed())
+        return True
 
-    def end_hold(self, key: GroupKey) -> bool:
-        """Returns whether the group had one."""
-        had = self.holds.pop(key, None) is not None
-        self.version += had
-        return had
+    def end_hold(self, root: GroupKey) -> None:
+        if self.holds.pop(root, None):
+            for event in (StatusChanged(root), RoomFreed(), HoldEnded()):
+                self._events.publish(event)
 
-    def _others(self, queued: QueuedGroup) -> list[Hold]:
-        return [hold for key, hold in self.holds.items() if key != queued.key]
+    def _add(self, nomination: Reservation) -> None:
+        self.nominations[nomination.owner.key] = nomination
+        self.nominees |= dict.fromkeys(nomination.seats, nomination)
 
-    def _granted(self, wanted: list[Hold], cluster_nodes: int) -> list[Hold]:
-        """Namespaces take turns within a priority, each with its holds in the queue's order."""
-        turns: dict[Hold, int] = {}
-        taken: dict[str, int] = {}
-        for hold in sorted(wanted, key=lambda each: each.holder.order):
-            namespace = hold.holder.key.namespace
-            turns[hold] = taken[namespace] = taken.get(namespace, 0) + 1
+    def _unseat(self, key: str) -> str:
+        """Returns the node for which the pod was nominated, if any."""
+        if (nomination := self.nominees.pop(key, None)) is None:
+            return ""
+        nomination.stand_ins.pop(key, None)
+        if len(nomination.seats) == 1:
+            del self.nominations[nomination.owner.key]
+        return nomination.seats.pop(key)
+
+    def _granted(self, new: Reservation, cluster_nodes: int) -> list[Reservation]:
+        """Namespaces take turns within a priority, each with its holds in scheduling order."""
+        others = [hold for key, hold in self.holds.items() if key != new.owner.key]
+        turns: dict[Reservation, tuple[int, int]] = {}
+        taken: Counter[str] = Counter()
+        for hold in sorted([*others, new], key=lambda each: position(each.owner)):
+            taken[namespace := hold.owner.key.namespace] += 1
+            turns[hold] = (-hold.owner.priority.as_preemptor, taken[namespace])
         limit = self._config.max_share * cluster_nodes
-        granted: list[Hold] = []
+        granted: list[Reservation] = []
         nodes: set[str] = set()
-        for hold in sorted(turns, key=lambda each: (-each.holder.standing.priority, turns[each])):
+        for hold in sorted(turns, key=turns.__getitem__):
             nodes |= hold.nodes
             if len(nodes) > limit and (granted or not (self._config.oversize_alone and limit)):
                 break

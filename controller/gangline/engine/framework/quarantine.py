@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gangline.engine.events import Events, RulesChanged
 from gangline.engine.framework.calls import PluginError
 from gangline.model.pods import Pod
 from gangline.plugin import Mask, Nodes
@@ -28,9 +29,8 @@ POLLED = Topic("polled", "outside data")
 
 
 class Quarantine:
-    def __init__(self) -> None:
-        self.version = 0
-        """Changes when the closed nodes may have."""
+    def __init__(self, events: Events) -> None:
+        self._events = events
         self._messages: dict[tuple[str, Topic], str] = {}
         # The plugin and the node, by (pod, 1) for an arrival and by (node, -1) for a departure.
         self._moves: dict[tuple[str, int], tuple[str, str]] = {}
@@ -42,23 +42,23 @@ class Quarantine:
         # The error's text is left to the log: it may hold a secret, or another tenant's names.
         what = f"{hook} raised {type(cause).__name__} on {topic.description}"
         self._messages[plugin, topic] = f"plugin {plugin} failed: {what}"
-        self.version += 1
+        self._events.publish(RulesChanged())
 
     def end(self, plugin: str, topic: Topic) -> bool:
         """The plugin has taken in a newer state of the topic. Returns whether it was behind."""
         if self._messages.pop((plugin, topic), None) is None:
             return False
-        self.version += 1
+        self._events.publish(RulesChanged())
         return True
 
     def pod_moved(self, pod: Pod, node: str, sign: int, fault: PluginError | None) -> None:
         """A missed arrival ends when the pod leaves. Nothing makes up for a missed departure."""
         if sign < 0 and (pod.key, 1) in self._moves:
             del self._moves[pod.key, 1]
-            self.version += 1
+            self._events.publish(RulesChanged())
         elif fault:
             self._moves[pod.key if sign > 0 else node, sign] = (fault.plugin, node)
-            self.version += 1
+            self._events.publish(RulesChanged())
 
     def objection(self, plugins: Collection[str], namespaces: Collection[str]) -> str:
         """Why one of these plugins cannot judge pods of these namespaces, or the empty string."""

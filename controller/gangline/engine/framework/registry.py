@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import pluggy
 
 from gangline.config import Config, PluginEntry
+from gangline.engine.events import Events
 from gangline.engine.framework import loading
 from gangline.engine.framework.calls import HookCall, PluginError
 from gangline.engine.framework.quarantine import Quarantine
@@ -33,6 +34,7 @@ class Plugins:
         config: Config,
         tracer: Tracer = NO_TRACING,
         extra: Mapping[str, type[Plugin]] | None = None,
+        events: Events | None = None,
     ) -> None:
         """`extra` adds plugins that are not installed. They are enabled like the default ones."""
         self._manager = _Manager(PROJECT)
@@ -43,7 +45,7 @@ class Plugins:
         self.calls: list[HookCall] = []
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
-        self.quarantine = Quarantine()
+        self.quarantine = Quarantine(events or Events())
         for entry, plugin_type in _enabled(config, extra or {}):
             self._register(entry, plugin_type, config.source)
         for rule in rules.UNIVERSAL:
@@ -77,7 +79,10 @@ class Plugins:
             {call.plugin for call in (*self.filter, *self.score, *self.reserve, *self.prepare)}
             - {call.plugin for call in self.classify}
         )
-        """The stateful plugins that have a stake in every pod."""
+        """The stateful plugins that must see every pod."""
+        by_shape = (*self.filter_static, *self.score_static, *self.filter_additive)
+        self.cached = frozenset(call.plugin for call in by_shape)
+        """The plugins whose answers for a shape are kept from one cycle to the next."""
 
     def objection_to_placing(self, namespace: str, stateful: Collection[str]) -> str:
         """Why a plugin that could refuse these pods is in no state to say. Scores refuse nobody."""

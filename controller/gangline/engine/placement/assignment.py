@@ -1,11 +1,13 @@
 """The members placed so far in one trial."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from gangline.engine.placement.evaluator import Evaluator, Fit
+from gangline.engine.decisions import Placement
+from gangline.engine.placement.evaluator import Evaluator, Fit, WhatIf
 from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Slope
@@ -96,6 +98,27 @@ class Assignment:
 
     def try_redo(self, moves: Iterable[Move]) -> bool:
         return all(self.try_place(move.pod_set, move.rows, move.pods) for move in moves)
+
+    @contextmanager
+    def without(self, pods: Sequence[Pod] = (), what_if: WhatIf | None = None) -> Iterator[None]:
+        """Try things as if these pods had left. At the end they are back, and nothing is placed."""
+        checkpoint = self.trial.checkpoint()
+        if pods:
+            self.trial.remove(pods)
+        try:
+            with self.evaluator.under(what_if):
+                yield
+        finally:
+            self.undo()
+            self.trial.rollback(checkpoint)
+
+    def placements(self, moves: Iterable[Move]) -> list[Placement]:
+        names = self.nodes.names
+        return [
+            Placement(pod, names[row])
+            for move in moves
+            for pod, row in zip(move.pods, move.rows, strict=True)
+        ]
 
     def placed_in(self, request: GroupRequest) -> int:
         return sum([len(self._rows[pod_set.index]) for pod_set in request.pod_sets])

@@ -7,6 +7,7 @@ import numpy as np
 
 from gangline.engine.cache.membership import shortage
 from gangline.engine.decisions import Reason, RoomNeeded, Waiting
+from gangline.engine.events import PodsPlaced
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.closest_domain import closest_domain, started_children
@@ -37,7 +38,7 @@ def diagnose(assignment: Assignment, exhausted: bool) -> Waiting:
     if exhausted:
         reason = Reason.BUDGET_EXHAUSTED
         message = f"the search budget ran out, so a placement may exist; at best so far, {message}"
-    return Waiting(reason, message, wanted, explainer.wants_company)
+    return Waiting(reason, message, wanted, (PodsPlaced,) if explainer.wants_company else ())
 
 
 class _Explainer:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from gangline.engine.events import Events, RulesChanged
 from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.placement.request import PodSet
@@ -65,24 +66,14 @@ class _Static:
 
 
 class Evaluator:
-    def __init__(self, plugins: Plugins, cluster: ClusterState) -> None:
+    def __init__(self, plugins: Plugins, cluster: ClusterState, events: Events) -> None:
         self.plugins = plugins
         self.cluster = cluster
         self.what_if: WhatIf | None = None
-        cached = (*plugins.filter_static, *plugins.score_static, *plugins.filter_additive)
-        self._cached_plugins = {call.plugin for call in cached}
-        self._plugin_changes = 0
-        self._static_version: Hashable = None
+        self._static_version = cluster.nodes.version
         self._static: dict[Shape, _Static] = {}
         self._additive: dict[Shape, tuple[int, Fit]] = {}
-
-    @property
-    def rules_version(self) -> Hashable:
-        """While it is the same, so are each shape's static answers and what it demands."""
-        return self.cluster.nodes.version, self.plugins.quarantine.version, self._plugin_changes
-
-    def plugin_changed(self, name: str) -> None:
-        self._plugin_changes += name in self._cached_plugins
+        events.subscribe(lambda _: self._static.clear(), RulesChanged)
 
     @contextmanager
     def under(self, what_if: WhatIf | None) -> Iterator[None]:
@@ -160,8 +151,8 @@ class Evaluator:
 
     def _static_for(self, shape: Shape) -> _Static:
         nodes, quarantine = self.cluster.nodes, self.plugins.quarantine
-        if (version := self.rules_version) != self._static_version:
-            self._static_version = version
+        if nodes.version != self._static_version:
+            self._static_version = nodes.version
             self._static.clear()
         if (static := self._static.get(shape)) is None:
             slots = nodes.present * MAX_SLOTS

@@ -1,7 +1,12 @@
-"""Takes one group from the greedy pass, through the solver, to backtracking.
+"""The ways to place a group, cheapest first. Each is tried only if those before it fall short.
 
-The slow parts happen between cycles, or in slices, so a search is carried from cycle to cycle as
-a `Search`.
+1. A group that has preempted goes to its nominated nodes.
+2. Identical, independent members are placed by counting, which is exact.
+3. The greedy pass fills the best domain. It is done if it reaches the upper bound.
+4. The solver gets a copy of the problem, in a thread, and a later cycle confirms its answer.
+5. If a filter refuses that answer, backtracking through the real filters takes over, in slices.
+
+The last two outlast a cycle, so they are carried from one to the next as a `Search`.
 """
 
 from collections.abc import Hashable
@@ -15,6 +20,7 @@ from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.closest_domain import place_in_closest_domain
 from gangline.engine.placement.greedy import place_greedily
+from gangline.engine.placement.identical import BatchPlacer, is_countable
 from gangline.engine.placement.partitions import whole
 from gangline.engine.placement.search.backtrack import Backtracker, confirm, exhaustive
 from gangline.engine.placement.search.problem import Problem, pose
@@ -53,10 +59,30 @@ class Search:
         return self.verdict is Verdict.UNDECIDED
 
 
-def place(
+class Placer:
+    def __init__(self, budget: SearchConfig) -> None:
+        self._budget = budget
+        self._batches = BatchPlacer()
+
+    def place(
+        self,
+        assignment: Assignment,
+        nominated: list[list[int]] | None,
+        search: Search | None,
+        answer: Answer | None,
+    ) -> tuple[Verdict, Search | None]:
+        """Only `PLACED` leaves anything in the assignment."""
+        if nominated and confirm(assignment, nominated):
+            place_greedily(assignment)
+            return Verdict.PLACED, search
+        if is_countable(assignment):
+            return Verdict.PLACED if self._batches.place(assignment) else Verdict.IMPOSSIBLE, None
+        return _search(assignment, search, answer, self._budget)
+
+
+def _search(
     assignment: Assignment, search: Search | None, answer: Answer | None, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
-    """Only `PLACED` leaves anything on the assignment."""
     root = assignment.root
     bounds = Bounds(assignment, root)
     most = bounds.most(root)

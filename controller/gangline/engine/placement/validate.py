@@ -6,14 +6,52 @@ from itertools import groupby
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
 from gangline.engine.decisions import Plan, Waiting
+from gangline.engine.events import ClusterChanged, Event, GroupChanged, PodsPlaced
+from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import build_request
+from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.state.trial import Trial
 
 
-def objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Evaluator) -> str:
+class PlanValidator:
+    """It checks an assumed plan only if something has happened that could spoil it."""
+
+    def __init__(self, cache: Cache, evaluator: Evaluator) -> None:
+        self._cache = cache
+        self._evaluator = evaluator
+        self._valid: set[GroupKey] = set()
+        cache.events.subscribe(self._note, ClusterChanged, PodsPlaced, GroupChanged)
+
+    def trust(self, plan: Plan) -> None:
+        self._valid.add(plan.group.key)
+
+    def forget(self, plan: Plan) -> None:
+        self._valid.discard(plan.group.key)
+
+    def objection_to(self, plan: Plan, absent: Sequence[Pod]) -> str:
+        """Why the plan would not hold once the `absent` pods have left, or the empty string."""
+        if plan.group.key in self._valid and not absent:
+            return ""
+        try:
+            objection = _objection_to(plan, absent, self._cache, self._evaluator)
+        except PluginError as error:
+            return str(error)
+        if not (objection or absent):
+            self.trust(plan)
+        return objection
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, GroupChanged):
+            self._valid.discard(event.root)
+        # Our own plans were made in the knowledge of those before them.
+        elif not (isinstance(event, PodsPlaced) and event.by_plan):
+            self._valid.clear()
+
+
+def _objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Evaluator) -> str:
     """Put the plan's pods through every filter again, as if the `absent` pods had left."""
     cluster, seats = cache.cluster, []
     for pod, node in plan.placements:
@@ -27,7 +65,7 @@ def objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Eva
     if group is None or group.uid != plan.group.uid:
         return f"{plan.group} is gone"
 
-    # Reservations stay as they are.
+    # What plugins have set aside for the pods stays as it is.
     with Trial(cluster, lambda _: None) as trial:
         removed = (*(pod for pod, _ in seats), *absent)
         trial.remove([pod for pod in removed if cache.is_placed(pod)])

@@ -1,7 +1,7 @@
 """The priorities at which a group competes, and at which it is evicted."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gangline.config import PriorityConfig
 from gangline.model.groups import Group, GroupKey
@@ -10,9 +10,9 @@ from gangline.model.priority import PriorityClass
 from gangline.state.groups import MAX_DEPTH, GroupIndex
 
 
-@dataclass(frozen=True, slots=True)
-class EffectivePriority:
-    priority: int = 0
+class EffectivePriority(NamedTuple):
+    as_preemptor: int = 0
+    """It also waits and holds room at this priority."""
     as_victim: int = 0
     may_preempt: bool = False
 
@@ -23,7 +23,7 @@ class Priorities:
         self._config = config
         self._groups = groups
 
-    def standing(self, root: GroupKey, members: Sequence[Pod]) -> EffectivePriority:
+    def effective(self, root: GroupKey, members: Sequence[Pod]) -> EffectivePriority:
         """`members` are the live pods of the whole tree, which has one priority."""
         group = self._groups.get(root)
         admitted = min([pod.priority for pod in members], default=0)

@@ -122,12 +122,12 @@ class _EvictionModel(Formulation):
             if not needs or most <= free:
                 continue
             terms: dict[int, float] = dict(needs)
-            for pod in pods[problem.holds[pods, supply] > 0]:
+            for pod in pods[problem.takes[pods, supply] > 0]:
                 victim = int(problem.victim[pod])
                 if victim not in self._switches:
                     self._switches[victim] = program.variable()
                 switch = self._switches[victim]
-                terms[switch] = max(terms.get(switch, 0) - problem.holds[pod, supply], free - most)
+                terms[switch] = max(terms.get(switch, 0) - problem.takes[pod, supply], free - most)
             # With nothing placed, the row must hold even on a node that is overfull.
             # With a member placed, at least its shortfall must be freed, which tightens the bound.
             used = program.variable()

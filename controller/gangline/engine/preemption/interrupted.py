@@ -3,17 +3,38 @@
 import math
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.events import VictimMarked
+from gangline.engine.precedence.victim_scope import is_evictable
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 
+_RETRY_SECONDS = 10
 
-class Interruptions:
+
+class InterruptedEvictions:
     def __init__(self, cache: Cache) -> None:
+        self.next_due = math.inf
         self._cache = cache
+        self._marks_changed = False
         # The uids of the members that each group had on nodes when its marks were first seen.
         self._lives: dict[GroupKey, set[str]] = {}
+        cache.events.subscribe(self._note, VictimMarked)
 
-    def survivors(self) -> list[Pod]:
+    def retry_later(self, now: float) -> None:
+        """A victim could not be deleted."""
+        self.next_due = min(self.next_due, now + _RETRY_SECONDS)
+
+    def due(self, now: float) -> list[Pod]:
+        """Our pods that are to be deleted now. After a failure, new marks wait for the retry."""
+        if now < self.next_due and not (self._marks_changed and self.next_due == math.inf):
+            return []
+        self._marks_changed, self.next_due = False, math.inf
+        return list(filter(self._cache.owns, self._survivors()))
+
+    def _note(self, _: VictimMarked) -> None:
+        self._marks_changed = True
+
+    def _survivors(self) -> list[Pod]:
         """All members are marked before the first is deleted, so a partly marked group stays."""
         cache, groups = self._cache, self._cache.groups
         marked: dict[GroupKey, list[Pod]] = {}
@@ -38,7 +59,7 @@ class Interruptions:
         return [
             pod
             for pod in bound
-            if pod.live and not pod.part_of_node
+            if pod.live and is_evictable(pod)
             # Timestamps have whole seconds, so a tie is spared.
             if pod.preempted_at < math.inf or (pod.uid in life and pod.started < begun_at)
         ]

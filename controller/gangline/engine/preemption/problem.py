@@ -21,7 +21,7 @@ class EvictionProblem:
     # One entry per pod that could be evicted.
     victim: Ints
     row: Ints
-    holds: Ints
+    takes: Ints
     """Pods by supplies."""
     victims: int
     policy: EvictionPolicy
@@ -30,8 +30,8 @@ class EvictionProblem:
 
     def free_without(self, evicted: Bools) -> Ints:
         free, gone = self.free.copy(), evicted[self.victim]
-        for supply, holds in zip(free, self.holds[gone].T, strict=True):
-            np.add.at(supply, self.row[gone], holds)
+        for supply, takes in zip(free, self.takes[gone].T, strict=True):
+            np.add.at(supply, self.row[gone], takes)
         return free
 
     def cost(self, evicted: Bools) -> Cost:
@@ -39,7 +39,7 @@ class EvictionProblem:
 
     def digest(self) -> bytes:
         """Of what decides whether there is an answer. Costs decide only which."""
-        relevant = (self.victim, self.row, self.holds, self.policy.limits)
+        relevant = (self.victim, self.row, self.takes, self.policy.limits)
         return hashlib.blake2b(self.placement.digest() + pickle.dumps(relevant)).digest()
 
 

@@ -45,8 +45,8 @@ class Ranking:
         """Supplies by the region's nodes, once the first `count` victims are gone."""
         free, gone = self._free.copy(), self._pods[self._turn < count]
         at = np.searchsorted(self.rows, self._problem.row[gone])
-        for supply, holds in zip(free, self._problem.holds[gone].T, strict=True):
-            np.add.at(supply, at, holds)
+        for supply, takes in zip(free, self._problem.takes[gone].T, strict=True):
+            np.add.at(supply, at, takes)
         return free
 
     def slots_in(self, free: Ints, at: Ints | slice = slice(None)) -> Ints:
@@ -100,7 +100,7 @@ class Ranking:
             placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
         )
         shortfall = (np.maximum(wanted - self._free, 0) * (wanted > 0))[:, at].T
-        shares: Floats = np.minimum(self._problem.holds[pods], shortfall) / np.maximum(shortfall, 1)
+        shares: Floats = np.minimum(self._problem.takes[pods], shortfall) / np.maximum(shortfall, 1)
         return shares
 
     def _ordered(self, pods: Ints, weight: Floats) -> Ints:
@@ -118,7 +118,7 @@ class Ranking:
 
         # Along each node's pods: what has been paid so far, and how many members that has placed.
         start = np.searchsorted(at, at)
-        freed = _running_total(problem.holds[pods], start).T
+        freed = _running_total(problem.takes[pods], start).T
         gained = self.slots_in(self._free[:, at] + freed, at) - self.slots_in(self._free)[:, at]
         scarcity = placement.counts / np.maximum(self._slots.sum(axis=1), 1)
         placed = scarcity @ gained
@@ -144,7 +144,7 @@ def reprieve(
     pods = np.flatnonzero(chosen[problem.victim] & (load.sum(axis=0) > 0)[problem.row])
     slack = (problem.free_without(chosen) - load).T
     # Only the supplies that members draw on have to add up.
-    holds = problem.holds * (load.T[problem.row] > 0)
+    takes = problem.takes * (load.T[problem.row] > 0)
     slack *= load.T > 0
 
     by_victim: dict[int, list[int]] = {}
@@ -153,9 +153,9 @@ def reprieve(
     chosen[:] = False
     for victim in sorted(by_victim, key=lambda each: -weight[each]):
         own = by_victim[victim]
-        np.subtract.at(slack, problem.row[own], holds[own])
+        np.subtract.at(slack, problem.row[own], takes[own])
         if (slack[problem.row[own]] < 0).any():
-            np.add.at(slack, problem.row[own], holds[own])
+            np.add.at(slack, problem.row[own], takes[own])
             chosen[victim] = True
     return chosen
 

@@ -1,14 +1,21 @@
 """The bound pods as columns, for the questions "who could be evicted?" and "who will end?"."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.events import GroupChanged, RunningChanged
 from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.precedence.victim_scope import (
+    TRAIT_COLUMNS,
+    VictimScope,
+    VictimTraits,
+    is_evictable,
+)
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Demand, Ints
@@ -17,7 +24,7 @@ _FIELDS = np.dtype(
     [
         ("row", np.int64),
         ("shape", np.int64),
-        ("priority", np.int64),
+        ("traits", TRAIT_COLUMNS),
         # The slot of the first pod of what is evicted with it, and of its gang.
         ("unit", np.int64),
         ("gang", np.int64),
@@ -28,8 +35,10 @@ _FIELDS = np.dtype(
         ("ends_at", np.float64),
         ("leaves_at", np.float64),
         ("present", np.bool_),
+        # It is part of its node, and never ends.
         ("fixed", np.bool_),
-        ("evictable", np.bool_),
+        # It is not leaving, and nothing that would have to go with it must stay.
+        ("available", np.bool_),
         ("ours", np.bool_),
     ],
     align=True,
@@ -43,11 +52,21 @@ Freed = dict[Hashable, Ints]
 class RunningPods:
     """It catches up with the cache only when it is read, so binding pays nothing for it."""
 
-    def __init__(self, cache: Cache, evaluator: Evaluator, owns: Callable[[Pod], bool]) -> None:
+    def __init__(self, cache: Cache, evaluator: Evaluator, own_names: Collection[str]) -> None:
         self._cache = cache
         self._evaluator = evaluator
-        self._owns = owns
+        self._own_names = own_names
+        # The pods and groups that changed since the table was last read. None stands for all.
+        self._changed: set[str | GroupKey] | None = None
         self._reset()
+        cache.events.subscribe(lambda event: self._note(event.key), RunningChanged)
+        cache.events.subscribe(lambda event: self._note(event.root), GroupChanged)
+
+    def _note(self, key: str | GroupKey) -> None:
+        if self._changed is not None:
+            self._changed.add(key)
+            if len(self._changed) > 2 * len(self._cache.pods) + 1000:
+                self._changed = None
 
     def _reset(self) -> None:
         self.pods: list[Pod | None] = []
@@ -60,14 +79,13 @@ class RunningPods:
 
     @property
     def table(self) -> NDArray[np.void]:
-        cache = self._cache
         cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
-        # Only with a change, since a cycle counts on the slots staying as it first read them.
-        if cache.moved is None or (cache.moved and cluttered):
+        # Slots are renumbered only along with a change, so that they never move during a cycle.
+        if self._changed is None or (self._changed and cluttered):
             self._reset()
-            cache.moved = set(cache.pods)
-        if cache.moved:
-            moved, cache.moved = cache.moved, set()
+            self._changed = set(self._cache.pods)
+        if self._changed:
+            moved, self._changed = self._changed, set()
             self._catch_up(moved)
         return self._table[: len(self.pods)]
 
@@ -77,23 +95,23 @@ class RunningPods:
         soon: Bools = self.table["present"] & (leaves_at < math.inf) & (now <= leaves_at + patience)
         return soon
 
-    def outranked(self, priority: int) -> Bools:
-        """The pods of a lower priority, apart from those that are part of their node."""
-        table = self.table
-        lower: Bools = table["present"] & ~table["fixed"] & (table["priority"] < priority)
-        return lower
+    def within(self, scope: VictimScope) -> Bools:
+        """The pods that the scope covers, including those that cannot be evicted just now."""
+        covered: Bools = self.table["present"] & scope.mask(self.table["traits"])
+        return covered
 
-    def below(self, priority: int, own: GroupKey | None = None) -> Bools:
-        """The pods that a group of this priority may evict."""
-        table = self.table
-        lower: Bools = table["evictable"] & (table["priority"] < priority)
-        return lower & ~self.members_of(own) if own and lower.any() else lower
+    def victims(self, scope: VictimScope, own: GroupKey | None = None) -> Bools:
+        """The pods that a group with this scope could evict now, apart from its own."""
+        found: Bools = self.table["available"] & scope.mask(self.table["traits"])
+        return found & ~self.members_of(own) if own and found.any() else found
 
     def members_of(self, root: GroupKey) -> Bools:
-        groups, members = self._cache.groups, np.zeros(len(self.table), bool)
-        keys = (pod.key for pod in groups.members_under(root))
-        members[[self.slots[key] for key in keys if key in self.slots]] = True
-        return members
+        return self.slots_of(self._cache.groups.members_under(root))
+
+    def slots_of(self, pods: Iterable[Pod]) -> Bools:
+        chosen = np.zeros(len(self.table), bool)
+        chosen[[self.slots[pod.key] for pod in pods if pod.key in self.slots]] = True
+        return chosen
 
     def needs(self) -> dict[Hashable, Ints]:
         """What one pod of each shape holds of each supply, by the shape's id."""
@@ -145,12 +163,12 @@ class RunningPods:
             pod = cache.pods.get(key)
             grouped = pod is not None and not groups.key_of(pod).lone
             if pod and grouped:
-                trees.add(groups.lineage(groups.key_of(pod)).root)
+                trees.add(groups.root_of(pod))
             if pod is None or not pod.holds_room:
                 self._vacate(key)
             elif not grouped:
                 slot = self._slot(pod)
-                self._write(pod, pod.priority, unit=slot, evictable=True)
+                self._write(pod, pod.priority, unit=slot, available=True)
         for root in trees:
             self._write_tree(root)
 
@@ -161,14 +179,14 @@ class RunningPods:
         bound = [pod for pods in leaves.values() for pod in pods if pod.holds_room]
         if not bound:
             return
-        priority = cache.priorities.standing(root, live or bound).as_victim
+        priority = cache.priorities.effective(root, live or bound).as_victim
         wholes = {key: groups.evicted_with(key) for key in leaves}
         units: dict[GroupKey, int] = {}
         # What goes whole cannot go while it is being bound, or if part of it must stay.
         pinned = {
             wholes[key]
             for key, pods in leaves.items()
-            if any(pod.key in cache.assumed or pod.part_of_node for pod in pods)
+            if any(pod.key in cache.assumed or not is_evictable(pod) for pod in pods)
         }
         for key, pods in leaves.items():
             group, whole = groups.get(key), wholes[key]
@@ -183,15 +201,15 @@ class RunningPods:
             for pod in pods:
                 if pod.holds_room:
                     unit = units.setdefault(whole, self._slot(pod)) if whole else self._slot(pod)
-                    evictable = whole is None or whole not in pinned
-                    self._write(pod, priority, unit, evictable, gang, spare)
+                    available = whole is None or whole not in pinned
+                    self._write(pod, priority, unit, available, gang, spare)
 
     def _write(
         self,
         pod: Pod,
         priority: int,
         unit: int,
-        evictable: bool,
+        available: bool,
         gang: int = -1,
         spare: int = 0,
     ) -> None:
@@ -202,7 +220,7 @@ class RunningPods:
         self._table[slot] = (
             self._cache.cluster.nodes.row(pod.node),
             self._shapes.setdefault(pod.shape, len(self._shapes)),
-            priority,
+            VictimTraits.of([pod], priority),
             unit,
             gang,
             spare,
@@ -212,8 +230,8 @@ class RunningPods:
             leaves_at,
             True,
             pod.part_of_node,
-            evictable and not pod.part_of_node and leaves_at == math.inf,
-            self._owns(pod),
+            available and leaves_at == math.inf,
+            pod.scheduler in self._own_names,
         )
 
     def _slot(self, pod: Pod) -> int:

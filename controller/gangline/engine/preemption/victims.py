@@ -24,7 +24,7 @@ class VictimTable:
         self._by_slot = np.full(len(running.pods) + 1, -1)
         self._by_slot[self.slots] = self.victim_of
         leaders = pods[np.sort(first)]
-        self.priority: Ints = leaders["priority"]
+        self.priority: Ints = leaders["traits"]["priority"]
         self.ours: Bools = np.bincount(self.victim_of, ~pods["ours"]) == 0
         self.gang: Ints = leaders["gang"]
         self.spare: Ints = leaders["spare"]

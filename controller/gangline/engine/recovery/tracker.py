@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from gangline.config import BindingConfig
 from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Plan, Reason, Release, Waiting
+from gangline.engine.events import GroupChanged
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
 from gangline.engine.recovery.parts import Part, short_parts
@@ -53,11 +54,10 @@ class GangRecovery:
 
 
 class Recovery:
-    def __init__(self, cache: Cache, config: BindingConfig, owns: Callable[[Pod], bool]) -> None:
+    def __init__(self, cache: Cache, config: BindingConfig) -> None:
         self.gangs: dict[GroupKey, GangRecovery] = {}
         self._cache = cache
         self._config = config
-        self._owns = owns
         self._review_at: dict[GroupKey, float] = {}
         self._took_over_at = math.inf
 
@@ -117,7 +117,7 @@ class Recovery:
         group = groups.get(root)
         in_charge = group and groups.lineage(root).root == root
         members = list(groups.members_under(root)) if in_charge else []
-        ours = root in self.gangs or any(pod.node and self._owns(pod) for pod in members)
+        ours = root in self.gangs or any(pod.node and self._cache.owns(pod) for pod in members)
         if not (group and in_charge and ours):
             self.gangs.pop(root, None)
             return
@@ -143,7 +143,7 @@ class Recovery:
                 self._review_at[root] = now + _RETRY_SECONDS
                 continue
             self.review(root, now)
-            self._cache.to_requeue[root] = self._cache.to_report[root] = None
+            self._cache.events.publish(GroupChanged(root))
             if (gang := self.gangs.get(root)) and gang.due <= now and not gang.releasing:
                 del self._review_at[root]
                 gang.releasing = True
@@ -199,7 +199,7 @@ class Recovery:
             return
 
     def _obstacle_to(self, release: Release) -> str:
-        if not all(map(self._owns, release.pods)):
+        if not all(map(self._cache.owns, release.pods)):
             return "some of them are another scheduler's"
         # Once all are marked, the deletions may have begun, and have used up a Job's budget.
         if self._config.release_even_if_work_is_lost or all(pod.released for pod in release.pods):

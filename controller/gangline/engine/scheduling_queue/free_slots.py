@@ -32,7 +32,7 @@ class _Table(NamedTuple):
 
 
 class FreeSlots:
-    """It holds only for as long as the evaluator's `rules_version` stays the same."""
+    """Its counts are void once a node has changed, or after `RulesChanged`."""
 
     def __init__(self, evaluator: Evaluator, look: Callable[[Collection[Shape]], Free]) -> None:
         """`look` gives copies of what the nodes have free of the supplies that shapes draw on."""

@@ -1,69 +1,82 @@
-"""Parked groups that want the same room stand in one line, in the queue's order.
+"""What wakes whom: the index from each kind of event to the parked groups that it could help.
 
-If the first in a line has no room then none has, so an event costs at most one check per line. A
-line that was found short is not checked again until one of its shapes has gained room.
+Thousands of groups can wait for `RoomFreed`, so those with the same need share a bucket, in
+scheduling order. If the first in a bucket has no room then none has. A bucket that was found short
+is not checked again until one of its shapes has gained room.
 """
 
 from bisect import insort
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from gangline.engine.cache.reservations import QueuedGroup
 from gangline.engine.decisions import RoomNeeded
+from gangline.engine.events import Event, RoomFreed
+from gangline.engine.precedence.order import position
+from gangline.engine.precedence.victim_scope import VictimScope
+from gangline.engine.scheduling_queue.entry import Entry
 from gangline.model.pods import Shape
 
-T = TypeVar("T", bound=Hashable)
 
-
-class _Key(NamedTuple):
-    wanted: RoomNeeded
+class _Need(NamedTuple):
+    room: RoomNeeded
     backfill: Hashable
-    """Whatever decides which holds bind a group, apart from its place in the order."""
+    """Whatever decides which holds bind a group, apart from its position."""
 
 
-class Lines(Generic[T]):
-    def __init__(self, order: Callable[[T], tuple[float, ...]]) -> None:
-        self._order = order
-        self._lines: dict[_Key, list[T]] = {}
-        self._key_of: dict[T, _Key] = {}
-        self._wanting: dict[Shape, dict[_Key, None]] = {}
-        self._unchecked: dict[_Key, None] = {}
+class ParkedGroups:
+    def __init__(self) -> None:
+        self.scopes: Counter[VictimScope] = Counter()
+        """Those of the groups that would evict for the room that they need."""
+        self._by_event: dict[type[Event], dict[Entry, None]] = defaultdict(dict)
+        self._buckets: dict[_Need, list[Entry]] = {}
+        self._need_of: dict[Entry, _Need] = {}
+        self._by_shape: dict[Shape, dict[_Need, None]] = {}
+        self._unchecked: dict[_Need, None] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._lines)
+    def waiting_for(self, event: type[Event]) -> Collection[Entry]:
+        return self._need_of if event is RoomFreed else self._by_event[event]
 
-    def __contains__(self, member: T) -> bool:
-        return member in self._key_of
-
-    def join(self, member: T, wanted: RoomNeeded, queued: QueuedGroup) -> None:
-        standing = queued.standing
-        backfill = (standing.as_victim, queued.time_limit, queued.evictable, queued.urgent)
-        key = self._key_of[member] = _Key(wanted, backfill)
-        if key not in self._lines:
-            self._lines[key] = []
-            for shape, _ in wanted.shapes:
-                self._wanting.setdefault(shape, {})[key] = None
-        insort(self._lines[key], member, key=self._order)
-        self._unchecked[key] = None
-
-    def leave(self, member: T) -> None:
-        if (key := self._key_of.pop(member, None)) is None:
+    def add(self, entry: Entry) -> None:
+        waiting, queued = entry.waiting, entry.queued
+        assert waiting
+        for event in waiting.wakes_on:
+            self._by_event[event][entry] = None
+        if (room := waiting.needed) is None:
             return
-        self._lines[key].remove(member)
-        if not self._lines[key]:
-            del self._lines[key]
-            self._unchecked.pop(key, None)
-            for shape, _ in key.wanted.shapes:
-                del self._wanting[shape][key]
-                if not self._wanting[shape]:
-                    del self._wanting[shape]
+        need = self._need_of[entry] = _Need(room, (queued.traits, queued.time_limit, queued.urgent))
+        if need not in self._buckets:
+            self._buckets[need] = []
+            self.scopes[room.scope] += 1
+            for shape, _ in room.shapes:
+                self._by_shape.setdefault(shape, {})[need] = None
+        insort(self._buckets[need], entry, key=lambda each: position(each.queued))
+        self._unchecked[need] = None
+
+    def remove(self, entry: Entry) -> None:
+        for entries in self._by_event.values():
+            entries.pop(entry, None)
+        if (need := self._need_of.pop(entry, None)) is None:
+            return
+        self._buckets[need].remove(entry)
+        if self._buckets[need]:
+            return
+        del self._buckets[need]
+        self._unchecked.pop(need, None)
+        self.scopes[need.room.scope] -= 1
+        if not self.scopes[need.room.scope]:
+            del self.scopes[need.room.scope]
+        for shape, _ in need.room.shapes:
+            del self._by_shape[shape][need]
+            if not self._by_shape[shape]:
+                del self._by_shape[shape]
 
     def with_room(
-        self, gained: Collection[Shape] | None, has_room: Callable[[T], bool]
-    ) -> list[list[T]]:
-        """The lines whose first member has room. `gained` is None if any shape may have gained."""
-        keys = dict.fromkeys(self._lines) if gained is None else self._unchecked
+        self, gained: Collection[Shape] | None, has_room: Callable[[Entry], bool]
+    ) -> list[list[Entry]]:
+        """The buckets whose first group has room. `gained` is None if any shape may have gained."""
+        needs = dict.fromkeys(self._buckets) if gained is None else self._unchecked
         for shape in gained or ():
-            keys |= self._wanting.get(shape, {})
-        self._unchecked = {key: None for key in keys if has_room(self._lines[key][0])}
-        return [self._lines[key] for key in self._unchecked]
+            needs |= self._by_shape.get(shape, {})
+        self._unchecked = {need: None for need in needs if has_room(self._buckets[need][0])}
+        return [self._buckets[need] for need in self._unchecked]

@@ -114,7 +114,7 @@ class StatusWriter:
 
     def _lost_nomination(self, pod: Pod) -> bool:
         cache = self._scheduler.cache
-        promised = pod.key in cache.claims.nominations or pod.key in cache.assumed
+        promised = pod.key in cache.reservations.nominees or pod.key in cache.assumed
         return bool(pod.nominated_node) and not promised
 
     def _may_speak(self, key: GroupKey, now: float) -> bool:

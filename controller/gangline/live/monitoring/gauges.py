@@ -71,12 +71,14 @@ class Gauges(Collector):
 
     def _room(self) -> Iterator[Metric]:
         cache = self._scheduler.cache
-        held = {node for hold in cache.claims.holds.values() for node in hold.nodes}
+        held = {node for hold in cache.reservations.holds.values() for node in hold.nodes}
         yield _gauge("nodes", "Nodes that it schedules.", int(cache.cluster.nodes.present.sum()))
-        yield _gauge("holds", "Waiting gangs that hold room.", len(cache.claims.holds))
+        yield _gauge("holds", "Waiting gangs that hold room.", len(cache.reservations.holds))
         yield _gauge("held_nodes", "Nodes on which room is held.", len(held))
         yield _gauge(
-            "nominated_pods", "Pods that wait for victims to leave.", len(cache.claims.nominations)
+            "nominated_pods",
+            "Pods that wait for victims to leave.",
+            len(cache.reservations.nominees),
         )
 
     def _plugins(self) -> Metric:

@@ -1,0 +1,43 @@
+"""Who goes before whom. Every comparison of two waiting groups is made through `position`."""
+
+import math
+
+from msgspec import Struct
+
+from gangline.engine.precedence.priority import EffectivePriority
+from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
+from gangline.model.groups import GroupKey
+
+
+class QueuedGroup(Struct, frozen=True, gc=False):
+    """A waiting group, as far as its competition with others goes."""
+
+    key: GroupKey
+    order: tuple[float, ...]
+    """The answer of the `queue_key` hook."""
+    priority: EffectivePriority
+    traits: VictimTraits
+    scope: VictimScope = NOBODY
+    """Whom it outranks, whether or not its `preemptionPolicy` lets it evict them."""
+    since: float = math.inf
+    time_limit: float = math.inf
+    """The longest that any of its waiting pods can stay on a node."""
+    broken: bool = False
+    """Whether it has started, and has lost members that it needs."""
+    urgent: bool = False
+    """Whether it is half-started, and there is still time to repair it."""
+    contends: frozenset[str] = frozenset()
+    """The extended resources that it asks for, or else CPU."""
+
+
+def position(group: QueuedGroup, *, for_cycle: bool = False) -> tuple[float, ...]:
+    """Of two groups, the one with the lower position has the better right to room.
+
+    A half-started gang gets its cycle before all others. It gains no right to room by that,
+    because a tenant can forge the evidence.
+    """
+    return (not group.urgent, *group.order) if for_cycle else group.order
+
+
+def precedes(first: QueuedGroup, second: QueuedGroup) -> bool:
+    return position(first) < position(second)
