@@ -78,7 +78,7 @@ class EvictingDriver(Driver):
                     if not slow_watch:
                         self.bind(pod.name, node)
             elif isinstance(outcome, Waiting):
-                assert outcome.reason is not Reason.ERROR, outcome.message
+                assert outcome.reason is not Reason.ERROR, outcome.why
         raise AssertionError(f"still deciding after {_MAX_STEPS} steps")
 
     def bind(self, name, node):

@@ -91,7 +91,7 @@ class AllocatingDriver(EvictingDriver):
             elif isinstance(outcome, Eviction):
                 self._evict(outcome)
             elif isinstance(outcome, Waiting):
-                assert outcome.reason is not Reason.ERROR, outcome.message
+                assert outcome.reason is not Reason.ERROR, outcome.why
         return None
 
     def writes(self, plan):

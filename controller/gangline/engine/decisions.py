@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple, Self
 
+from gangline.engine.diagnosis import Diagnosis
 from gangline.engine.events import Event
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.model.attempts import Attempt
@@ -40,7 +41,8 @@ class RoomNeeded(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Waiting:
     reason: Reason
-    message: str
+    why: Diagnosis | str
+    """It is a diagnosis whenever placement was tried. `message_for` gives either as text."""
     needed: RoomNeeded | None = None
     """It is set if freed room could help."""
     wakes_on: tuple[type[Event], ...] = ()

@@ -34,6 +34,7 @@ from gangline.engine.events import (
 from gangline.engine.framework.calls import HookCall, PluginError
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
+from gangline.engine.messages import message_for
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.search.solver import Answer
 from gangline.engine.placement.strategy import Placer
@@ -140,8 +141,8 @@ class Scheduler:
         with self._tracer.span("cycle", group=str(entry.key)) as span:
             outcome = self._record(entry, self._decide(entry, now), now)
             span.set(outcome=label(outcome))
-            if isinstance(outcome, Waiting):
-                span.set(message=outcome.message)
+            if isinstance(outcome, Waiting) and self._tracer.enabled:
+                span.set(message=message_for(outcome))
             return Decision(entry.key, outcome, span.ref)
 
     def next_due(self) -> float:
@@ -307,7 +308,12 @@ class Scheduler:
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
             log = _log.debug if waiting.reason in _INCOMPLETE else _log.info
-            log("Waiting", group=str(entry.key), reason=waiting.reason.value, why=waiting.message)
+            log(
+                "Waiting",
+                group=str(entry.key),
+                reason=waiting.reason.value,
+                why=message_for(waiting),
+            )
         self._outdated[entry.key] = None
         self.queue.park(entry, waiting, now)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gangline.engine.cache.membership import Membership, assemble, membership_of
 from gangline.engine.decisions import Reason, Waiting
+from gangline.engine.messages import message_for
 from gangline.engine.recovery.notices import DEGRADED, degraded_condition
 from gangline.engine.scheduler import Scheduler
 from gangline.engine.scheduling_queue.entry import State
@@ -47,9 +48,9 @@ def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
     if undecided or not _is_ours(scheduler, groups.get(root), members):
         return result
     held = _held(scheduler, root, members)
-    if waiting and held and held.reason != "Preemption":
-        message = f"{waiting.message}; room is held for it on {counted(held.nodes, 'node')}"
-        waiting = replace(waiting, message=message)
+    if waiting and held and root in cache.reservations.holds:
+        note = f"room is held for it on {counted(held.nodes, 'node')}"
+        waiting = replace(waiting, why=f"{message_for(waiting)}; {note}")
     if waiting:
         condition = _pod_condition(waiting)
         preparing = waiting.reason is Reason.PREPARING
@@ -112,7 +113,7 @@ def _pod_condition(waiting: Waiting) -> Condition:
     # Node autoscalers add nodes for `Unschedulable`, which also ends a search that ran too long.
     short_of_room = waiting.reason in (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED)
     reason = Reason.UNSCHEDULABLE if short_of_room else waiting.reason
-    return Condition(POD_SCHEDULED, "False", reason.value, waiting.message)
+    return Condition(POD_SCHEDULED, "False", reason.value, message_for(waiting))
 
 
 def _started(membership: Membership) -> bool:
@@ -133,13 +134,14 @@ def _group_report(
     if _started(membership) or was_scheduled:
         unit = "group" if group.composite else "pod"
         message = f"started with at least {counted(membership.minimum, unit)}"
-        if was_scheduled and previous:
-            message = previous.message.partition(";")[0]
+        if shown.generation > 1 and not _started(membership):
+            # The spec has been edited, so the minimum may have been another then.
+            message = "started earlier"
         if waiting and present > bound:
-            message += f"; now {waiting.message}"
+            message += f"; now {message_for(waiting)}"
         condition = Condition(GROUP_SCHEDULED, "True", Reason.SCHEDULED.value, message)
     elif waiting:
-        condition = Condition(GROUP_SCHEDULED, "False", waiting.reason.value, waiting.message)
+        condition = Condition(GROUP_SCHEDULED, "False", waiting.reason.value, message_for(waiting))
     elif previous and shown.status.condition(DEGRADED):
         condition = previous
     else:

@@ -9,6 +9,7 @@ from gangline.documents import Document
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.priority import EffectivePriority
 from gangline.engine.precedence.victim_scope import VictimTraits
+from gangline.engine.status import report
 from gangline.inspection.neighbours import admit_around
 from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
@@ -126,14 +127,17 @@ class Explainer:
             if entry
             else QueuedGroup(root, (), EffectivePriority(), VictimTraits(0, True)),
         )
+        told = next((x.message for _, x in report(scheduler, root).pods), "")
         confirm = partial(self._confirm, outcome, stuck)
-        ladders = guesses(Situation(documents, scheduler, root, found, message))
+        ladders = guesses(
+            Situation(documents, scheduler, root, found, entry.waiting if entry else None)
+        )
         self.confirmed += filter(None, (ladder.smallest(confirm) for ladder in ladders))
         return Explanation(
             subject,
             outcome.reasons[telling.key],
             message,
-            published="" if said.startswith(message) else said,
+            published="" if said in (message, told) else said,
             shapes=found.shapes,
             holders=found.holders[:_MAX_HOLDERS],
             more_holders=len(found.holders[_MAX_HOLDERS:]),

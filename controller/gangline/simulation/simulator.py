@@ -9,6 +9,7 @@ from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
 from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest
+from gangline.engine.messages import message_for
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.inputs.feeds import Feed, feeds
@@ -131,7 +132,7 @@ class Simulator:
         if pod.gated:
             return "SchedulingGated", "held by spec.schedulingGates"
         assert entry and entry.waiting
-        return entry.waiting.reason.value, entry.waiting.message
+        return entry.waiting.reason.value, message_for(entry.waiting)
 
 
 def simulate(

@@ -11,6 +11,7 @@ from gangline.engine.cache.reservations import Reservation
 from gangline.engine.cycle.holds import HoldPlanner
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import Eviction, Pause, Plan, Reason, SolveRequest, Waiting
+from gangline.engine.diagnosis import Diagnosis
 from gangline.engine.events import HoldEnded
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.diagnose import diagnose
@@ -29,7 +30,6 @@ from gangline.engine.preemption.rounds import Searching
 from gangline.engine.preemption.running import RunningPods
 from gangline.state.trial import Trial
 from gangline.telemetry.tracing import Tracer
-from gangline.text import counted
 
 _VICTIM_CHECK_SECONDS = 2
 _HOLD_REVIEW_SECONDS = 60
@@ -98,12 +98,7 @@ class _Cycle:
             state.search = replace(state.search, problem=None)
             return CycleResult(SolveRequest(partial(solve, problem, self.context.config.search)))
         with tracer.span("diagnose"):
-            waiting = diagnose(self.assignment, exhausted=verdict is Verdict.EXHAUSTED)
-        if self.reserved_nodes:
-            note = (
-                f"room on {counted(self.reserved_nodes, 'node')} is promised to other waiting pods"
-            )
-            waiting = replace(waiting, message=f"{waiting.message} ({note})")
+            waiting = diagnose(self.assignment, verdict is Verdict.EXHAUSTED, self.reserved_nodes)
         if waiting.needed is None or waiting.reason is Reason.UNSUPPORTED:
             return CycleResult(waiting)
         if (scope := self._scope()) != NOBODY:
@@ -190,8 +185,8 @@ class _Cycle:
             return self._finish()
         if plugin := self.context.evaluator.plugins.objection_to_evicting(found.victims):
             # The plugin's own message could name an object in a victim's namespace.
-            message = f"{waiting.message} (nothing is evicted, because plugin {plugin} failed)"
-            return replace(waiting, message=message)
+            assert isinstance(waiting.why, Diagnosis)
+            return replace(waiting, why=waiting.why._replace(failed_plugin=plugin))
         self.state.preemption.evict(found)
         plan = self._plan(found.moves)
         return Eviction(found.victims, plan, self._awaiting_victims(waiting), absent)

@@ -1,4 +1,4 @@
-"""Says why a group does not fit. A message names counts and rules, and never another's pod."""
+"""Finds out why a group does not fit, by placing as much of it as does."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,129 +7,110 @@ import numpy as np
 
 from gangline.engine.cache.membership import shortage
 from gangline.engine.decisions import Reason, RoomNeeded, Waiting
+from gangline.engine.diagnosis import (
+    Cause,
+    Diagnosis,
+    Labels,
+    MissingLabels,
+    MissingMembers,
+    OtherDomain,
+    Refused,
+    Rejections,
+    Shortfall,
+)
 from gangline.engine.events import PodsPlaced
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.closest_domain import closest_domain, started_children
 from gangline.engine.placement.greedy import fill_partly
 from gangline.engine.placement.partitions import Partition
-from gangline.engine.placement.request import GroupRequest, PodSet
+from gangline.engine.placement.request import GroupRequest
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
-from gangline.text import of_nodes
-
-_MAX_CAUSES = 5
-_NO_NODES = "the cluster has no nodes"
 
 
-def diagnose(assignment: Assignment, exhausted: bool) -> Waiting:
+def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Waiting:
     """The assignment must be empty, and is left so."""
     root = assignment.root
     shapes: Counter[Shape] = Counter()
     for pod_set in root.pod_sets:
         shapes[pod_set.shape] += len(pod_set.pods)
-    wanted = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)))
-    explainer = _Explainer(assignment)
-    message = explainer.explain(root, None)
+    needed = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)))
+    finder = _CauseFinder(assignment)
+    diagnosis = Diagnosis(finder.cause(root, None), exhausted, reserved_nodes)
     assignment.undo()
-    reason = Reason.UNSUPPORTED if explainer.unsupported else Reason.UNSCHEDULABLE
     if not root.pod_sets:
-        return Waiting(Reason.WAITING_FOR_MEMBERS, message)
-    if exhausted:
-        reason = Reason.BUDGET_EXHAUSTED
-        message = f"the search budget ran out, so a placement may exist; at best so far, {message}"
-    return Waiting(reason, message, wanted, (PodsPlaced,) if explainer.wants_company else ())
+        return Waiting(Reason.WAITING_FOR_MEMBERS, diagnosis)
+    reason = Reason.UNSUPPORTED if finder.unsupported else Reason.UNSCHEDULABLE
+    wakes_on = (PodsPlaced,) if finder.needs_neighbours else ()
+    return Waiting(Reason.BUDGET_EXHAUSTED if exhausted else reason, diagnosis, needed, wakes_on)
 
 
-class _Explainer:
+class _CauseFinder:
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
         self.unsupported = False
-        self.wants_company = any(
-            fit.unsettled is not None for fit in Bounds(assignment).fits.values()
-        )
+        fits = Bounds(assignment).fits.values()
+        self.needs_neighbours = any(fit.unsettled is not None for fit in fits)
 
-    def explain(self, request: GroupRequest, within: Bools | None) -> str:
-        assignment = self._assignment
-        if not request.membership.ready:
-            return f"waiting for members: {shortage(request.membership)}"
-        started = assignment.least(request) == 0
-        domain = ""
+    def cause(self, request: GroupRequest, within: Bools | None) -> Cause:
+        assignment, membership = self._assignment, request.membership
+        if not membership.ready:
+            return MissingMembers(shortage(membership))
+        joining = bool(request.running) and assignment.least(request) == 0
+        domain: Labels = ()
         if required := request.required:
             confined = assignment.confined(request, within)
             assert confined is not None
             if not confined.any():
-                return self._missing_labels(required, within)
-            nearest = closest_domain(assignment, request, required, confined)
-            within = confined & (required.ids == nearest)
-            domain = required.describe(nearest)
+                return self._no_domain(required, within)
+            closest = closest_domain(assignment, request, required, confined)
+            within, domain = confined & (required.ids == closest), required.labels(closest)
         fill_partly(assignment, request, within)
 
-        minimum = request.membership.minimum
-        if request.composite:
-            unit, have = "groups", started_children(assignment, request)
-            cause = self._child_cause(request, within)
-        else:
-            unit, have = "pods", minimum - assignment.least(request)
+        child = None
+        if not request.composite:
+            fitting = membership.minimum - assignment.least(request)
             cause = self._member_cause(request, within)
-        if started and request.running:
-            head = f"waiting to join {request.membership.group}" + (
-                f" in {domain}" if domain else ""
-            )
-        elif domain:
-            head = f"{domain} has room for {have} of {minimum} {unit}"
         else:
-            head = f"{have} of {minimum} {unit} fit"
-        return f"{head}: {cause}" if cause else head
+            fitting, child = started_children(assignment, request), self._child_at_fault(request)
+            cause = self.cause(child, within) if child else None
+        blamed = child.membership.group if child else None
+        return Shortfall(
+            membership.group, fitting, membership.minimum, domain, joining, blamed, cause
+        )
 
-    def _missing_labels(self, required: Partition, within: Bools | None) -> str:
+    def _no_domain(self, required: Partition, within: Bools | None) -> Cause:
         nodes = self._assignment.nodes.present & (True if within is None else within)
         if not nodes.any():
-            return _NO_NODES
+            return Rejections(None)
         labels = {x.name: x.ids[nodes] >= 0 for x in required.levels if x.required}
         absent = [name for name, present in labels.items() if not present.any()]
         lacking = absent or [name for name, present in labels.items() if not present.all()]
-        if not lacking:
-            return f"its running members are in another {required.name}"
-        subject = "no node" if within is None else "no node here"
-        return f"{subject} has the label{'s' * (len(lacking) > 1)} {' and '.join(lacking)}"
+        return MissingLabels(lacking, within is not None) if lacking else OtherDomain(required.name)
 
-    def _child_cause(self, request: GroupRequest, within: Bools | None) -> str:
+    def _child_at_fault(self, request: GroupRequest) -> GroupRequest | None:
+        least, remaining = self._assignment.least, self._assignment.remaining
+        unfinished = [x for x in request.children if least(x) or any(map(remaining, x.pod_sets))]
+        return min(unfinished, key=lambda x: (not x.membership.ready, not least(x)), default=None)
+
+    def _member_cause(self, request: GroupRequest, within: Bools | None) -> Cause | None:
         assignment = self._assignment
-        unfinished = [
-            child
-            for child in request.children
-            if assignment.least(child) or any(map(assignment.remaining, child.pod_sets))
-        ]
-        if not unfinished:
-            return ""
-        child = min(
-            unfinished, key=lambda each: (not each.membership.ready, not assignment.least(each))
-        )
-        return f"{child.membership.group}: {self.explain(child, within)}"
-
-    def _member_cause(self, request: GroupRequest, within: Bools | None) -> str:
-        left = [pod_set for pod_set in request.pod_sets if self._assignment.remaining(pod_set)]
-        if not left:
-            return ""
-        # Workers that only lack their leader's company are not the ones to blame.
-        pod_set = min(left, key=lambda x: (x.refusal is None, self._assignment.fit(x).slots.any()))
-        cause = self._causes(pod_set, within)
-        if len(request.pod_sets) > 1 and not pod_set.refusal:
-            return f"for {pod_set.pods[-self._assignment.remaining(pod_set)].name}, {cause}"
-        return cause
-
-    def _causes(self, pod_set: PodSet, within: Bools | None) -> str:
-        findings = self._assignment.fit(pod_set).findings
+        if not (left := list(filter(assignment.remaining, request.pod_sets))):
+            return None
+        # Workers that would fit if only their leader did are not the ones to blame.
+        pod_set = min(left, key=lambda x: (x.refusal is None, assignment.fit(x).slots.any()))
+        findings = assignment.fit(pod_set).findings
+        pod = pod_set.pods[-assignment.remaining(pod_set)].name if len(request.pod_sets) > 1 else ""
         if refusal := next((each for each in findings if isinstance(each, Refusal)), None):
             self.unsupported |= refusal.unsupported
-            return refusal.reason
-        nodes = self._assignment.nodes.present & (True if within is None else within)
+            # The engine's own refusals name the pod already.
+            return Refused(refusal.reason, "" if pod_set.refusal else pod)
+        nodes = assignment.nodes.present & (True if within is None else within)
         if not nodes.any():
-            return _NO_NODES
-        self.wants_company |= any(isinstance(x, Mask) and not x.settled for x in findings)
-        counts = rejections(findings, nodes)
-        return ", ".join(of_nodes(count, why) for why, count in counts.most_common(_MAX_CAUSES))
+            return Rejections(None, pod)
+        self.needs_neighbours |= any(isinstance(x, Mask) and not x.settled for x in findings)
+        return Rejections(rejections(findings, nodes), pod)
 
 
 def rejections(findings: Sequence[Finding], nodes: Bools) -> Counter[str]:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from gangline.engine.diagnosis import Labels
 from gangline.plugin import Domains, Floats, Ints
 from gangline.state.nodes import NodeTable
 
@@ -24,10 +25,10 @@ class Partition:
     def name(self) -> str:
         return self.levels[-1].name
 
-    def describe(self, domain: int) -> str:
+    def labels(self, domain: int) -> Labels:
         row = int(np.argmax(self.ids == domain))
         named = (level for level in self.levels if level.ids[row] >= 0)
-        return ",".join(dict.fromkeys(f"{each.name}={each.names[each.ids[row]]}" for each in named))
+        return tuple(dict.fromkeys((each.name, each.names[each.ids[row]]) for each in named))
 
 
 def whole(nodes: NodeTable) -> Partition:

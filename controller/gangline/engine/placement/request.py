@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gangline.engine.cache.membership import Membership
 from gangline.engine.decisions import Reason, RoomNeeded, Waiting
 from gangline.engine.framework.registry import Plugins
+from gangline.engine.messages import domain_name
 from gangline.engine.placement.levels import nested, own_levels
 from gangline.engine.placement.partitions import Partition, partition_at
 from gangline.model import rules
@@ -111,7 +112,8 @@ def _conflict(required: Partition, running: list[int], nodes: NodeTable) -> str:
         why = f"is in no {required.name}" if nodes.get(row) else "does not exist"
         return f"are on node {nodes.names[row]}, which {why}"
     if len(domains) > 1:
-        return f"already span {' and '.join(required.describe(each) for each in domains[:2])}"
+        first, second = (domain_name(required.labels(each)) for each in domains[:2])
+        return f"already span {first} and {second}"
     return ""
 
 

@@ -8,6 +8,7 @@ from gangline.engine.cache.membership import assemble
 from gangline.engine.decisions import Plan, Waiting
 from gangline.engine.events import ClusterChanged, Event, GroupChanged, PodsPlaced
 from gangline.engine.framework.calls import PluginError
+from gangline.engine.messages import message_for
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import build_request
@@ -71,10 +72,10 @@ def _objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Ev
         trial.remove([pod for pod in removed if cache.is_placed(pod)])
         membership = assemble(plan.group.key, cache)
         if isinstance(membership, Waiting):
-            return membership.message
+            return message_for(membership)
         root = build_request(membership, evaluator.plugins, cluster)
         if isinstance(root, Waiting):
-            return root.message
+            return message_for(root)
         assignment = Assignment(root, evaluator, trial, reserving=False)
         pod_sets = {pod.key: pod_set for pod_set in root.pod_sets for pod in pod_set.pods}
         for pod_set, run in groupby(seats, key=lambda seat: pod_sets.get(seat[0].key)):

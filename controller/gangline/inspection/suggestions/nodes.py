@@ -30,7 +30,7 @@ def uncordoned_nodes(situation: Situation) -> Iterator[Ladder]:
 
 def more_nodes(situation: Situation) -> Iterator[Ladder]:
     keys = sorted({level.key for group in situation.groups for level in group.topology})
-    return (_more_like(model, situation, keys) for model in _models(situation, keys))
+    return (_more_like(model, situation, keys) for model in _models(situation))
 
 
 def _uncordon(node: Body) -> None:
@@ -39,17 +39,15 @@ def _uncordon(node: Body) -> None:
     spec |= {"unschedulable": False, "taints": taints}
 
 
-def _models(situation: Situation, topology_keys: list[str]) -> list[Node]:
+def _models(situation: Situation) -> list[Node]:
     """Nodes worth having more of: of the nearest domain first, and one of each size."""
-    # The verdict names the nearest domain, as KEY=VALUE.
-    words = set(situation.message.replace(",", " ").split())
     slices = (
         x.body.get("spec") or {} for x in situation.documents if x.body["kind"] == "ResourceSlice"
     )
     with_devices = {spec.get("nodeName") for spec in slices if spec.get("devices")}
 
     def promise(node: Node) -> tuple[int, int, str]:
-        nearness = sum(f"{key}={node.labels.get(key)}" in words for key in topology_keys)
+        nearness = len(situation.closest_domains & node.labels.items())
         return -nearness, -node.allocatable.get(situation.obstacles.scarce, 0), node.name
 
     sizes: dict[object, Node] = {}

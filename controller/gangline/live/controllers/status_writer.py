@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 from gangline.dialects.group_status import group_status_patch, is_news
 from gangline.dialects.pod_status import pod_condition_patch, says_the_same
+from gangline.engine.decisions import Reason
+from gangline.engine.messages import message_for
 from gangline.engine.scheduler import Scheduler
 from gangline.engine.status import report
 from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
@@ -122,16 +124,16 @@ class StatusWriter:
         if entry is None or (waiting := entry.waiting) is None:
             self._paces.pop(key, None)
             return True
-        pace = self._paces.get(key)
+        pace, message = self._paces.get(key), message_for(waiting)
         # A nomination that has lapsed must go at once: it hides the pod from node autoscalers.
         stage = (waiting.reason, waiting.nominated)
         if pace is None or pace.stage != stage:
-            self._paces[key] = _Pace(stage, waiting.message)
-        elif pace.message != waiting.message:
+            self._paces[key] = _Pace(stage, message)
+        elif pace.message != message:
             if now < pace.quiet_until:
                 self._schedule(key, pace.quiet_until)
                 return False
-            pace.message, pace.quiet_until = waiting.message, now + pace.pause
+            pace.message, pace.quiet_until = message, now + pace.pause
             pace.pause = min(2 * pace.pause, _MAX_QUIET_SECONDS)
         return True
 
@@ -168,7 +170,7 @@ class StatusWriter:
     async def _write_pod(self, pod: Pod, condition: Condition) -> None:
         cache = self._scheduler.cache
         if cache.pods.get(pod.key) is pod and (
-            pod.key not in cache.assumed or condition.reason == "Preparing"
+            pod.key not in cache.assumed or condition.reason == Reason.PREPARING
         ):
             patch = pod_condition_patch(pod, condition, time.time())
             if self._lost_nomination(pod):
