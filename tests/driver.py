@@ -6,7 +6,6 @@ from gangline.config import Config, convert_strictly
 from gangline.dialects.catalogue import ESSENTIAL
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.status import report
 from gangline.simulation.simulator import Simulator
 from gangline.telemetry.tracing import Tracer
 
@@ -61,7 +60,7 @@ class Driver:
     def delete(self, kind, name):
         del self.objects[kind, name]
         key = f"default/{name}" if _KINDS[kind].namespaced else name
-        self.scheduler.cache.observe(_KINDS[kind], key, None)
+        self.scheduler.observe(_KINDS[kind], key, None)
 
     def run(self, after=0):
         """Let seconds pass, run the cycles that are due, and return the new bindings."""
@@ -75,7 +74,7 @@ class Driver:
 
     def condition(self, name):
         """The PodScheduled condition that a waiting pod would be given, or None."""
-        store = self.scheduler.cache
+        store = self.scheduler.view
         root = store.groups.root_of(store.pods[f"default/{name}"])
-        told = report(self.scheduler, root).pods
+        told = self.scheduler.view.status(root).pods
         return next((condition for pod, condition in told if pod.name == name), None)

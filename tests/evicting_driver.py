@@ -3,7 +3,6 @@
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
-from gangline.engine.status import report
 from gangline.model.kinds import POD
 from gangline.simulation.simulator import Simulator
 from tests.driver import Driver
@@ -38,7 +37,7 @@ class EvictingDriver(Driver):
             super().delete(kind, name)
             return
         namespace = self.objects.pop((kind, name))["metadata"]["namespace"]
-        self.scheduler.cache.observe(POD, f"{namespace}/{name}", None)
+        self.scheduler.observe(POD, f"{namespace}/{name}", None)
 
     def let_victims_leave(self):
         for name in self.terminating:
@@ -51,8 +50,8 @@ class EvictingDriver(Driver):
 
     def held(self, name, namespace="default"):
         """What the group's status would show as held."""
-        key = next(k for k in self.scheduler.queue.entries if k[1:3] == (namespace, name))
-        return report(self.scheduler, key).groups[0].held
+        key = next(k for k in self.scheduler.view.queued if k[1:3] == (namespace, name))
+        return self.scheduler.view.status(key).groups[0].held
 
     def run(self, after=0, *, slow_solver=False, slow_watch=False):
         """A slow solver answers only once no cycle is due. A slow watch shows no binds."""

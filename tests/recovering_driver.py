@@ -3,8 +3,6 @@
 from gangline.dialects.attempts import write_attempt
 from gangline.dialects.wire import timestamp
 from gangline.engine.decisions import Plan, Release
-from gangline.engine.recovery.notices import warnings
-from gangline.engine.status import report
 from gangline.model.attempts import ATTEMPT, COMPLETED, HALF_STARTED, Attempt
 from gangline.testing import gang, node
 from tests.evicting_driver import EvictingDriver
@@ -89,22 +87,21 @@ class RecoveringDriver(EvictingDriver):
 
     def degraded(self, name):
         """The reason and message of the condition, or "" while it is not true."""
-        root = self.scheduler.cache.groups.lineage(self._group(name).key).root
-        for each in report(self.scheduler, root).groups:
+        root = self.scheduler.view.groups.lineage(self._group(name).key).root
+        for each in self.scheduler.view.status(root).groups:
             if each.group.key.name == name and each.degraded and each.degraded.status == "True":
                 return f"{each.degraded.reason}: {each.degraded.message}"
         return ""
 
     def warnings(self, name):
         group = self._group(name)
-        root = self.scheduler.cache.groups.lineage(group.key).root
-        return dict(warnings(self.scheduler.recovery.gangs.get(root), group))
+        return dict(self.scheduler.view.warnings(group))
 
     def _group(self, name):
-        return next(each for each in self.scheduler.cache.groups.all() if each.key.name == name)
+        return next(each for each in self.scheduler.view.groups.all() if each.key.name == name)
 
     def _pod(self, name):
-        return self.scheduler.cache.pods[f"default/{name}"]
+        return self.scheduler.view.pods[f"default/{name}"]
 
     def _bind_all(self, plan, slow_watch):
         self.plans.append(plan)
@@ -118,9 +115,7 @@ class RecoveringDriver(EvictingDriver):
         ]
         if not slow_watch:
             self.show_binds()
-        bound = {pod.key for pod in pods if pod not in unbound}
-        self.scheduler.recovery.attempt_ended(plan, attempt, bound, self.now)
-        self.scheduler.settle(plan, unbound, "refused" if unbound else "", self.now)
+        self.scheduler.settle(plan, unbound, "refused" if unbound else "", self.now, attempt)
 
     def _release(self, release):
         self.releases.append(release)
@@ -133,7 +128,7 @@ class RecoveringDriver(EvictingDriver):
         self.scheduler.settle_release(release, len(deleted), self.now)
 
     def _write_excuses(self):
-        recovery = self.scheduler.recovery
-        for root in list(recovery.gangs):
-            for pod, ids in list(recovery.misleading(root)):
+        view = self.scheduler.view
+        for group in list(view.groups.all()):
+            for pod, ids in list(view.misleading(group.key)):
                 self.annotate("Pod", pod.name, {COMPLETED: ids})

@@ -17,7 +17,7 @@ def read(reader, manifest):
 
 def watch(driver, reader, manifest):
     record = read(reader, manifest)
-    driver.scheduler.cache.observe(reader.kind, record.key, record.value)
+    driver.scheduler.observe(reader.kind, record.key, record.value)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_every_released_field_is_read(version, kind, policy):
     assert_fits_model(body["spec"], model)
     released = set(getattr(client, model).attribute_map.values())
     assert released - set(body["spec"]) <= {"resourceClaims"}
-    [group] = Driver(body).scheduler.cache.groups.all()
+    [group] = Driver(body).scheduler.view.groups.all()
     assert (group.minimum, group.priority, group.may_preempt) == (2, 7, False)
     assert (group.evicted_whole, group.topology[0].key) == (True, "rack")
     assert group.parent[:3] == ("compositepodgroups.scheduling.k8s.io", "default", "parent")
@@ -84,7 +84,7 @@ def test_every_released_field_is_read(version, kind, policy):
 
 def test_the_nulls_and_strings_of_v1alpha2():
     body = native("v1alpha2", podGroupTemplateRef=None, disruptionMode="PodGroup")
-    [group] = Driver(body).scheduler.cache.groups.all()
+    [group] = Driver(body).scheduler.view.groups.all()
     assert group.evicted_whole
 
 

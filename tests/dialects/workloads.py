@@ -1,6 +1,5 @@
 """Jobs and other projects' groups as manifests. Each pod takes a whole node."""
 
-from gangline.engine.status import report
 from gangline.testing import node, pod
 
 COSCHEDULING = "scheduling.x-k8s.io/v1alpha1"
@@ -59,6 +58,6 @@ def foreign_pods(dialect, group, count, task="", **options):
 
 def group_reports(driver):
     """What the status of each group would be written from."""
-    groups = driver.scheduler.cache.groups
+    groups = driver.scheduler.view.groups
     roots = sorted({groups.lineage(each.key).root for each in groups.all()})
-    return [each for root in roots for each in report(driver.scheduler, root).groups]
+    return [each for root in roots for each in driver.scheduler.view.status(root).groups]

@@ -8,7 +8,7 @@ from tests.driver import Driver
 
 
 async def test_routine_events_go_last_and_only_they_are_dropped_for_their_age(monkeypatch):
-    subject, written = Driver(pod("a")).scheduler.cache.pods["default/a"], []
+    subject, written = Driver(pod("a")).scheduler.view.pods["default/a"], []
 
     async def request(method, path, body):
         written.append(body["message"])

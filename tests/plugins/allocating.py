@@ -5,7 +5,6 @@ from copy import deepcopy
 from gangline.documents import Document
 from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
 from gangline.engine.framework.prebind import writes_for
-from gangline.engine.tidying import tidying
 from gangline.inputs.feeds import feeds
 from gangline.testing import node, pod
 from gangline.testing.devices import device_claim, device_class, device_slice, named
@@ -121,7 +120,7 @@ class AllocatingDriver(EvictingDriver):
         self.scheduler.settle(plan, [each for each, _ in plan.placements], "refused", self.now)
 
     def tidy(self):
-        return [self.write(chain) for chain in tidying(self.scheduler)]
+        return [self.write(chain) for chain in self.scheduler.leftovers()]
 
     def run(self, after=0):
         self.now += after

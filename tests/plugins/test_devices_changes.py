@@ -138,10 +138,10 @@ def test_a_pod_is_woken_by_what_it_lacked(late):
 
 def test_claims_that_concern_nobody_cost_nothing():
     driver = running(machines(2), n0_a=1)
-    version = driver.scheduler.cache.cluster.version
+    version = driver.scheduler.view.cluster.version
     driver.apply(device_claim("new"), driver.objects["ResourceClaim", "n0_a"])
     driver.delete("ResourceClaim", "new")
-    assert driver.scheduler.cache.cluster.version == version
+    assert driver.scheduler.view.cluster.version == version
 
 
 @pytest.mark.parametrize(

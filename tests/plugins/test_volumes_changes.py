@@ -74,11 +74,11 @@ def test_a_claim_that_one_pod_may_use_passes_to_the_next():
 def test_changes_that_do_not_matter_wake_nobody():
     objects = [claim("data", "made"), volume("old"), csi_node("a", 1), ATTACHMENT, BASICS[1]]
     driver = Driver(*objects)
-    version = driver.scheduler.cache.cluster.version
+    version = driver.scheduler.view.cluster.version
     for each in objects:
         noise = {"resourceVersion": "2", "annotations": {"note": "x"}}
         driver.change(each["kind"], each["metadata"]["name"], metadata=noise, status={"a": True})
-    assert driver.scheduler.cache.cluster.version == version
+    assert driver.scheduler.view.cluster.version == version
 
 
 def test_a_plan_holds_through_each_step_of_provisioning():

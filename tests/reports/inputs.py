@@ -27,7 +27,7 @@ def simulated(folder, manifests):
     file = folder / "input.json"
     file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
     simulator, before = Simulator(Config()), {}
-    store = simulator.scheduler.cache
+    store = simulator.scheduler.view
     outcome = simulate(simulator, read_documents([str(file)]), 0, lambda: before.update(store.pods))
     return simulation_page(store, before, outcome)
 

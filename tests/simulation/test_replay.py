@@ -73,12 +73,12 @@ def test_running_pods_of_the_manifests_stay_and_pending_ones_do_not():
 
 def test_an_evicted_job_runs_again_from_the_start():
     simulator = cluster(nodes=2)
-    store, drain = simulator.scheduler.cache, simulator.drain
+    store, drain = simulator.scheduler.view, simulator.drain
 
     def evict_at_40(now):
         victims = [each for each in store.pods.values() if now == 40 and each.started == 0]
         for victim in victims:
-            store.observe(POD, victim.key, None)
+            simulator.scheduler.observe(POD, victim.key, None)
         return [SimpleNamespace(victims=victims)] * bool(victims) + drain(now)
 
     simulator.drain = evict_at_40

@@ -77,7 +77,7 @@ def test_incremental_state_and_decisions_equal_those_rebuilt_from_scratch(seed):
         manifests = list(driver.objects.values())
         Random(seed).shuffle(manifests)
         rebuilt = Driver(*manifests, config=CONFIG)
-        clusters = driver.scheduler.cache.cluster, rebuilt.scheduler.cache.cluster
+        clusters = driver.scheduler.view.cluster, rebuilt.scheduler.view.cluster
         assert snapshot(clusters[0]) == snapshot(clusters[1])
         assert driver.run(PAST_BACKOFF) == rebuilt.run()
         assert snapshot(clusters[0]) == snapshot(clusters[1])
@@ -85,7 +85,7 @@ def test_incremental_state_and_decisions_equal_those_rebuilt_from_scratch(seed):
 
 def test_the_undo_log_restores_every_checkpoint(seed):
     *_, driver = history(seed)
-    rng, store = Random(seed), driver.scheduler.cache
+    rng, store = Random(seed), driver.scheduler.view
     cluster, reserved = store.cluster, []
     rows = [cluster.nodes.row(name) for name in snapshot(cluster)]
 

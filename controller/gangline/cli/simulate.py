@@ -55,19 +55,21 @@ def simulate(
         check_destination(report)
     with tracing_from_environment() as tracer, progress(LONG_WORK_SECONDS) as stages:
         engine = simulator.Simulator(load_config(config), scheduler_name or None, tracer)
-        cache = engine.scheduler.cache
+        view = engine.scheduler.view
         before: dict[str, Pod] = {}
 
         def loaded() -> None:
-            before.update(cache.pods)
-            waiting = sum(pod.unbound and engine.scheduler.owns(pod) for pod in before.values())
-            stages.begin("Placing pods", waiting, lambda: len(cache.assumed))
+            before.update(view.pods)
+            waiting = sum(
+                pod.unbound and engine.scheduler.view.owns(pod) for pod in before.values()
+            )
+            stages.begin("Placing pods", waiting, lambda: len(view.assumed))
 
         stages.begin("Reading manifests")
         outcome = simulator.simulate(engine, read_documents(files), time, loaded)
         if report:
             stages.begin("Writing the report")
-            write_report(report, simulation_page(cache, before, outcome))
+            write_report(report, simulation_page(view, before, outcome))
     if output is Output.JSON:
         print(json.dumps(asdict(outcome), indent=2))
     else:

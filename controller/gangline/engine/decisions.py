@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from gangline.engine.diagnosis import Diagnosis
 from gangline.engine.events import Event
@@ -12,6 +12,7 @@ from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.model.attempts import Attempt
 from gangline.model.groups import Group
 from gangline.model.pods import Pod, Shape
+from gangline.plugin import Bools
 
 
 class Reason(StrEnum):
@@ -100,13 +101,25 @@ class Release:
     members: list[Pod] = field(default_factory=list)
     """What the decision rests on. A consistent read must show them to be as they are here."""
     resumed: bool = False
+    missing_nodes: frozenset[str] = frozenset()
+    """The nodes that went before members could run on them. They must not exist either."""
+
+
+@dataclass(slots=True)
+class Answer:
+    rows: list[list[int]] | None = None
+    """A node for each pod that is placed, by pod set. The filters have yet to confirm it."""
+    complete: bool = True
+    """Whether everything was searched, so that no rows means that there is no placement."""
+    evicted: Bools | None = None
+    """For an eviction problem, the victims."""
 
 
 @dataclass(slots=True, eq=False)
 class SolveRequest:
     """Slow work on copied arrays. Its result goes to `Scheduler.answer`."""
 
-    solve: Callable[[], Any]
+    solve: Callable[[], Answer]
 
 
 class Pause(Enum):

@@ -1,6 +1,6 @@
 """The engine's facade: objects and time go in, and decisions come out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from gangline.engine.cache.reservations import Purpose, Reservation
 from gangline.engine.cycle.run import CycleContext, CycleResult, run_cycle
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import (
+    Answer,
     Eviction,
     Outcome,
     Pause,
@@ -32,24 +33,27 @@ from gangline.engine.events import (
     StatusChanged,
 )
 from gangline.engine.framework.calls import HookCall, PluginError
+from gangline.engine.framework.prebind import leftovers
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
 from gangline.engine.placement.evaluator import Evaluator
-from gangline.engine.placement.search.solver import Answer
 from gangline.engine.placement.strategy import Placer
 from gangline.engine.placement.validate import PlanValidator
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.interrupted import InterruptedEvictions
 from gangline.engine.preemption.running import RunningPods
+from gangline.engine.queries.view import SchedulerView
 from gangline.engine.recovery.tracker import Recovery
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
-from gangline.engine.scheduling_queue.entry import Entry
+from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.model.attempts import Attempt
 from gangline.model.groups import GroupKey
+from gangline.model.kinds import Kind
 from gangline.model.pods import Pod
-from gangline.plugin import Plugin
+from gangline.plugin import Plugin, Write
 from gangline.state.trial import Trial
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
@@ -79,15 +83,16 @@ class Scheduler:
     ) -> None:
         """It schedules the pods whose `schedulerName` is in `names`, or all if that is None."""
         self.config = config
-        self._names = names
         self._tracer = tracer
         events = self._events = Events()
         self.plugins = Plugins(config, tracer, extra_plugins, events)
-        cache = self.cache = Cache(config, self.plugins, self.owns, events)
-        evaluator = self.evaluator = Evaluator(self.plugins, cache.cluster, events)
+        cache = self._cache = Cache(config, names, self.plugins, events)
+        evaluator = Evaluator(self.plugins, cache.cluster, events)
         running = RunningPods(cache, evaluator, names or config.scheduler_names)
-        self.queue = SchedulingQueue(config.queue, QueueingHints(cache, evaluator, running), events)
-        self.recovery = Recovery(cache, config.binding)
+        self._queue = SchedulingQueue(
+            config.queue, QueueingHints(cache, evaluator, running), events
+        )
+        self._recovery = Recovery(cache, config.binding)
         self._searches = SearchesInFlight(config.search.patience_seconds)
         self._validator = PlanValidator(cache, evaluator)
         self._interrupted = InterruptedEvictions(cache)
@@ -95,18 +100,37 @@ class Scheduler:
         self._context = CycleContext(
             cache, evaluator, running, placer, self._searches, config, tracer
         )
+        self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
         events.subscribe(self._note_change, GroupChanged)
         events.subscribe(lambda event: self._outdated.setdefault(event.root), StatusChanged)
 
-    def owns(self, pod: Pod) -> bool:
-        return self._names is None or pod.scheduler in self._names
-
-    def serves(self, scheduler_name: str) -> bool:
-        return self._names is None or scheduler_name in self._names
-
     # What goes in
+
+    def observe(self, kind: Kind, key: str, value: Any) -> None:
+        """The object is now `value`, or None if it is gone."""
+        self._cache.observe(kind, key, value)
+
+    def set_known(self, resource: str, known: bool) -> None:
+        """Whether all objects of an API resource have been read."""
+        self._cache.set_dialect(resource, known)
+
+    def count_elsewhere(self, groups: Iterable[GroupKey], change: int) -> None:
+        """A member of these groups has come to a node outside our pool, or left one."""
+        self._cache.count_elsewhere(groups, change)
+
+    def note_futile_cycle(self, seconds: float) -> None:
+        """What a cycle that placed nothing has cost. Such costs set the pace of retries."""
+        self._queue.retries.note_cost(seconds)
+
+    def wake_all(self) -> None:
+        """Give every waiting group a cycle now, whatever its backoff."""
+        self._queue.wake_all()
+
+    def let_messages_go_stale(self) -> None:
+        """Run no cycle only to update why a group waits, because nobody reads that."""
+        self._queue.refresh_limit = 0
 
     def tell_plugin(self, call: HookCall, topic: Topic, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
@@ -119,7 +143,7 @@ class Scheduler:
             self.plugins.quarantine.begin(call.plugin, topic, call.hook, error.__cause__)
         if call.plugin in self.plugins.cached:
             self._events.publish(RulesChanged())
-        self.cache.cluster.touch()
+        self._cache.cluster.touch()
         self._events.publish(ClusterChanged())
 
     # What comes out
@@ -128,9 +152,9 @@ class Scheduler:
         """Make the next decision, if any is due. A plan is assumed at once."""
         if pods := self._interrupted.due(now):
             self._count_as_leaving(pods, now)
-            return Decision(self.cache.groups.key_of(pods[0]), Eviction(pods))
+            return Decision(self._cache.groups.key_of(pods[0]), Eviction(pods))
         self._follow_changes(now)
-        if release := self.recovery.next_release(now, self.queue.busy):
+        if release := self._recovery.next_release(now, self._queue.busy):
             with self._tracer.span("cycle", group=str(release.group.key)) as span:
                 span.set(outcome=label(release))
                 return Decision(release.group.key, release, span.ref)
@@ -147,41 +171,54 @@ class Scheduler:
 
     def next_due(self) -> float:
         """When `step` will have something to decide, if nothing happens before."""
-        return min(self.queue.next_due(), self.recovery.next_due(), self._interrupted.next_due)
+        return min(self._queue.next_due(), self._recovery.next_due(), self._interrupted.next_due)
 
     def take_outdated(self) -> Collection[GroupKey]:
         """The trees whose status may have changed since the last call."""
         outdated, self._outdated = self._outdated, {}
         return outdated
 
+    def leftovers(self) -> list[list[Write]]:
+        """The writes with which plugins give back what no attempt needs. Raises `PluginError`."""
+        return leftovers(self.plugins, self._cache.cluster, self._is_parked)
+
     # How carrying out a decision went
 
     def answer(self, key: GroupKey, answer: Answer) -> None:
-        entry = self.queue.entries[key]
+        entry = self._queue.entries[key]
         entry.cycles.answer = answer
         self._resume(entry)
 
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
-        if self.recovery.overdue(plan.group.key):
+        if self._recovery.overdue(plan.group.key):
             return "the gang has run out of time to start"
         return self._validator.objection_to(plan, list(absent))
 
     def announce(self, plan: Plan, waiting: Waiting | None) -> None:
         """Say what an attempt is waiting for, or that it no longer is."""
-        self.queue.entries[plan.group.key].waiting = waiting
+        self._queue.entries[plan.group.key].waiting = waiting
         self._outdated[plan.group.key] = None
 
-    def settle(self, plan: Plan, unbound: Collection[Pod], failure: str, now: float) -> None:
+    def settle(
+        self,
+        plan: Plan,
+        unbound: Collection[Pod],
+        failure: str,
+        now: float,
+        attempt: Attempt | None = None,
+    ) -> None:
         """The attempt is over, and no bind of the pods in `unbound` can land any more."""
-        entry = self.queue.entries[plan.group.key]
+        entry = self._queue.entries[plan.group.key]
         self._validator.forget(plan)
+        if attempt:
+            self._recovery.attempt_ended(plan, attempt, unbound, now)
         for pod in unbound:
-            self.cache.forget(pod)
+            self._cache.forget(pod)
         if failure:
             self._fail(entry, failure, now)
         else:
-            self.queue.hand_back(entry)
+            self._queue.hand_back(entry)
             self._changed[entry.key] = None
 
     def settle_eviction(
@@ -189,22 +226,30 @@ class Scheduler:
     ) -> None:
         """The victims have been deleted, apart from those in `spared`."""
         for pod in spared:
-            self.cache.set_evicting(pod, None)
+            self._cache.set_evicting(pod, None)
             self._interrupted.retry_later(now)
         if eviction.plan is None:
             return
-        entry = self.queue.entries[eviction.plan.group.key]
+        entry = self._queue.entries[eviction.plan.group.key]
         if not failure:
             entry.failures = 0
             self._resume(entry)
             return
         if len(spared) == len(eviction.victims):
-            self.cache.reservations.withdraw_nomination(entry.key)
+            self._cache.reservations.withdraw_nomination(entry.key)
         self._fail(entry, failure, now)
 
     def settle_release(self, release: Release, deleted: int, now: float) -> None:
-        self.recovery.released(release, deleted, now)
+        self._recovery.released(release, deleted, now)
         self._events.publish(GroupChanged(release.group.key))
+
+    def _is_parked(self, pod: Pod) -> bool:
+        cache = self._cache
+        if not pod.unbound or pod.gated or not cache.owns(pod) or cache.is_placed(pod):
+            return False
+        entry = self._queue.entries.get(root := cache.groups.root_of(pod))
+        resting = entry is not None and entry.state in (State.PARKED, State.BACKING_OFF)
+        return resting and root not in self._changed
 
     def _note_change(self, event: GroupChanged) -> None:
         self._changed[event.root] = self._outdated[event.root] = None
@@ -213,13 +258,13 @@ class Scheduler:
         """Bring recovery, the scheduling queue and reservations up to date with changed groups."""
         if not self._changed:
             return
-        cache, queue = self.cache, self.queue
+        cache, queue = self._cache, self._queue
         keys, self._changed = self._changed, {}
         for key in keys:
             if not (key.lone or queue.busy(key)):
-                self.recovery.review(key, now)
+                self._recovery.review(key, now)
             if queued := queued_group_for(key, cache, self.plugins):
-                urgent = self.recovery.urgent(key, now)
+                urgent = self._recovery.urgent(key, now)
                 queue.touch(replace(queued, urgent=True) if urgent else queued, now)
                 cache.reservations.group_changed(queued, cache.groups.members_under(key))
             else:
@@ -229,15 +274,15 @@ class Scheduler:
                     self._end_search(key, now)
 
     def _next_entry(self, now: float) -> Entry | None:
-        while (entry := self.queue.pop(now)) and not entry.searching:
+        while (entry := self._queue.pop(now)) and not entry.searching:
             if (until := self._searches.defers_until(entry.queued, now)) is None:
                 break
-            self.queue.defer(entry, until)
+            self._queue.defer(entry, until)
         return entry
 
     def _decide(self, entry: Entry, now: float) -> CycleResult:
-        cache = self.cache
-        membership = self.recovery.objection(entry.key, now) or assemble(entry.key, cache)
+        cache = self._cache
+        membership = self._recovery.objection(entry.key, now) or assemble(entry.key, cache)
         if isinstance(membership, Waiting):
             return CycleResult(membership)
         if problem := cache.priorities.missing_class(each.group for each in membership.walk()):
@@ -262,12 +307,12 @@ class Scheduler:
         return result
 
     def _record(self, entry: Entry, result: CycleResult, now: float) -> Outcome:
-        outcome, reservations = result.outcome, self.cache.reservations
+        outcome, reservations = result.outcome, self._cache.reservations
         if isinstance(outcome, SolveRequest | Pause):
-            self.queue.undecided(entry)
+            self._queue.undecided(entry)
             self._searches.begin(entry.queued, now)
             if outcome is Pause.SLICE_OVER:
-                self.queue.requeue(entry, last=True)
+                self._queue.requeue(entry, last=True)
             return outcome
         entry.cycles.answer = None
         entry.cycles.preemption.abandon_search()
@@ -281,29 +326,29 @@ class Scheduler:
         elif isinstance(outcome, Eviction):
             self._begin_eviction(entry, outcome, now)
         else:
-            nodes = self.cache.cluster.nodes
+            nodes = self._cache.cluster.nodes
             if result.hold and not reservations.hold(result.hold, int(nodes.present.sum())):
                 outcome = outcome.or_until(HoldEnded)
             self._wait(entry, outcome, now)
-        self.queue.decided(entry)
+        self._queue.decided(entry)
         return outcome
 
     def _begin_attempt(self, entry: Entry, plan: Plan) -> None:
         entry.waiting, entry.cycles = None, GroupState()
-        plan.repairs = self.recovery.repair_of(entry.key)
-        plan.dry_run_first = self.recovery.was_released(entry.key)
+        plan.repairs = self._recovery.repair_of(entry.key)
+        plan.dry_run_first = self._recovery.was_released(entry.key)
         self._validator.trust(plan)
 
     def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan
         seats = {pod.key: node for pod, node in eviction.plan.placements}
-        self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
+        self._cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
         self._count_as_leaving(eviction.victims, now)
         entry.waiting = eviction.waiting
 
     def _count_as_leaving(self, victims: list[Pod], now: float) -> None:
         for pod in victims:
-            self.cache.set_evicting(pod, now + _EVICTING_SECONDS)
+            self._cache.set_evicting(pod, now + _EVICTING_SECONDS)
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         if entry.waiting is None or entry.waiting.reason != waiting.reason:
@@ -315,22 +360,22 @@ class Scheduler:
                 why=message_for(waiting),
             )
         self._outdated[entry.key] = None
-        self.queue.park(entry, waiting, now)
+        self._queue.park(entry, waiting, now)
 
     def _fail(self, entry: Entry, failure: str, now: float) -> None:
-        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now)
+        self._queue.retry(entry, Waiting(Reason.ERROR, failure), now)
         self._events.publish(GroupChanged(entry.key))
 
     def _resume(self, entry: Entry) -> None:
-        self.queue.requeue(entry)
+        self._queue.requeue(entry)
         # The group may have changed while it was busy.
         self._changed[entry.key] = None
 
     def _end_search(self, key: GroupKey, now: float) -> None:
         if key in self._searches:
-            self.queue.resume_deferred()
+            self._queue.resume_deferred()
         if following := self._searches.end(key, now):
-            self._resume(self.queue.entries[following])
+            self._resume(self._queue.entries[following])
 
 
 def label(outcome: Outcome) -> str:

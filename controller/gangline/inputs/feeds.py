@@ -33,7 +33,7 @@ class Feed(NamedTuple):
 
 def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:
     result = [
-        Feed(reader, partial(scheduler.cache.observe, reader.kind), essential=reader in ESSENTIAL)
+        Feed(reader, partial(scheduler.observe, reader.kind), essential=reader in ESSENTIAL)
         for reader in READERS
     ]
     if scheduler.config.node_selector:

@@ -21,22 +21,21 @@ class NodePool:
         self.reread_pods: Callable[[], None] = lambda: None
         """Called when a node joins whose pods were dropped. Scheduling must wait for them."""
         self._scheduler = scheduler
-        self._cache = scheduler.cache
         self._labels = scheduler.config.node_selector.items()
         self._outside: set[str] = set()
         self._elsewhere: dict[str, _Elsewhere] = {}
 
     def set_node(self, name: str, node: object) -> None:
-        cache, was_outside = self._cache, name in self._outside
+        scheduler, was_outside = self._scheduler, name in self._outside
         if isinstance(node, Node) and not self._labels <= node.labels.items():
             self._outside.add(name)
-            if (row := cache.cluster.nodes.row(name)) is not None:
-                for pod in list(cache.cluster.pods_on(row)):
+            if (row := scheduler.view.cluster.nodes.row(name)) is not None:
+                for pod in list(scheduler.view.cluster.pods_on(row)):
                     self.set_pod(pod.key, pod)
-            cache.observe(NODE, name, None)
+            scheduler.observe(NODE, name, None)
             return
         self._outside.discard(name)
-        cache.observe(NODE, name, node)
+        scheduler.observe(NODE, name, node)
         if node and was_outside:
             self.reread_pods()
 
@@ -52,8 +51,8 @@ class NodePool:
             self._elsewhere[key] = pod
         if before != self._elsewhere.get(key):
             for sign, each in ((-1, before), (1, self._elsewhere.get(key))):
-                self._cache.count_elsewhere(each.groups if each else (), sign)
-        self._cache.observe(POD, key, pod if isinstance(pod, Pod) else None)
+                self._scheduler.count_elsewhere(each.groups if each else (), sign)
+        self._scheduler.observe(POD, key, pod if isinstance(pod, Pod) else None)
 
     def _is_ours(self, pod: Pod) -> bool:
-        return bool(pod.groups) and self._scheduler.owns(pod)
+        return bool(pod.groups) and self._scheduler.view.owns(pod)

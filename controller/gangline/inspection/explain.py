@@ -6,12 +6,8 @@ from functools import partial
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.precedence.order import QueuedGroup
-from gangline.engine.precedence.priority import EffectivePriority
-from gangline.engine.precedence.victim_scope import VictimTraits
-from gangline.engine.status import report
+from gangline.engine.queries.obstacles import Holder, ShapeReport
 from gangline.inspection.neighbours import admit_around
-from gangline.inspection.obstacles import Holder, ShapeReport, obstacles
 from gangline.inspection.published import published
 from gangline.inspection.resource_quotas import quota_in_the_way
 from gangline.inspection.simulations import Simulations
@@ -50,12 +46,12 @@ def published_only(target: Target, documents: Sequence[Document], config: Config
         return Explanation(str(target), "Suspended", SUSPENDED)
     simulator = Simulator(config)
     simulator.load(documents, tolerant=True)
-    scheduler = simulator.scheduler
-    if (root := target.root(scheduler)) is None:
+    view = simulator.scheduler.view
+    if (root := target.root(view)) is None:
         return _without_pods(target, documents)
-    if not any(pod.unbound for pod in target.pods(scheduler)):
+    if not any(pod.unbound for pod in target.pods(view)):
         return Explanation(str(target), *_SCHEDULED)
-    return Explanation(str(target), *published(scheduler.cache.groups.members_under(root)))
+    return Explanation(str(target), *published(view.groups.members_under(root)))
 
 
 class Explainer:
@@ -93,14 +89,14 @@ class Explainer:
         self._progress("Running the engine")
         target, documents = self._target, self._admitted(given)
         simulator = self._simulations.loaded(documents)
-        scheduler = simulator.scheduler
-        if (root := target.root(scheduler)) is None:
+        view = simulator.scheduler.view
+        if (root := target.root(view)) is None:
             return _without_pods(target, documents)
-        if quota := quota_in_the_way(given, documents, scheduler, root):
+        if quota := quota_in_the_way(given, documents, view, root):
             return Explanation(str(target), "QuotaExceeded", quota)
-        if not (waiting := [pod for pod in target.pods(scheduler) if pod.unbound]):
+        if not (waiting := [pod for pod in target.pods(view) if pod.unbound]):
             return Explanation(str(target), *_SCHEDULED)
-        if not any(map(scheduler.owns, waiting)):
+        if not any(map(view.owns, waiting)):
             message = f"it names the scheduler {waiting[0].scheduler}; see --scheduler-name"
             return Explanation(str(target), "OtherScheduler", message)
         return self._explain_waiting(documents, simulator, waiting)
@@ -111,27 +107,20 @@ class Explainer:
     def _explain_waiting(
         self, documents: list[Document], simulator: Simulator, waiting: list[Pod]
     ) -> Explanation:
-        subject, scheduler = str(self._target), simulator.scheduler
+        subject, view = str(self._target), simulator.scheduler.view
         said = published(waiting)[1] if any(pod.scheduled for pod in waiting) else ""
         outcome = simulator.run(self._now)
         if not (stuck := [pod for pod in waiting if pod.key in outcome.pending]):
             return Explanation(subject, "Fits", _placement(outcome, waiting), said)
 
         telling = next((pod for pod in stuck if pod.gated), stuck[0])
-        message, groups = outcome.pending[telling.key], scheduler.cache.groups
+        message, groups = outcome.pending[telling.key], view.groups
         root = groups.root_of(telling)
-        entry = scheduler.queue.entries.get(root)
-        found = obstacles(
-            scheduler,
-            entry.queued
-            if entry
-            else QueuedGroup(root, (), EffectivePriority(), VictimTraits(0, True)),
-        )
-        told = next((x.message for _, x in report(scheduler, root).pods), "")
+        situation = Situation(documents, view, root)
+        found = situation.obstacles
+        told = next((x.message for _, x in view.status(root).pods), "")
         confirm = partial(self._confirm, outcome, stuck)
-        ladders = guesses(
-            Situation(documents, scheduler, root, found, entry.waiting if entry else None)
-        )
+        ladders = guesses(situation)
         self.confirmed += filter(None, (ladder.smallest(confirm) for ladder in ladders))
         return Explanation(
             subject,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from gangline.model.groups import Group
-from gangline.state.nodes import NodeTable
+from gangline.plugin import Nodes
 
 HOSTNAME = "kubernetes.io/hostname"
 
@@ -14,7 +14,7 @@ _GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|mig-.+)")
 _USUAL_KEYS = (re.compile(r"(^|[/._-])rack([._-]?(id|name))?$"), re.compile(r"(^|[/._-])zone$"))
 
 
-def rack_key(groups: Iterable[Group], nodes: NodeTable) -> str | None:
+def rack_key(groups: Iterable[Group], nodes: Nodes) -> str | None:
     """The narrowest key that groups ask for, else a rack label, else a zone label."""
     carriers = label_carriers(nodes)
     asked = {level.key for group in groups for level in group.topology} - {HOSTNAME}
@@ -26,7 +26,7 @@ def rack_key(groups: Iterable[Group], nodes: NodeTable) -> str | None:
     return None
 
 
-def label_carriers(nodes: NodeTable) -> Counter[str]:
+def label_carriers(nodes: Nodes) -> Counter[str]:
     """How many nodes have each label key."""
     return Counter(
         key for row in range(nodes.size) if (node := nodes.get(row)) for key in node.labels

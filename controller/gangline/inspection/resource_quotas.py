@@ -5,32 +5,31 @@ from contextlib import suppress
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
-from gangline.engine.scheduler import Scheduler
-from gangline.inspection.quantities import quantity
+from gangline.engine.queries.view import SchedulerView
 from gangline.inspection.targets import identity
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
-from gangline.model.quantity import in_units, thousandths
+from gangline.model.quantity import in_units, thousandths, written_amount
 
 
 def quota_in_the_way(
-    given: Sequence[Document], admitted: Sequence[Document], scheduler: Scheduler, root: GroupKey
+    given: Sequence[Document], admitted: Sequence[Document], view: SchedulerView, root: GroupKey
 ) -> str:
     """The scheduler holds `admitted`: `given`, and the pods that controllers would make."""
-    groups = scheduler.cache.groups
+    groups = view.groups
     real = {
         each.name
         for each in map(identity, given)
         if each.kind == "Pod" and (each.namespace or "default") == root.namespace
     }
-    members = [pod for pod in scheduler.cache.groups.members_under(root) if pod.live]
+    members = [pod for pod in view.groups.members_under(root) if pod.live]
     missing = [pod for pod in members if pod.name not in real]
     if (group := groups.get(root)) and not group.composite and not root.lone:
         # Members that no controller in the input makes are taken to be like their siblings.
         missing += members[-1:] * (
             (group.minimum or 0) - group.finished - len(groups.members(root))
         )
-    pods = scheduler.cache.pods.values()
+    pods = view.pods.values()
     existing = [pod for pod in pods if pod.namespace == root.namespace and pod.name in real]
     return _first_exceeded(admitted, existing, missing)
 
@@ -58,7 +57,7 @@ def _first_exceeded(
                 if wanted and used + wanted > in_units(resource, thousandths(hard)):
                     return (
                         f"ResourceQuota {named.name} keeps {len(missing)} of its pods from being "
-                        f"created: they need {quantity(resource, wanted)} of {name}, and "
-                        f"{quantity(resource, used)} of {hard} is used"
+                        f"created: they need {written_amount(resource, wanted)} of {name}, and "
+                        f"{written_amount(resource, used)} of {hard} is used"
                     )
     return ""

@@ -8,9 +8,7 @@ import numpy as np
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.cache.membership import Membership, membership_of
-from gangline.engine.scheduler import Scheduler
-from gangline.engine.scheduling_queue.enqueue import queued_group_for
+from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
 from gangline.inspection.layout import is_gpu, label_carriers, rack_key
 from gangline.inspection.published import published
@@ -63,49 +61,36 @@ def status_of(
     """`namespace` is empty for all. With no `domain_key`, that of the groups' topology is used."""
     simulator = Simulator(config, names)
     simulator.load(documents, tolerant=True)
-    scheduler = simulator.scheduler
-    cache = scheduler.cache
-    found = (queued_group_for(key, cache, scheduler.plugins) for key in scheduler._changed)
-    queue = [
-        _queued(scheduler, each.key, each.priority.as_preemptor, now - each.since)
-        for each in sorted(filter(None, found), key=lambda each: each.order)
-        if namespace in ("", each.key.namespace)
-    ]
-    labels = label_carriers(cache.cluster.nodes)
+    view = simulator.scheduler.view
+    shown = (each for each in view.in_order() if namespace in ("", each.key.namespace))
+    queue = [_queued(view, x.key, x.priority.as_preemptor, now - x.since) for x in shown]
+    labels = label_carriers(view.cluster.nodes)
     if domain_key and labels and domain_key not in labels:
         hint = suggestion(domain_key, labels)
         raise InputError(f"--domain: no node has the label {domain_key!r}. {hint}")
-    domain_key = domain_key or rack_key(cache.groups.all(), cache.cluster.nodes) or ""
-    return Status(queue, _free_gpus(scheduler, domain_key), domain_key)
+    domain_key = domain_key or rack_key(view.groups.all(), view.cluster.nodes) or ""
+    return Status(queue, _free_gpus(view, domain_key), domain_key)
 
 
-def _queued(scheduler: Scheduler, key: GroupKey, priority: int, waited: float) -> Queued:
-    groups = scheduler.cache.groups
+def _queued(view: SchedulerView, key: GroupKey, priority: int, waited: float) -> Queued:
+    groups = view.groups
     members = groups.members_under(key)
-    group, needed = groups.get(key), None
-    if group and not groups.lineage(key).problem:
-        needed = _needed(membership_of(group, groups, scheduler.cache.cluster))
+    group = groups.get(key)
     return Queued(
         key.namespace,
         key.name,
         group.kind.name if group else "PodGroup",
         "" if key.dialect == JOB.resource else key.instance,
         sum(bool(pod.node) and pod.live for pod in members),
-        needed,
+        view.fewest_pods(key),
         priority,
         max(0, int(waited)) if math.isfinite(waited) else None,
         *published(members),
     )
 
 
-def _needed(membership: Membership) -> int:
-    if not membership.group.composite:
-        return membership.minimum
-    return sum(sorted(map(_needed, membership.children))[: membership.minimum])
-
-
-def _free_gpus(scheduler: Scheduler, key: str) -> list[FreeGpus]:
-    cluster = scheduler.cache.cluster
+def _free_gpus(view: SchedulerView, key: str) -> list[FreeGpus]:
+    cluster = view.cluster
     nodes = cluster.nodes
     label, rows = nodes.label(key), []
     domains = ["(other)" if key else "(all)", *label.values]

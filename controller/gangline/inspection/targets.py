@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
-from gangline.engine.scheduler import Scheduler
+from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
@@ -51,20 +51,17 @@ class Target(NamedTuple):
         _, namespace, name = identity(document)
         return (namespace or "default", name) == (self.namespace, self.name)
 
-    def pods(self, scheduler: Scheduler) -> list[Pod]:
-        cache = scheduler.cache
+    def pods(self, view: SchedulerView) -> list[Pod]:
         return [
             pod
-            for pod in cache.pods.values()
-            if pod.namespace == self.namespace and pod.live and self._has(pod, scheduler)
+            for pod in view.pods.values()
+            if pod.namespace == self.namespace and pod.live and self._has(pod, view)
         ]
 
-    def root(self, scheduler: Scheduler) -> GroupKey | None:
+    def root(self, view: SchedulerView) -> GroupKey | None:
         """That of its first waiting pod, else of any pod."""
-        groups = scheduler.cache.groups
-        pods = sorted(
-            self.pods(scheduler), key=lambda pod: pod.key in scheduler.cache.cluster.placed
-        )
+        groups = view.groups
+        pods = sorted(self.pods(view), key=view.is_placed)
         return groups.root_of(pods[0]) if pods else None
 
     def missing(self, documents: Sequence[Document]) -> InputError:
@@ -77,12 +74,12 @@ class Target(NamedTuple):
         hint = f" {suggestion(self.name, names)}" if names else ""
         return InputError(f"There is no {self}.{hint}")
 
-    def _has(self, pod: Pod, scheduler: Scheduler) -> bool:
+    def _has(self, pod: Pod, view: SchedulerView) -> bool:
         if self.kind == "Pod":
             return pod.name == self.name
         if self.kind == "Job":
             return pod.owner is not None and (pod.owner.kind, pod.owner.name) == ("Job", self.name)
-        groups = scheduler.cache.groups
+        groups = view.groups
         key = groups.key_of(pod)
         group = groups.get(key)
         plural = f"{self.kind.lower()}s."

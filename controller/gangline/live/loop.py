@@ -62,14 +62,12 @@ class Loop:
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
         self._context = ApplyContext(client, slots, events, metrics, tracer, self._changed)
         self._applier: Applier | None = None
-        self._status_writer: StatusWriter = StatusWriter(client, scheduler, events, self._busy)
-        self._reconciler = Reconciler(client, scheduler, events, self._busy)
+        self._status_writer: StatusWriter = StatusWriter(client, scheduler.view, events, self._busy)
+        self._reconciler = Reconciler(client, scheduler.view, events, self._busy)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
-        self._watches = Watches(
-            client, self.feeds, scheduler.cache.set_dialect, self._changed.notify
-        )
+        self._watches = Watches(client, self.feeds, scheduler.set_known, self._changed.notify)
         self._solvers = Solvers(scheduler, self._changed, tracer)
 
     @property
@@ -123,13 +121,13 @@ class Loop:
             tasks.start_soon(self._keep_polling, source)
         await self._watches.start(tasks)
         if fence_as:
-            await fence(scheduler, applier.writes, fence_as, self._changed)
+            await fence(scheduler.view, applier.writes, fence_as, self._changed)
         self._fenced = True
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
         gc.set_threshold(_YOUNG_OBJECTS)
-        cache = scheduler.cache
-        _log.info("Scheduling", nodes=cache.cluster.nodes.size, pods=len(cache.pods))
+        view = scheduler.view
+        _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
         for _ in range(WORKERS):
             tasks.start_soon(self._status_writer.work)
         tasks.start_soon(self._reconciler.work)
@@ -163,7 +161,7 @@ class Loop:
             seconds = time.perf_counter() - started
             self._metrics.cycle_ended(label(decision.outcome), seconds)
             if isinstance(decision.outcome, Waiting) and decision.outcome.needed:
-                self._scheduler.queue.retries.note_cost(seconds)
+                self._scheduler.note_futile_cycle(seconds)
         return decision
 
     async def _keep_polling(self, source: Source) -> NoReturn:

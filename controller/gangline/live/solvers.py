@@ -6,8 +6,7 @@ from weakref import WeakValueDictionary
 import anyio
 import anyio.to_thread
 
-from gangline.engine.decisions import SolveRequest
-from gangline.engine.placement.search.solver import Answer
+from gangline.engine.decisions import Answer, SolveRequest
 from gangline.engine.scheduler import Decision, Scheduler
 from gangline.live.notifier import Notifier
 from gangline.telemetry.logs import get_logger

@@ -1,4 +1,4 @@
-"""Kubernetes quantities, read exactly."""
+"""Kubernetes quantities: read exactly, and written for people."""
 
 import math
 import re
@@ -41,3 +41,13 @@ def thousandths(quantity: Quantity) -> int:
 def in_units(resource: str, amount_in_thousandths: int) -> int:
     """CPU is counted in millicores. Everything else is counted in whole units, rounded up."""
     return amount_in_thousandths if resource == "cpu" else -(-amount_in_thousandths // 1000)
+
+
+def written_amount(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return str(amount // 1000) if amount % 1000 == 0 else f"{amount}m"
+    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    for suffix, unit in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20)) if in_bytes else ():
+        if amount >= unit:
+            return f"{amount / unit:.4g}{suffix}"
+    return str(amount)

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gangline.engine.cache.cache import Cache
+from gangline.engine.queries.view import SchedulerView
 from gangline.inspection.layout import is_gpu, rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.reports.page import render_page
 from gangline.simulation.simulator import Outcome
-from gangline.state.groups import GroupIndex
+from gangline.state.groups import Groups
 from gangline.text import natural_order
 
 State = Literal["before", "terminating", "new", "evicted", "waiting"]
@@ -80,25 +80,25 @@ class _Member(NamedTuple):
     gpus: int
 
 
-def simulation_page(cache: Cache, before: Mapping[str, Pod], outcome: Outcome) -> str:
-    """`before` has the pods from before the run, since the victims have left the cache."""
-    return render_page("simulate", placements(cache, before, outcome), ["map.js", "gangs.js"])
+def simulation_page(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome) -> str:
+    """`before` has the pods from before the run, since the victims have left the cluster."""
+    return render_page("simulate", placements(view, before, outcome), ["map.js", "gangs.js"])
 
 
-def placements(cache: Cache, before: Mapping[str, Pod], outcome: Outcome) -> Placements:
+def placements(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome) -> Placements:
     by_gang: dict[GroupKey, list[_Member]] = defaultdict(list)
     for member in _members(before.values(), outcome):
-        by_gang[_gang_key(member, cache.groups)].append(member)
+        by_gang[_gang_key(member, view.groups)].append(member)
 
     gangs: list[Gang] = []
     on_node: dict[str, dict[tuple[State, int], list[_Member]]] = defaultdict(dict)
     for key in sorted(by_gang, key=lambda key: (natural_order(str(key)), key)):
         for member in by_gang[key]:
             on_node[member.node].setdefault((member.state, len(gangs)), []).append(member)
-        gangs.append(_gang(key, by_gang[key], cache.groups, outcome))
+        gangs.append(_gang(key, by_gang[key], view.groups, outcome))
 
-    table = cache.cluster.nodes
-    label = rack_key(cache.groups.all(), table)
+    table = view.cluster.nodes
+    label = rack_key(view.groups.all(), table)
     racks: dict[str | None, list[Host]] = defaultdict(list)
     nodes = filter(None, map(table.get, range(table.size)))
     for node in sorted(nodes, key=lambda node: natural_order(node.name)):
@@ -125,7 +125,7 @@ def _gpus(amounts: Iterable[tuple[str, int]]) -> int:
     return sum(amount for resource, amount in amounts if is_gpu(resource))
 
 
-def _gang_key(member: _Member, groups: GroupIndex) -> GroupKey:
+def _gang_key(member: _Member, groups: Groups) -> GroupKey:
     pod = member.pod
     if not (key := groups.key_of(pod)).lone:
         return groups.lineage(key).root
@@ -134,7 +134,7 @@ def _gang_key(member: _Member, groups: GroupIndex) -> GroupKey:
     return GroupKey(LONE, pod.namespace, pod.owner.name, pod.owner.kind) if pod.owner else key
 
 
-def _gang(key: GroupKey, members: Sequence[_Member], groups: GroupIndex, outcome: Outcome) -> Gang:
+def _gang(key: GroupKey, members: Sequence[_Member], groups: Groups, outcome: Outcome) -> Gang:
     pods = Counter(member.state for member in members)
     gpus = {state: sum(each.gpus for each in members if each.state == state) for state in pods}
     waits = Counter(

@@ -53,7 +53,7 @@ class Simulator:
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind
-            self.scheduler.cache.dialects.add(kind.resource)
+            self.scheduler.set_known(kind.resource, True)
             self._feeds.setdefault((kind.group, kind.name), []).append(feed)
 
     def load(
@@ -91,9 +91,9 @@ class Simulator:
                     outcome.bindings.update({pod.key: node for pod, node in change.placements})
                 else:
                     outcome.evictions += [pod.key for pod in change.victims]
-        cache = self.scheduler.cache
-        for pod in cache.pods.values():
-            if pod.unbound and pod.key not in cache.assumed and self.scheduler.owns(pod):
+        view = self.scheduler.view
+        for pod in view.pods.values():
+            if pod.unbound and pod.key not in view.assumed and view.owns(pod):
                 outcome.reasons[pod.key], outcome.pending[pod.key] = self._why_pending(pod)
         return outcome
 
@@ -102,7 +102,7 @@ class Simulator:
         scheduler = self.scheduler
         changes: list[Plan | Eviction] = []
         if every_group:
-            scheduler.queue.wake_all()
+            scheduler.wake_all()
         while decision := scheduler.step(now):
             outcome = decision.outcome
             if isinstance(outcome, SolveRequest):
@@ -123,16 +123,16 @@ class Simulator:
 
     def _remove(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
-            self.scheduler.cache.observe(POD, pod.key, None)
+            self.scheduler.observe(POD, pod.key, None)
         self.load(self._claims.without(pods))
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
-        groups = self.scheduler.cache.groups
-        entry = self.scheduler.queue.entries.get(groups.root_of(pod))
+        view = self.scheduler.view
+        waiting = view.verdict(view.groups.root_of(pod))
         if pod.gated:
             return "SchedulingGated", "held by spec.schedulingGates"
-        assert entry and entry.waiting
-        return entry.waiting.reason.value, message_for(entry.waiting)
+        assert waiting
+        return waiting.reason.value, message_for(waiting)
 
 
 def simulate(

@@ -18,7 +18,9 @@ class Lineage(NamedTuple):
     problem: str = ""
 
 
-class GroupIndex:
+class Groups:
+    """The part of `GroupIndex` that only reads."""
+
     def __init__(self) -> None:
         self._groups: dict[GroupKey, Group] = {}
         self._members: dict[GroupKey, dict[str, Pod]] = {}
@@ -90,6 +92,8 @@ class GroupIndex:
             if below := self._children.get(key):
                 pending += ((child, depth + 1) for child in sorted(below - {root}, reverse=True))
 
+
+class GroupIndex(Groups):
     def set_group(self, key: GroupKey, group: Group | None, relink: bool) -> set[GroupKey]:
         """Returns the others that it changes: its replicas, and those that members move to."""
         old = self._groups.get(key)

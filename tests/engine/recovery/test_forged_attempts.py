@@ -44,7 +44,7 @@ def test_precedence_ends_on_time_whatever_the_start_claims_to_be():
     driver.undeletable = {"f-0"}
     forge(driver, started="2999-01-01T00:00:00Z")
     driver.wait(59)
-    (entry,) = driver.scheduler.queue.entries.values()
+    (entry,) = driver.scheduler._queue.entries.values()
     assert entry.queued.urgent
     driver.wait(1)
     assert not entry.queued.urgent

@@ -69,7 +69,7 @@ def test_a_repair_keeps_the_attempt_and_ends_the_matter(restart):
         driver.restart()
     driver.wait(LONG)
     assert driver.attempt("g-2") == driver.attempt("g-0")
-    assert (driver.deleted, driver.scheduler.recovery.gangs) == ([], {})
+    assert (driver.deleted, driver.scheduler._recovery.gangs) == ([], {})
 
 
 @pytest.mark.parametrize(("restart", "doomed"), [(False, ["g-0", "g-1"]), (True, [])])

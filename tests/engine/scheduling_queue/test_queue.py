@@ -143,7 +143,7 @@ def test_a_deleted_group_leaves_the_queue():
     for name in ("g-0", "g-1"):
         driver.delete("Pod", name)
     driver.run(after=3600)
-    assert (driver.cycles, driver.scheduler.queue.entries) == ([], {})
+    assert (driver.cycles, list(driver.scheduler.view.queued)) == ([], [])
 
 
 def test_failures_back_off_to_a_ceiling_however_much_happens():

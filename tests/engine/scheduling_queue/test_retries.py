@@ -18,7 +18,7 @@ def crowded(*manifests):
     driver = Driver(*hopeless, *manifests, config={"holds": {"enabled": False}})
     assert driver.run() == {}
     for _ in range(500):
-        driver.scheduler.queue.retries.note_cost(COST)
+        driver.scheduler.note_futile_cycle(COST)
     return driver
 
 

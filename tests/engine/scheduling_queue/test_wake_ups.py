@@ -24,10 +24,10 @@ class History:
         self.random = random.Random(seed)
         self.driver = Driver(config=CONFIG | {"holds": CONFIG["holds"] | {"enabled": holds}})
         # Refreshing messages would wake the groups too, and hide a wake-up that was lost.
-        self.driver.scheduler.queue.refresh_limit = 0
+        self.driver.scheduler.let_messages_go_stale()
         # Later than every creation, so that gangs are old enough for a hold.
         self.driver.now = 10_000
-        self.store = self.driver.scheduler.cache
+        self.cache = self.driver.scheduler._cache
         self.nodes = {}
         self.wants = {}
         self.groups = {}
@@ -44,7 +44,7 @@ class History:
     def remove_node(self):
         if len(self.nodes) > 3:
             del self.nodes[name := self.random.choice(sorted(self.nodes))]
-            for each in [each for each in self.store.pods.values() if each.node == name]:
+            for each in [each for each in self.cache.pods.values() if each.node == name]:
                 self.driver.delete("Pod", each.name)
             self.driver.delete("Node", name)
 
@@ -75,12 +75,12 @@ class History:
         self.driver.apply(*manifests)
 
     def remove_pod(self):
-        if bound := sorted(each.name for each in self.store.pods.values() if each.node):
+        if bound := sorted(each.name for each in self.cache.pods.values() if each.node):
             self.driver.delete("Pod", self.random.choice(bound))
 
     def remove_group(self):
         for name in self.random.choice(list(self.groups.values())):
-            if f"default/{name}" in self.store.pods:
+            if f"default/{name}" in self.cache.pods:
                 self.driver.delete("Pod", name)
 
     def advance(self):
@@ -106,13 +106,13 @@ class History:
     def overlooked(self):
         """The whole groups that wait although they fit, at least once lower priorities go."""
         for name, members in self.groups.items():
-            pods = [self.store.pods.get(f"default/{member}") for member in members]
+            pods = [self.cache.pods.get(f"default/{member}") for member in members]
             if all(each and not each.node for each in pods) and self._room(pods[0]) >= len(pods):
                 yield name
 
     def _room(self, member):
-        want, store = self.wants[member.name], self.store
-        entry = self.driver.scheduler.queue.entries[store.groups.key_of(member)]
+        want, cache = self.wants[member.name], self.cache
+        entry = self.driver.scheduler._queue.entries[cache.groups.key_of(member)]
         # One that lost the room it had cleared pauses before it evicts again.
         evicts = (
             want["evicts"]
@@ -120,10 +120,10 @@ class History:
         )
         seats = {
             key: each.node
-            for key, each in store.pods.items()
+            for key, each in cache.pods.items()
             if each.node and not (evicts and each.priority < want["priority"])
         }
-        for hold in store.reservations.holds_against(entry.queued, self.driver.now):
+        for hold in cache.reservations.holds_against(entry.queued, self.driver.now):
             seats |= hold.seats
         return sum(
             _slots(

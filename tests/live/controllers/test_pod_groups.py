@@ -17,14 +17,14 @@ LEAVING = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
 def cluster(*manifests, native=False):
     driver = Driver(*manifests, names=["gangline"])
     if not native:
-        dialects = driver.scheduler.cache.dialects
-        dialects -= {each for each in dialects if each.endswith(".scheduling.k8s.io")}
+        for resource in list(driver.scheduler.view.known_resources):
+            driver.scheduler.set_known(resource, not resource.endswith(".scheduling.k8s.io"))
     return driver
 
 
 def due(driver):
-    groups = driver.scheduler.cache.groups.all()
-    return [each for group in groups for each in chores(group, driver.scheduler, {})]
+    groups = driver.scheduler.view.groups.all()
+    return [each for group in groups for each in chores(group, driver.scheduler.view, {})]
 
 
 def mirrored():
@@ -56,7 +56,7 @@ def test_nothing_is_made_for_a_job(sections):
 @pytest.mark.parametrize(("link", "made"), [(None, 2), ({"podGroupName": "theirs"}, 0)])
 def test_the_first_pod_shows_whether_the_cluster_makes_the_group(link, made):
     driver = cluster(job("j", 2), native=True)
-    assert NATIVE in driver.scheduler.cache.dialects
+    assert NATIVE in driver.scheduler.view.known_resources
     assert not due(driver)
     driver.apply(owned_by(driver.objects["Job", "j"], "j-0", schedulingGroup=link))
     assert len(due(driver)) == made
@@ -95,5 +95,5 @@ def test_the_finalizers_of_a_group_that_cannot_be_read(metadata, left):
     body, driver = pod_group("g", 1, newerField=1), cluster()
     body["metadata"] |= metadata
     record = POD_GROUPS.read(msgspec.json.encode(body))
-    driver.scheduler.cache.observe(POD_GROUP, record.key, record.value)
+    driver.scheduler.observe(POD_GROUP, record.key, record.value)
     assert [each.body["metadata"]["finalizers"] for each in due(driver)] == [left]

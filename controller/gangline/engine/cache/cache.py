@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Any
 
@@ -35,10 +35,9 @@ from gangline.state.trial import Trial
 
 class Cache:
     def __init__(
-        self, config: Config, plugins: Plugins, owns: Callable[[Pod], bool], events: Events
+        self, config: Config, names: Collection[str] | None, plugins: Plugins, events: Events
     ) -> None:
         self.events = events
-        self.owns = owns
         self.cluster = ClusterState(plugins.pods_moved)
         self.groups = self.cluster.groups
         self.pods = self.cluster.seen
@@ -59,9 +58,16 @@ class Cache:
         self.ordered_sets: set[str] = set()
         """The StatefulSets that create a pod only once the one before it is ready."""
         self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
+        self._names = names
         self._plugins = plugins
         self._publish = events.publish
         self._arrival = count()
+
+    def owns(self, pod: Pod) -> bool:
+        return self._names is None or pod.scheduler in self._names
+
+    def serves(self, scheduler_name: str) -> bool:
+        return self._names is None or scheduler_name in self._names
 
     def observe(self, kind: Kind, key: str, value: Any) -> None:
         """The object is now `value`, or None if it is gone."""

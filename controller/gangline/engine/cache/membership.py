@@ -75,6 +75,13 @@ class Membership:
             return sum(child.started for child in self.children) >= self.minimum
         return self.need == 0
 
+    @property
+    def fewest(self) -> int:
+        """The fewest pods with which it could start, whether or not they exist."""
+        if self.group.composite:
+            return sum(sorted(child.fewest for child in self.children)[: self.minimum])
+        return self.minimum
+
     def walk(self) -> Iterator["Membership"]:
         yield self
         for child in self.children:

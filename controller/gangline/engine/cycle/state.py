@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gangline.engine.cycle.holds import HoldHistory
-from gangline.engine.placement.search.solver import Answer
+from gangline.engine.decisions import Answer
 from gangline.engine.placement.strategy import Search
 from gangline.engine.preemption.rounds import Rounds
 

@@ -1,12 +1,12 @@
-"""What plugins need done, and wait for, before a plan's first bind."""
+"""What plugins need written before a plan's first bind, and want to take back if none comes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gangline.engine.decisions import Plan
 from gangline.engine.framework.calls import HookCall
 from gangline.engine.framework.registry import Plugins
 from gangline.model.pods import Pod
-from gangline.plugin import Refusal, Write
+from gangline.plugin import Cluster, Refusal, Write
 
 
 def needs_preparing(plan: Plan, plugins: Plugins) -> bool:
@@ -32,6 +32,19 @@ def awaited(plan: Plan, plugins: Plugins) -> str | Refusal | None:
             raise call.error(f"returned {type(result).__name__}, not str or Refusal")
         first = first or result
     return first
+
+
+def leftovers(
+    plugins: Plugins, cluster: Cluster, parked: Callable[[Pod], bool]
+) -> list[list[Write]]:
+    """Chains of writes that give back what no attempt needs any more. Raises `PluginError`."""
+    chains = []
+    for call in plugins.tidy:
+        for chain in call.many((list,), cluster, parked):
+            if not all(isinstance(each, Write) for each in chain):
+                raise call.error("returned a list of something other than Write")
+            chains.append(chain)
+    return chains
 
 
 def _concerned(plan: Plan, calls: list[HookCall]) -> Iterator[tuple[HookCall, Pod]]:

@@ -16,6 +16,7 @@ from enum import Enum, auto
 import numpy as np
 
 from gangline.config import SearchConfig
+from gangline.engine.decisions import Answer
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.closest_domain import place_in_closest_domain
@@ -24,7 +25,6 @@ from gangline.engine.placement.identical import BatchPlacer, is_countable
 from gangline.engine.placement.partitions import whole
 from gangline.engine.placement.search.backtrack import Backtracker, confirm, exhaustive
 from gangline.engine.placement.search.problem import Problem, pose
-from gangline.engine.placement.search.solver import Answer
 
 # Backtracking runs on the event loop, so it gives way to other groups after this much work.
 _SLICE = 200

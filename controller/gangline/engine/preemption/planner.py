@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gangline.engine.decisions import Answer
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.search.backtrack import confirm
 from gangline.engine.placement.search.problem import pose
-from gangline.engine.placement.search.solver import Answer
 from gangline.engine.precedence.victim_scope import VictimScope
 from gangline.engine.preemption.problem import EvictionProblem
 from gangline.engine.preemption.running import Freed, RunningPods

@@ -18,8 +18,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gangline.config import SearchConfig
-from gangline.engine.decisions import SolveRequest
-from gangline.engine.placement.search.solver import Answer
+from gangline.engine.decisions import Answer, SolveRequest
 from gangline.engine.preemption.by_trial import choose_by_trial
 from gangline.engine.preemption.planner import PosedVictims, PreemptionPlan, Preemptor
 from gangline.engine.preemption.solver import solve_eviction

@@ -8,8 +8,9 @@ from itertools import product
 import numpy as np
 
 from gangline.config import SearchConfig
+from gangline.engine.decisions import Answer
 from gangline.engine.placement.search.milp import Program, Solution, Terms
-from gangline.engine.placement.search.solver import START_COST, Answer, solve
+from gangline.engine.placement.search.solver import START_COST, solve
 from gangline.engine.preemption.exact import cheapest
 from gangline.engine.preemption.problem import (
     Choice,

@@ -60,10 +60,4 @@ def _short(membership: Membership) -> Iterator[Membership]:
 def _part(membership: Membership, cache: Cache) -> Part:
     minimums = {each.group.key: each.minimum for each in membership.walk()}
     members = {pod.key: pod for key in minimums for pod in cache.groups.members(key)}
-    return Part(membership.group, minimums, members, _fewest(membership))
-
-
-def _fewest(membership: Membership) -> int:
-    if membership.group.composite:
-        return sum(sorted(map(_fewest, membership.children))[: membership.minimum])
-    return membership.minimum
+    return Part(membership.group, minimums, members, membership.fewest)

@@ -1,7 +1,7 @@
 """Follows the gangs that run below their minimum, and says when one must be released."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from gangline.config import BindingConfig
@@ -10,7 +10,7 @@ from gangline.engine.decisions import Plan, Reason, Release, Waiting
 from gangline.engine.events import GroupChanged
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
-from gangline.engine.recovery.parts import Part, short_parts
+from gangline.engine.recovery.parts import Part, is_stranded, short_parts
 from gangline.engine.recovery.safety import loss_from_deleting
 from gangline.model.attempts import Attempt
 from gangline.model.groups import Group, GroupKey
@@ -91,23 +91,19 @@ class Recovery:
         return None
 
     def attempt_ended(
-        self, plan: Plan, attempt: Attempt, bound: Collection[str], now: float
+        self, plan: Plan, attempt: Attempt, unbound: Collection[Pod], now: float
     ) -> None:
-        """`bound` has the keys of the pods whose binds landed."""
+        failed = {pod.key for pod in unbound}
         lost = [
             pod
             for pod, _ in plan.placements
-            if pod.key not in bound
+            if pod.key in failed
             or not self._cache.is_placed(pod)
             or self._cache.pods[pod.key].terminating
         ]
-        if bound and lost:
+        if lost and len(failed) < len(plan.placements):
             gang = self.gangs[plan.group.key] = self._recovery_of(plan.group)
             gang.evidence.saw_loss(attempt, lost, now)
-
-    def misleading(self, root: GroupKey) -> Iterable[tuple[Pod, str]]:
-        """Pods that a successor would take as evidence against completed attempts, with the ids."""
-        return self.gangs[root].evidence.unrecorded_excuses() if root in self.gangs else ()
 
     def review(self, root: GroupKey, now: float) -> None:
         """After a change to the tree, while none of its binds is under way."""
@@ -147,6 +143,9 @@ class Recovery:
             if (gang := self.gangs.get(root)) and gang.due <= now and not gang.releasing:
                 del self._review_at[root]
                 gang.releasing = True
+                assert gang.release
+                stranded = (x.node for x in gang.release.members if is_stranded(x, self._cache))
+                gang.release.missing_nodes = frozenset(stranded)
                 return gang.release
         return None
 

@@ -15,8 +15,10 @@ _MAX_MODELS = 3
 
 
 def uncordoned_nodes(situation: Situation) -> Iterator[Ladder]:
-    nodes = situation.cache.cluster.nodes
-    cordoned = sorted(nodes.names[row] for row in nodes.cordoned.nonzero()[0])
+    nodes = situation.view.cluster.nodes
+    cordoned = sorted(
+        node.name for row in nodes.cordoned.nonzero()[0].tolist() if (node := nodes.get(row))
+    )
 
     def uncordon(step: int) -> Change:
         names = cordoned[: step + 1]
@@ -69,7 +71,8 @@ def _more_like(model: Node, situation: Situation, topology_keys: list[str]) -> L
         return Change(text, situation.documents + copies)
 
     # Groups that are ahead in the queue take their share of new nodes first.
-    return Ladder(len(situation.cache.arrivals) - len(situation.cache.assumed), add)
+    view = situation.view
+    return Ladder(sum(pod.unbound for pod in view.pods.values()) - len(view.assumed), add)
 
 
 def _belongs_to(document: Document, node: str) -> bool:

@@ -43,7 +43,7 @@ def _tolerations(situation: Situation) -> Iterator[tuple[str, Edit]]:
     shapes = {pod.shape for pod in situation.waiting}
     blocking = {
         taint.key
-        for taint in situation.cache.cluster.nodes.taints
+        for taint in situation.view.cluster.nodes.taints
         if taint.effect != "PreferNoSchedule"
         and not taint.key.startswith("node.kubernetes.io/")
         and not all(taint.tolerated_by(shape.tolerations) for shape in shapes)

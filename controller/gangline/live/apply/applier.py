@@ -134,14 +134,13 @@ class Applier:
             else:
                 # A line for each lone pod would cost as much as placing it.
                 (_log.debug if plan.group.key.lone else _log.info)("Bound", **fields)
-        self._scheduler.recovery.attempt_ended(plan, progress.attempt, progress.bound, now)
         waited = now - min([pod.created for pod, _ in plan.placements], default=math.inf)
         self._context.metrics.attempt_ended(not failure, waited)
-        self._scheduler.settle(plan, unbound, failure, now)
+        self._scheduler.settle(plan, unbound, failure, now, progress.attempt)
         self._done()
 
     async def _release(self, release: Release, trace: SpanRef | None) -> None:
-        releaser = Releaser(release, self._scheduler.cache, self.writes, self._context.events)
+        releaser = Releaser(release, self.writes, self._context.events)
         with self._context.tracer.span("release", parent=trace) as span:
             failure = await releaser.run()
             span.set(deleted=releaser.deleted, failure=failure)

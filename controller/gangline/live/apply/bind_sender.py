@@ -116,7 +116,7 @@ class BindSender:
                 continue
             pod, node = placements[progress.sent]
             # Our own status writes may have moved the pod's version on since the plan.
-            latest = self._scheduler.cache.pods.get(pod.key, pod)
+            latest = self._scheduler.view.pods.get(pod.key, pod)
             pod = latest if latest is pod or latest.can_be_bound_as(pod) else pod
             bind = Bind(pod, node, progress.attempt.id, progress.annotation(), time.monotonic())
             self._take(progress, 1)

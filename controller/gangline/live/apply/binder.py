@@ -9,7 +9,7 @@ import anyio
 from gangline.dialects.pod_status import pod_condition_patch
 from gangline.dialects.pods import PODS
 from gangline.engine.decisions import Reason
-from gangline.engine.status import POD_SCHEDULED
+from gangline.engine.queries.status import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError, is_final

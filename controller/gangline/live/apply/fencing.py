@@ -3,12 +3,10 @@
 Its binds, release marks and deletes name the pod's version, so changing that makes them fail.
 """
 
+import math
 import time
-from collections.abc import Iterator
 
-from gangline.engine.cache.cache import Cache
-from gangline.engine.recovery.parts import short_parts
-from gangline.engine.scheduler import Scheduler
+from gangline.engine.queries.view import SchedulerView
 from gangline.kube.backoff import Backoff
 from gangline.kube.errors import KubeError
 from gangline.live.apply.pod_writes import PodWrites
@@ -24,20 +22,18 @@ _PATIENCE_SECONDS = 60
 _log = get_logger(__name__)
 
 
-async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed: Notifier) -> None:
+async def fence(view: SchedulerView, writes: PodWrites, identity: str, changed: Notifier) -> None:
     """Returns once the watch has shown, for every pod at risk, our write or what beat it."""
-    cache = scheduler.cache
-    releasable = {pod.key for pod in _below_minimum(cache) if pod.node and scheduler.owns(pod)}
+    releasable = {pod.key for pod in view.below_minimum() if pod.node and view.owns(pod)}
 
     def at_risk(pod: Pod) -> bool:
-        waiting = pod.unbound and not pod.gated and scheduler.owns(pod)
-        doomed = pod.live and (
-            bool(pod.released) or pod.key in cache.marked or pod.key in releasable
-        )
+        waiting = pod.unbound and not pod.gated and view.owns(pod)
+        marked = pod.released is not None or (pod.holds_room and pod.preempted_at < math.inf)
+        doomed = pod.live and (marked or pod.key in releasable)
         return (waiting or doomed) and pod.annotations.get(FENCED_BY) != identity
 
     def open_still(pod: Pod) -> bool:
-        latest = cache.pods.get(pod.key)
+        latest = view.pods.get(pod.key)
         return latest is not None and latest.uid == pod.uid and at_risk(latest)
 
     async def touch(pod: Pod) -> None:
@@ -48,7 +44,7 @@ async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed:
             _log.debug("Cannot fence a pod", pod=pod.key, error=str(error))
             failed.append(pod)
 
-    pods = failed = [pod for pod in cache.pods.values() if at_risk(pod)]
+    pods = failed = [pod for pod in view.pods.values() if at_risk(pod)]
     _log.info("Fencing the last leader, which did not hand over", pods=len(pods))
     backoff, deadline = Backoff(0.1, 2), None
     while pods := [pod for pod in pods if open_still(pod)]:
@@ -62,12 +58,3 @@ async def fence(scheduler: Scheduler, writes: PodWrites, identity: str, changed:
             await backoff.wait()
         elif not again:
             await changed.wait(1)
-
-
-def _below_minimum(cache: Cache) -> Iterator[Pod]:
-    groups = cache.groups
-    keys = {groups.key_of(pod) for pod in cache.pods.values() if pod.groups and pod.holds_room}
-    for root in {groups.lineage(key).root for key in keys}:
-        if group := groups.get(root):
-            for part in short_parts(group, cache):
-                yield from part.members.values()

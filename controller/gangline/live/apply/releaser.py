@@ -4,9 +4,7 @@ import time
 
 from gangline.dialects.pod_status import disruption_patch
 from gangline.dialects.wire import Metadata, Wire
-from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Release
-from gangline.engine.recovery.parts import is_stranded
 from gangline.kube.errors import ApiError, KubeError
 from gangline.kube.replies import decode_reply
 from gangline.live.apply.pod_writes import PodWrites
@@ -27,12 +25,9 @@ class _List(Wire):
 
 
 class Releaser:
-    def __init__(
-        self, release: Release, cache: Cache, writes: PodWrites, events: EventRecorder
-    ) -> None:
+    def __init__(self, release: Release, writes: PodWrites, events: EventRecorder) -> None:
         self.deleted = 0
         self._release = release
-        self._cache = cache
         self._writes = writes
         self._events = events
         self._failure = ""
@@ -79,7 +74,7 @@ class Releaser:
         try:
             if _standing(await self._writes.read(pod)) != _standing(pod):
                 self._failure = f"pod {pod.name} has changed"
-            elif is_stranded(pod, self._cache) and await self._node_exists(pod.node):
+            elif pod.node in self._release.missing_nodes and await self._node_exists(pod.node):
                 self._failure = f"node {pod.node} exists after all"
         except KubeError as error:
             self._failure = f"cannot read pod {pod.name}: {error}"

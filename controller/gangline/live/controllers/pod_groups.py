@@ -7,7 +7,7 @@ from gangline.dialects.links import NATIVE, NATIVE_WORKLOAD
 from gangline.dialects.mirrors import mirror_spec, pod_group_for, workload_for
 from gangline.dialects.podgroups import FINALIZER
 from gangline.dialects.templates import filled_spec
-from gangline.engine.scheduler import Scheduler
+from gangline.engine.queries.view import SchedulerView
 from gangline.model.attempts import COMPLETED
 from gangline.model.groups import Group
 from gangline.model.kinds import POD, POD_GROUP, WORKLOAD
@@ -19,33 +19,34 @@ class Chore(NamedTuple):
     body: dict[str, Any]
 
 
-def chores(group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]) -> Iterator[Chore]:
+def chores(group: Group, view: SchedulerView, workloads: Mapping[str, Any]) -> Iterator[Chore]:
     """`workloads` has our Workloads as they are stored, by NAMESPACE/NAME."""
-    for pod, attempt in scheduler.recovery.misleading(group.key):
+    for pod, attempt in view.misleading(group.key):
         metadata = {"uid": pod.uid, "annotations": {COMPLETED: attempt}}
         yield Chore("PATCH", POD.path(pod.namespace, pod.name, "status"), {"metadata": metadata})
     if group.mirror:
-        yield from _keep_mirror(group, scheduler, workloads)
+        yield from _keep_mirror(group, view, workloads)
     elif group.made_for:
         # With no source it is the garbage collector's, or its Job has just not been seen yet.
-        source = scheduler.cache.groups.get(group.made_for)
-        outdated = source and source.mirror != group.key and scheduler.serves(source.scheduler)
+        source = view.groups.get(group.made_for)
+        outdated = source and source.mirror != group.key and view.serves(source.scheduler)
         if outdated and not group.deleting:
             yield from _delete(group)
     elif group.kind == POD_GROUP:
         # Each names the group's version, so they go one at a time.
-        yield from list(_fill_in(group, workloads)) or _protect(group, scheduler)
+        yield from list(_fill_in(group, workloads)) or _protect(group, view)
 
 
 def _keep_mirror(
-    group: Group, scheduler: Scheduler, workloads: Mapping[str, Any]
+    group: Group, view: SchedulerView, workloads: Mapping[str, Any]
 ) -> Iterator[Chore]:
     assert group.mirror
-    cache, namespace, name = scheduler.cache, group.key.namespace, group.mirror.name
+    namespace, name = group.key.namespace, group.mirror.name
     # Where the cluster may make the group itself, only a pod that names none shows that it did not.
-    undecided = cache.dialects & {NATIVE, NATIVE_WORKLOAD} and not cache.groups.members(group.key)
-    mirror = cache.groups.get(group.mirror)
-    if group.over or (undecided and not mirror) or not scheduler.serves(group.scheduler):
+    native = NATIVE in view.known_resources or NATIVE_WORKLOAD in view.known_resources
+    undecided = native and not view.groups.members(group.key)
+    mirror = view.groups.get(group.mirror)
+    if group.over or (undecided and not mirror) or not view.serves(group.scheduler):
         return
     if f"{namespace}/{name}" not in workloads:
         yield Chore("POST", WORKLOAD.path(namespace), workload_for(group))
@@ -82,17 +83,17 @@ def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Chore]:
             yield _patch(group, {}, fields)
 
 
-def _protect(group: Group, scheduler: Scheduler) -> Iterator[Chore]:
+def _protect(group: Group, view: SchedulerView) -> Iterator[Chore]:
     """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
     others = [each for each in group.finalizers if each != FINALIZER]
-    members, placed = scheduler.cache.groups.members(group.key), scheduler.cache.cluster.placed
+    members = view.groups.members(group.key)
     if FINALIZER not in group.finalizers:
-        if not group.deleting and (not members or any(map(scheduler.owns, members))):
+        if not group.deleting and (not members or any(map(view.owns, members))):
             yield _patch(group, {"finalizers": [*others, FINALIZER]}, {})
     elif (
         group.deleting
-        and group.key not in scheduler.cache.elsewhere
-        and not any(pod.key in placed for pod in members)
+        and group.key not in view.partly_elsewhere
+        and not any(map(view.is_placed, members))
     ):
         yield _patch(group, {"finalizers": others}, {})
 

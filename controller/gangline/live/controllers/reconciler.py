@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 import anyio
 
 from gangline.dialects.wire import Reader
-from gangline.engine.recovery.notices import warnings
-from gangline.engine.scheduler import Scheduler
+from gangline.engine.queries.view import SchedulerView
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import MERGE_PATCH, Client
 from gangline.kube.errors import ApiError, KubeError, is_final
@@ -28,13 +27,13 @@ _log = get_logger(__name__)
 
 class Reconciler:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: EventRecorder, busy: Callable[[], bool]
+        self, client: Client, view: SchedulerView, events: EventRecorder, busy: Callable[[], bool]
     ) -> None:
         self._claims = GroupClaims(self._collect_members)
         workloads = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
         self.feeds = [workloads, *self._claims.feeds]
         self._client = client
-        self._scheduler = scheduler
+        self._view = view
         self._events = events
         self._busy = busy
         self._work = Notifier()
@@ -51,7 +50,7 @@ class Reconciler:
             self._work.notify()
 
     async def work(self) -> NoReturn:
-        groups, retry_at = self._scheduler.cache.groups, 0.0
+        groups, retry_at = self._view.groups, 0.0
         while True:
             if self._failed and time.monotonic() >= retry_at:
                 self._due |= self._failed
@@ -65,10 +64,10 @@ class Reconciler:
                     await self._reconcile(root, key)
 
     def _collect_members(self, keys: Iterable[GroupKey]) -> None:
-        self.collect(self._scheduler.cache.groups.lineage(key).root for key in keys)
+        self.collect(self._view.groups.lineage(key).root for key in keys)
 
     async def _reconcile(self, root: GroupKey, key: GroupKey) -> None:
-        group = self._scheduler.cache.groups.get(key)
+        group = self._view.groups.get(key)
         self._unfilled.discard(key)
         claims = list(self._claims.chores(key, group))
         if group is None:
@@ -77,8 +76,8 @@ class Reconciler:
             return
         if group.unfilled:
             self._unfilled.add(key)
-        self._warn(root, group)
-        for chore in [*chores(group, self._scheduler, self._workloads), *claims]:
+        self._warn(group)
+        for chore in [*chores(group, self._view, self._workloads), *claims]:
             if not await self._do(chore, group):
                 self._failed[root] = None
             if self._busy():
@@ -100,21 +99,21 @@ class Reconciler:
                 return False
         return True
 
-    def _warn(self, root: GroupKey, group: Group) -> None:
-        scheduler = self._scheduler
-        found = list(warnings(scheduler.recovery.gangs.get(root), group))
+    def _warn(self, group: Group) -> None:
+        view = self._view
+        found = list(view.warnings(group))
         if group.ignored:
             found.append(("FieldIgnored", f"Gangline does not honour {', '.join(group.ignored)}"))
         if not found or self._warned.get(group.key) == (group.uid, found):
             return
-        members = scheduler.cache.groups.members_under(group.made_for or group.key)
-        if any(map(scheduler.owns, members)) or group.scheduler in scheduler.config.scheduler_names:
+        members = view.groups.members_under(group.made_for or group.key)
+        if any(map(view.owns, members)) or group.scheduler in view.config.scheduler_names:
             self._warned[group.key] = (group.uid, found)
             for reason, message in found:
                 self._events.record(group, reason, message, warning=True, once=True)
 
     def _workload_changed(self, key: str, workload: Any) -> None:
-        groups = self._scheduler.cache.groups
+        groups = self._view.groups
         namespace, _, name = key.partition("/")
         if workload is None:
             self._workloads.pop(key, None)

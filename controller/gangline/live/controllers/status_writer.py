@@ -11,8 +11,7 @@ from gangline.dialects.group_status import group_status_patch, is_news
 from gangline.dialects.pod_status import pod_condition_patch, says_the_same
 from gangline.engine.decisions import Reason
 from gangline.engine.messages import message_for
-from gangline.engine.scheduler import Scheduler
-from gangline.engine.status import report
+from gangline.engine.queries.view import SchedulerView
 from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.event_recorder import EventRecorder
@@ -45,10 +44,10 @@ class _Pace:
 
 class StatusWriter:
     def __init__(
-        self, client: Client, scheduler: Scheduler, events: EventRecorder, busy: Callable[[], bool]
+        self, client: Client, view: SchedulerView, events: EventRecorder, busy: Callable[[], bool]
     ) -> None:
         self._client = client
-        self._scheduler = scheduler
+        self._view = view
         self._events = events
         self._busy = busy
         self._work = Notifier()
@@ -62,10 +61,10 @@ class StatusWriter:
     def collect(self, roots: Iterable[GroupKey]) -> None:
         """Note trees whose status may be out of date."""
         due = time.monotonic() + _SETTLE_SECONDS
-        entries = self._scheduler.queue.entries
+        entries = self._view.queued
         for key in roots:
             # A lone pod has no status of its own to keep, and is told only why it waits.
-            if not key.lone or (key in entries and entries[key].waiting):
+            if not key.lone or self._view.verdict(key):
                 self._schedule(key, due)
         # A group that is deleted during a search leaves the queue after its last report.
         if len(self._paces) > 2 * len(entries):
@@ -104,7 +103,7 @@ class StatusWriter:
                 continue
             del self._due[key]
             if self._may_speak(key, now):
-                groups, pods = report(self._scheduler, key)
+                groups, pods = self._view.status(key)
                 self._writes += [(key, each) for each in groups]
                 self._writes += [(key, x) for x in pods if self._outdated(*x)]
         if len(self._writes) > 1:
@@ -115,13 +114,11 @@ class StatusWriter:
         return not says_the_same(pod.scheduled, condition) or self._lost_nomination(pod)
 
     def _lost_nomination(self, pod: Pod) -> bool:
-        cache = self._scheduler.cache
-        promised = pod.key in cache.reservations.nominees or pod.key in cache.assumed
+        promised = pod.key in self._view.nominated or pod.key in self._view.assumed
         return bool(pod.nominated_node) and not promised
 
     def _may_speak(self, key: GroupKey, now: float) -> bool:
-        entry = self._scheduler.queue.entries.get(key)
-        if entry is None or (waiting := entry.waiting) is None:
+        if (waiting := self._view.verdict(key)) is None:
             self._paces.pop(key, None)
             return True
         pace, message = self._paces.get(key), message_for(waiting)
@@ -168,9 +165,8 @@ class StatusWriter:
                 self._events.record(group, condition.reason, condition.message, warning=failed)
 
     async def _write_pod(self, pod: Pod, condition: Condition) -> None:
-        cache = self._scheduler.cache
-        if cache.pods.get(pod.key) is pod and (
-            pod.key not in cache.assumed or condition.reason == Reason.PREPARING
+        if self._view.pods.get(pod.key) is pod and (
+            pod.key not in self._view.assumed or condition.reason == Reason.PREPARING
         ):
             patch = pod_condition_patch(pod, condition, time.time())
             if self._lost_nomination(pod):
@@ -184,7 +180,7 @@ class StatusWriter:
         """Once for all its pods, since the Job is what its owner looks at."""
         if pod.owner and pod.owner.kind == JOB.name:
             key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
-            job = self._scheduler.cache.groups.get(key)
+            job = self._view.groups.get(key)
             if job and self._told_job != (key, condition.message):
                 self._told_job = (key, condition.message)
                 self._events.record(

@@ -7,7 +7,6 @@ import anyio
 
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.scheduler import Scheduler
-from gangline.engine.tidying import tidying
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError
 from gangline.live.apply.preparer import at_version, send_patch
@@ -30,7 +29,7 @@ async def keep_tidy(scheduler: Scheduler, client: Client, changed: Notifier) -> 
         if time.monotonic() >= forget_at:
             sent, forget_at = set(), time.monotonic() + _RETRY_SECONDS
         try:
-            due = [chain for chain in tidying(scheduler) if repr(chain) not in sent]
+            due = [chain for chain in scheduler.leftovers() if repr(chain) not in sent]
         except PluginError as error:
             _log.exception("A plugin failed", error=str(error))
             await anyio.sleep(_RETRY_SECONDS)

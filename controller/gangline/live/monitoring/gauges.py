@@ -1,8 +1,6 @@
 """Metrics that are read off the scheduler's state at a scrape, and cost nothing in between."""
 
-import math
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric, SummaryMetricFamily
@@ -23,9 +21,7 @@ class Gauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._health()
-        yield from self._queue()
-        yield from self._gangs()
-        yield from self._room()
+        yield from self._groups()
         yield self._plugins()
 
     def _health(self) -> Iterator[Metric]:
@@ -38,47 +34,37 @@ class Gauges(Collector):
             watches.add_metric([resource], int(healthy))
         yield watches
 
-    def _queue(self) -> Iterator[Metric]:
-        entries = self._scheduler.queue.entries.values()
-        counts = Counter(x.waiting.reason.value if x.waiting else _UNDECIDED for x in entries)
+    def _groups(self) -> Iterator[Metric]:
+        counts = self._scheduler.view.statistics()
         depth = GaugeMetricFamily(
             "gangline_queued_groups", "Groups with waiting pods, by reason.", labels=["reason"]
         )
-        for reason in (_UNDECIDED, *(x.value for x in Reason if x is not Reason.SCHEDULED)):
-            depth.add_metric([reason], counts[reason])
+        for reason in (None, *(each for each in Reason if each is not Reason.SCHEDULED)):
+            depth.add_metric([reason.value if reason else _UNDECIDED], counts.waiting[reason])
         yield depth
-        oldest = min((entry.queued.since for entry in entries), default=math.inf)
-        age = max(0, time.time() - oldest)
+        age = max(0, time.time() - counts.oldest_since)
         yield _gauge("oldest_wait_seconds", "Age of the oldest waiting pod.", age)
-
-    def _gangs(self) -> Iterator[Metric]:
-        gangs = self._scheduler.recovery.gangs.values()
         yield _gauge(
             "half_started_gangs",
             "Gangs of which an attempt bound some members, but too few.",
-            sum(gang.half_started is not None for gang in gangs),
+            counts.half_started,
         )
         yield _gauge(
             "degraded_gangs",
             "Gangs that started whole and now run below their minimum.",
-            sum(gang.short_since < math.inf and gang.half_started is None for gang in gangs),
+            counts.degraded,
         )
         yield _gauge(
             "unreleasable_gangs",
             "Gangs that would be released, if it were safe to delete their pods.",
-            sum(bool(gang.obstacle) for gang in gangs),
+            counts.unreleasable,
         )
-
-    def _room(self) -> Iterator[Metric]:
-        cache = self._scheduler.cache
-        held = {node for hold in cache.reservations.holds.values() for node in hold.nodes}
-        yield _gauge("nodes", "Nodes that it schedules.", int(cache.cluster.nodes.present.sum()))
-        yield _gauge("holds", "Waiting gangs that hold room.", len(cache.reservations.holds))
-        yield _gauge("held_nodes", "Nodes on which room is held.", len(held))
+        nodes = self._scheduler.view.cluster.nodes
+        yield _gauge("nodes", "Nodes that it schedules.", int(nodes.present.sum()))
+        yield _gauge("holds", "Waiting gangs that hold room.", counts.holds)
+        yield _gauge("held_nodes", "Nodes on which room is held.", counts.held_nodes)
         yield _gauge(
-            "nominated_pods",
-            "Pods that wait for victims to leave.",
-            len(cache.reservations.nominees),
+            "nominated_pods", "Pods that wait for victims to leave.", counts.nominated_pods
         )
 
     def _plugins(self) -> Metric:

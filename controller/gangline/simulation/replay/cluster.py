@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.config import Config, QueueConfig
 from gangline.documents import Document
-from gangline.engine.cache.cache import Cache
+from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.model.kinds import NODE, POD
 from gangline.model.nodes import Node
@@ -25,22 +25,21 @@ def build_cluster(
     config: Config, nodes: Iterable[Node], manifests: Sequence[Document]
 ) -> Simulator:
     simulator = Simulator(replace(config, queue=_QUEUE), config.scheduler_names)
-    # Nobody reads the messages of waiting groups.
-    simulator.scheduler.queue.refresh_limit = 0
-    cache = simulator.scheduler.cache
+    scheduler = simulator.scheduler
+    scheduler.let_messages_go_stale()
     simulator.load(admit(manifests))
-    _keep_running_pods(cache)
+    _keep_running_pods(scheduler)
     for node in nodes:
-        cache.observe(NODE, node.name, node)
-    if not cache.cluster.nodes.allocatable(GPU).any():
+        scheduler.observe(NODE, node.name, node)
+    if not scheduler.view.cluster.nodes.allocatable(GPU).any():
         raise InputError(f"--cluster: no Node has {GPU} in status.allocatable")
     return simulator
 
 
-def _keep_running_pods(cache: Cache) -> None:
+def _keep_running_pods(scheduler: Scheduler) -> None:
     """The manifests' clock is not the history's, so their pods are there for good or not at all."""
-    for key, pod in list(cache.pods.items()):
+    for key, pod in list(scheduler.view.pods.items()):
         if pod.holds_room and not pod.terminating:
-            cache.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))
+            scheduler.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))
         else:
-            cache.observe(POD, key, None)
+            scheduler.observe(POD, key, None)

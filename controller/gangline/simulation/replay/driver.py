@@ -67,14 +67,13 @@ class _Driver:
     ) -> None:
         self._simulator = simulator
         self._scheduler = simulator.scheduler
-        self._cache = simulator.scheduler.cache
         self._job_done = job_done
         self._records = [Record(job) for job in jobs]
         self._arrivals = deque(sorted((job.submit_seconds, at) for at, job in enumerate(jobs)))
         self._submitted: dict[GroupKey, _Submission] = {}
         self._completions: list[_Completion] = []
         self._last_change = 0.0
-        self._gpus = self._cache.cluster.nodes.allocatable(GPU)
+        self._gpus = self._scheduler.view.cluster.nodes.allocatable(GPU)
         self._slots = cache(lambda gpus_per_pod: int((self._gpus // gpus_per_pod).sum()))
 
     def run(self) -> Replayed:
@@ -125,7 +124,7 @@ class _Driver:
             return
         group = group_of(job, number)
         submission = self._submitted[group.key] = _Submission(record, group)
-        self._cache.observe(POD_GROUP, str(group.key), group)
+        self._scheduler.observe(POD_GROUP, str(group.key), group)
         self._create_pods(submission)
         self._last_change = now
 
@@ -133,20 +132,20 @@ class _Driver:
         record, scheduler = submission.record, self._scheduler.config.scheduler_names[0]
         submission.pods = pods_of(record.job, submission.group, record.preemptions, scheduler)
         for pod in submission.pods:
-            self._cache.observe(POD, pod.key, pod)
+            self._scheduler.observe(POD, pod.key, pod)
 
     def _start(self, plan: Plan, now: float) -> None:
         submission = self._submitted[plan.group.key]
         submission.started = now
         for pod, node in plan.placements:
-            self._cache.observe(POD, pod.key, replace(pod, node=node, started=now))
+            self._scheduler.observe(POD, pod.key, replace(pod, node=node, started=now))
         record = submission.record
         completion = _Completion(now + record.job.run_seconds, plan.group.key, record.preemptions)
         heapq.heappush(self._completions, completion)
 
     def _complete(self, key: GroupKey, now: float) -> None:
         self._stop(self._submitted.pop(key), now)
-        self._cache.observe(POD_GROUP, str(key), None)
+        self._scheduler.observe(POD_GROUP, str(key), None)
         self._job_done()
 
     def _resubmit(self, victims: Iterable[Pod], now: float) -> None:
@@ -164,5 +163,5 @@ class _Driver:
         submission.started = None
         # Victims too: confirming a plan from the same drain has put them back.
         for pod in submission.pods:
-            self._cache.observe(POD, pod.key, None)
+            self._scheduler.observe(POD, pod.key, None)
         self._last_change = now

@@ -2,14 +2,14 @@
 
 import math
 import time
-from dataclasses import dataclass
 
 from gangline.config import SearchConfig
+from gangline.engine.decisions import Answer
 from gangline.engine.placement.search.bins import bin_nodes
 from gangline.engine.placement.search.formulation import Formulation
 from gangline.engine.placement.search.milp import Solution, Status, Terms, total
 from gangline.engine.placement.search.problem import Problem, Quality
-from gangline.plugin import Bools, Ints
+from gangline.plugin import Ints
 
 # What starting the solver costs, in branch-and-bound nodes.
 START_COST = 10
@@ -17,16 +17,6 @@ START_COST = 10
 _FIRST_TRY_SHARE = 0.02
 # A gang that could start is kept waiting for a better placement for only this share of the budget.
 _IMPROVING_SHARE = 0.1
-
-
-@dataclass(slots=True)
-class Answer:
-    rows: list[list[int]] | None = None
-    """A node for each pod that is placed, by pod set. The filters have yet to confirm it."""
-    complete: bool = True
-    """Whether everything was searched, so that no rows means that there is no placement."""
-    evicted: Bools | None = None
-    """For an eviction problem, the victims."""
 
 
 def solve(problem: Problem, budget: SearchConfig, deadline: float | None = None) -> Answer:

@@ -1,14 +1,16 @@
 """What the status of a tree's groups and pods should say, given the state as it is now."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import Membership, assemble, membership_of
 from gangline.engine.decisions import Reason, Waiting
 from gangline.engine.messages import message_for
 from gangline.engine.recovery.notices import DEGRADED, degraded_condition
-from gangline.engine.scheduler import Scheduler
-from gangline.engine.scheduling_queue.entry import State
+from gangline.engine.recovery.tracker import GangRecovery
+from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.model.groups import Condition, Group, GroupKey, GroupReport, Held
 from gangline.model.kinds import POD_GROUP
 from gangline.model.pods import Pod
@@ -25,83 +27,76 @@ class Report(NamedTuple):
     pods: list[tuple[Pod, Condition]]
 
 
-def report(scheduler: Scheduler, root: GroupKey) -> Report:
-    result = _placement_report(scheduler, root)
-    recovery = scheduler.recovery.gangs.get(root)
-    for index, each in enumerate(result.groups):
-        shown = each.group
-        degraded = degraded_condition(recovery, shown.made_for or shown.key)
-        if degraded is None and shown.status.condition(DEGRADED):
-            degraded = Condition(DEGRADED, "False", "NotBelowMinimum", "")
-        result.groups[index] = each._replace(degraded=degraded)
-    return result
-
-
-def _placement_report(scheduler: Scheduler, root: GroupKey) -> Report:
-    cache, groups = scheduler.cache, scheduler.cache.groups
-    result = Report([], [])
-    entry = scheduler.queue.entries.get(root)
+def report(
+    root: GroupKey,
+    cache: Cache,
+    entry: Entry | None,
+    recovery: GangRecovery | None,
+    adopted_api_groups: Collection[str],
+) -> Report:
+    groups, result = cache.groups, Report([], [])
     waiting = entry.waiting if entry else None
-    tree = [key for key, _ in groups.tree(root)]
-    members = [pod for key in tree for pod in groups.members(key)]
+    members = groups.members_under(root)
     undecided = entry and (waiting is None or (entry.state is State.READY and entry.changed))
-    if undecided or not _is_ours(scheduler, groups.get(root), members):
+    if undecided or not _is_ours(cache, groups.get(root), members, adopted_api_groups):
         return result
-    held = _held(scheduler, root, members)
+    held = _held(cache, root)
     if waiting and held and root in cache.reservations.holds:
         note = f"room is held for it on {counted(held.nodes, 'node')}"
         waiting = replace(waiting, why=f"{message_for(waiting)}; {note}")
     if waiting:
         condition = _pod_condition(waiting)
-        preparing = waiting.reason is Reason.PREPARING
         result.pods.extend(
             (pod, condition)
             for pod in members
-            if pod.unbound and not pod.gated and scheduler.owns(pod)
-            if preparing or pod.key not in cache.assumed
+            if pod.unbound and not pod.gated and cache.owns(pod)
+            if waiting.reason is Reason.PREPARING or pod.key not in cache.assumed
         )
     elif any(pod.key in cache.assumed for pod in members):
         # The watch is about to show these binds, and the report will be asked for again.
         return result
     elif isinstance(objection := assemble(root, cache), Waiting):
         waiting = objection
-    # A tree with a cycle in it has no roll that could be called.
+    # If the parents form a cycle, the members below a group cannot be counted.
     cyclic = bool(groups.lineage(root).problem)
-    for key in tree:
-        if not key.lone and (group := groups.get(key)) and (shown := _shown_on(group, scheduler)):
-            membership = (
-                Membership(group) if cyclic else membership_of(group, groups, cache.cluster)
-            )
-            if group_report := _group_report(membership, shown, waiting):
-                leaving = any(pod.terminating for pod in groups.members(key))
-                result.groups.append(
-                    group_report._replace(held=held if key == root else None, leaving=leaving)
-                )
+    for key, _ in groups.tree(root):
+        if key.lone or not (group := groups.get(key)) or not (shown := _shown_on(group, cache)):
+            continue
+        membership = Membership(group) if cyclic else membership_of(group, groups, cache.cluster)
+        if found := _group_report(membership, shown, waiting):
+            degraded = degraded_condition(recovery, shown.made_for or shown.key)
+            if degraded is None and shown.status.condition(DEGRADED):
+                degraded = Condition(DEGRADED, "False", "NotBelowMinimum", "")
+            leaving = any(pod.terminating for pod in groups.members(key))
+            own_room = held if key == root else None
+            result.groups.append(found._replace(held=own_room, leaving=leaving, degraded=degraded))
     return result
 
 
-def _is_ours(scheduler: Scheduler, root: Group | None, members: list[Pod]) -> bool:
+def _is_ours(
+    cache: Cache, root: Group | None, members: Collection[Pod], adopted_api_groups: Collection[str]
+) -> bool:
     if members or root is None:
-        return any(map(scheduler.owns, members)) or not members
-    if root.key in scheduler.cache.elsewhere:
+        return any(map(cache.owns, members)) or not members
+    if root.key in cache.elsewhere:
         return False
     if root.mirror:
-        return scheduler.serves(root.scheduler) and not root.over
+        return cache.serves(root.scheduler) and not root.over
     # With no pods, nothing says whose it is. Volcano's operators wait for a status to create any.
-    adopted = root.kind.group in scheduler.config.adopt_empty_groups_of
+    adopted = root.kind.group in adopted_api_groups
     return (root.kind.group == POD_GROUP.group and not root.made_for) or adopted
 
 
-def _shown_on(group: Group, scheduler: Scheduler) -> Group | None:
+def _shown_on(group: Group, cache: Cache) -> Group | None:
     """The object that takes the group's status."""
     if group.mirror is None:
         return group
-    mirror = scheduler.cache.groups.get(group.mirror)
+    mirror = cache.groups.get(group.mirror)
     return mirror if mirror and mirror.made_for == group.key else None
 
 
-def _held(scheduler: Scheduler, root: GroupKey, members: list[Pod]) -> Held | None:
-    reservations = scheduler.cache.reservations
+def _held(cache: Cache, root: GroupKey) -> Held | None:
+    reservations = cache.reservations
     nominated = reservations.nominations.get(root)
     reason, nodes = "Preemption", nominated.nodes if nominated else set()
     if hold := reservations.holds.get(root):
@@ -147,13 +142,5 @@ def _group_report(
     else:
         return None
     running = sum(pod.running for pod in membership.placed)
-    return GroupReport(
-        shown,
-        condition,
-        bound,
-        present,
-        None,
-        running,
-        len(membership.succeeded),
-        membership.failed,
-    )
+    ended = (len(membership.succeeded), membership.failed)
+    return GroupReport(shown, condition, bound, present, None, running, *ended)

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
 from gangline.engine.decisions import Waiting
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.diagnose import rejections
+from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import PodSet, build_request
 from gangline.engine.precedence.order import QueuedGroup
-from gangline.engine.scheduler import Scheduler
-from gangline.inspection.quantities import quantity
+from gangline.engine.precedence.victim_scope import VictimTraits
 from gangline.model.groups import GroupKey
 from gangline.model.nodes import Node
+from gangline.model.quantity import written_amount
 from gangline.plugin import Bools, Mask, Refusal
 from gangline.state.trial import Trial
 
@@ -53,21 +55,18 @@ class Obstacles:
     """The resource whose use by others costs the group the most room."""
 
 
-def obstacles(scheduler: Scheduler, queued: QueuedGroup) -> Obstacles:
-    cache, found = scheduler.cache, Obstacles()
-    membership = assemble(queued.key, cache)
-    root = (
-        membership
-        if isinstance(membership, Waiting)
-        else build_request(membership, scheduler.plugins, cache.cluster)
-    )
+def obstacles(queued: QueuedGroup, cache: Cache, evaluator: Evaluator) -> Obstacles:
+    found = Obstacles()
+    if isinstance(membership := assemble(queued.key, cache), Waiting):
+        return found
+    root = build_request(membership, evaluator.plugins, cache.cluster)
     if isinstance(root, Waiting) or not root.pod_sets:
         return found
     nodes = cache.cluster.nodes
     usable = np.zeros(nodes.size, bool)
     shortfalls: Counter[str] = Counter()
-    with Trial(cache.cluster, scheduler.plugins.unreserve) as trial:
-        assignment = Assignment(root, scheduler.evaluator, trial)
+    with Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
+        assignment = Assignment(root, evaluator, trial)
         for pod_set in root.pod_sets[:_MAX_SHAPES]:
             found.shapes.append(_shape_report(assignment, pod_set))
             allowed = _if_empty(assignment, pod_set)
@@ -75,9 +74,9 @@ def obstacles(scheduler: Scheduler, queued: QueuedGroup) -> Obstacles:
             shortfalls += _lost_slots(assignment, pod_set, allowed)
     found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
     found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    found.holders = _holders(scheduler, queued.key, usable, found.scarce)
-    started = assignment.least(root) == 0
-    found.preemption = _why_no_preemption(scheduler, queued, found.holders, started)
+    holders = _holders(cache, queued.key, usable, found.scarce)
+    found.holders = [holder for holder, _ in holders]
+    found.preemption = _why_no_preemption(assignment, queued, [traits for _, traits in holders])
     return found
 
 
@@ -86,7 +85,11 @@ def _shape_report(assignment: Assignment, pod_set: PodSet) -> ShapeReport:
     return ShapeReport(
         pod_set.pods[0].name,
         len(pod_set.pods),
-        {name: quantity(name, amount) for name, amount in pod_set.shape.requests if name != "pods"},
+        {
+            name: written_amount(name, amount)
+            for name, amount in pod_set.shape.requests
+            if name != "pods"
+        },
         int(present.sum()),
         dict(rejections(fit.findings, present).most_common()),
         int(fit.slots[fit.open].sum()),
@@ -114,8 +117,10 @@ def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Coun
     return Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
 
 
-def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) -> list[Holder]:
-    cache, groups = scheduler.cache, scheduler.cache.groups
+def _holders(
+    cache: Cache, own: GroupKey, usable: Bools, resource: str
+) -> list[tuple[Holder, VictimTraits]]:
+    groups = cache.groups
     amounts: Counter[GroupKey] = Counter()
     counts: Counter[GroupKey] = Counter()
     for pod, row in cache.cluster.placed.values():
@@ -130,24 +135,27 @@ def _holders(scheduler: Scheduler, own: GroupKey, usable: Bools, resource: str) 
         members = [cache.pods[str(root)]] if root.lone else list(cache.groups.members_under(root))
         priority = cache.priorities.effective(root, members).as_victim
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
-        holders.append(
-            Holder(f"{kind} {root}", counts[root], priority, {resource: quantity(resource, amount)})
+        holder = Holder(
+            f"{kind} {root}", counts[root], priority, {resource: written_amount(resource, amount)}
         )
+        holders.append((holder, VictimTraits.of(members, priority)))
     return holders
 
 
 def _why_no_preemption(
-    scheduler: Scheduler, queued: QueuedGroup, holders: list[Holder], started: bool
+    assignment: Assignment, queued: QueuedGroup, holders: list[VictimTraits]
 ) -> str:
     priority = queued.priority.as_preemptor
     if not holders:
         return "it is not other pods' requests that keep it out"
-    if not scheduler.plugins.preempt:
+    if not assignment.evaluator.plugins.preempt:
         return "it is switched off"
     if not queued.priority.may_preempt:
         return "its preemptionPolicy is Never"
-    if not any(each.priority < priority for each in holders):
+    if not any(map(queued.scope.covers, holders)):
+        if any(queued.scope.covers(each._replace(evictable=True)) for each in holders):
+            return "the pods of a lower priority that hold the room may never be evicted"
         return f"nothing that holds the room has a priority below its own, {priority}"
-    if started:
+    if assignment.least(assignment.root) == 0:
         return "members beyond a gang's minimum evict nobody"
     return f"it would not fit even without all that may be evicted below its priority, {priority}"

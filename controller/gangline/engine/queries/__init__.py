@@ -1,0 +1,1 @@
+"""Answers questions about the engine's state, for status, metrics and `explain`."""

@@ -1,0 +1,124 @@
+"""All that code outside the engine may know of its state. Nothing here changes that state."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from gangline.config import Config
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.membership import membership_of
+from gangline.engine.decisions import Reason, Waiting
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.queries.obstacles import Obstacles, obstacles
+from gangline.engine.queries.status import Report, report
+from gangline.engine.recovery.notices import warnings
+from gangline.engine.recovery.parts import short_parts
+from gangline.engine.recovery.tracker import Recovery
+from gangline.engine.scheduling_queue.enqueue import queued_group_for
+from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.model.groups import Group, GroupKey
+from gangline.model.pods import Pod
+from gangline.plugin import Cluster
+from gangline.state.groups import Groups
+
+
+class Statistics(NamedTuple):
+    waiting: Counter[Reason | None]
+    """The groups in the scheduling queue, by reason. Those with no verdict count under None."""
+    oldest_since: float
+    half_started: int
+    degraded: int
+    unreleasable: int
+    holds: int
+    held_nodes: int
+    nominated_pods: int
+
+
+class SchedulerView:
+    def __init__(
+        self,
+        config: Config,
+        cache: Cache,
+        queue: SchedulingQueue,
+        recovery: Recovery,
+        evaluator: Evaluator,
+    ) -> None:
+        self.config = config
+        self.cluster: Cluster = cache.cluster
+        self.groups: Groups = cache.groups
+        self.pods: Mapping[str, Pod] = cache.pods
+        self.assumed: Mapping[str, str] = cache.assumed
+        """The node of each pod whose bind the watch has not shown yet."""
+        self.nominated: Collection[str] = cache.reservations.nominees.keys()
+        self.queued: Collection[GroupKey] = queue.entries.keys()
+        self.known_resources: Collection[str] = cache.dialects
+        """The API resources that have been read in full."""
+        self.partly_elsewhere: Collection[GroupKey] = cache.elsewhere.keys()
+        """The groups that have members on nodes outside our pool."""
+        self.owns = cache.owns
+        self.serves = cache.serves
+        self.is_placed = cache.is_placed
+        self._cache = cache
+        self._queue = queue
+        self._recovery = recovery
+        self._evaluator = evaluator
+
+    def verdict(self, root: GroupKey) -> Waiting | None:
+        """Why the tree's last cycle left it waiting."""
+        entry = self._queue.entries.get(root)
+        return entry.waiting if entry else None
+
+    def status(self, root: GroupKey) -> Report:
+        entry, recovery = self._queue.entries.get(root), self._recovery.gangs.get(root)
+        return report(root, self._cache, entry, recovery, self.config.adopt_empty_groups_of)
+
+    def warnings(self, group: Group) -> Iterator[tuple[str, str]]:
+        """The reasons and messages of the Events that its recovery calls for."""
+        return warnings(self._recovery.gangs.get(self.groups.lineage(group.key).root), group)
+
+    def misleading(self, root: GroupKey) -> Iterable[tuple[Pod, str]]:
+        """Pods that a successor would take as evidence against completed attempts, with the ids."""
+        gang = self._recovery.gangs.get(root)
+        return gang.evidence.unrecorded_excuses() if gang else ()
+
+    def obstacles(self, root: GroupKey) -> Obstacles:
+        entry = self._queue.entries.get(root)
+        return obstacles(entry.queued, self._cache, self._evaluator) if entry else Obstacles()
+
+    def in_order(self) -> list[QueuedGroup]:
+        """The waiting groups, whether or not they have had a cycle yet."""
+        cache, plugins = self._cache, self._evaluator.plugins
+        roots = dict.fromkeys(self.groups.root_of(self.pods[key]) for key in cache.arrivals)
+        return sorted(
+            filter(None, (queued_group_for(x, cache, plugins) for x in roots)), key=position
+        )
+
+    def fewest_pods(self, root: GroupKey) -> int | None:
+        """How many pods the tree needs to start. None if it is missing or is no tree."""
+        if (group := self.groups.get(root)) is None or self.groups.lineage(root).problem:
+            return None
+        return membership_of(group, self._cache.groups, self._cache.cluster).fewest
+
+    def below_minimum(self) -> Iterator[Pod]:
+        """The members of the gangs that hold nodes and run below their minimum."""
+        groups = self.groups
+        roots = {groups.root_of(pod) for pod in self.pods.values() if pod.groups and pod.holds_room}
+        for group in filter(None, map(groups.get, roots)):
+            for part in short_parts(group, self._cache):
+                yield from part.members.values()
+
+    def statistics(self) -> Statistics:
+        entries, gangs = self._queue.entries.values(), self._recovery.gangs.values()
+        holds = self._cache.reservations.holds.values()
+        return Statistics(
+            Counter(entry.waiting.reason if entry.waiting else None for entry in entries),
+            oldest_since=min((entry.queued.since for entry in entries), default=math.inf),
+            half_started=sum(gang.half_started is not None for gang in gangs),
+            degraded=sum(x.short_since < math.inf and x.half_started is None for x in gangs),
+            unreleasable=sum(bool(gang.obstacle) for gang in gangs),
+            holds=len(holds),
+            held_nodes=len({node for hold in holds for node in hold.nodes}),
+            nominated_pods=len(self.nominated),
+        )
