@@ -1,9 +1,20 @@
 """A driver whose victims take time to leave, and whose scheduler can be restarted."""
 
+import math
+
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
 from gangline.model.kinds import POD
+from gangline.simulation.applier import (
+    Bound,
+    Deleted,
+    Gone,
+    InMemoryApplier,
+    Lag,
+    Marked,
+    Nominated,
+)
 from gangline.simulation.simulator import Simulator
 from tests.driver import Driver
 
@@ -18,7 +29,12 @@ class EvictingDriver(Driver):
         self.rounds = []
         """Every eviction so far."""
         self.searches = 0
+        self.lag = Lag(delete=math.inf)
+        self.refused, self.undeletable = set(), set()
+        """The pods whose binds fail, and those whose deletes do."""
+        self.unseen, self._hide_binds = [], False
         super().__init__(*manifests, **options)
+        self._start_applier()
 
     @property
     def evicted(self):
@@ -47,52 +63,63 @@ class EvictingDriver(Driver):
         self.simulator = Simulator(self.scheduler.config, None, self._log)
         self.scheduler = self.simulator.scheduler
         self.simulator.load(Document("test", each) for each in self.objects.values())
+        self._start_applier()
 
     def held(self, name, namespace="default"):
         """What the group's status would show as held."""
         key = next(k for k in self.scheduler.view.queued if k[1:3] == (namespace, name))
         return self.scheduler.view.status(key).groups[0].held
 
+    def decisions(self, **lag):
+        """Carry out what is due now. By default, victims stay until they are let go."""
+        self._log.groups = []
+        self._applier.lag = self.lag._replace(**lag)
+        for step, decision in enumerate(self._applier.decisions(self.now)):
+            assert step < _MAX_STEPS, f"still deciding after {_MAX_STEPS} steps"
+            outcome = decision.outcome
+            self.searches += isinstance(outcome, SolveRequest)
+            self.rounds += [outcome] if isinstance(outcome, Eviction) else []
+            if isinstance(outcome, Waiting):
+                assert outcome.reason is not Reason.ERROR, outcome.why
+            yield outcome
+
     def run(self, after=0, *, slow_solver=False, slow_watch=False):
         """A slow solver answers only once no cycle is due. A slow watch shows no binds."""
         self.now += after
-        self._log.groups = []
-        scheduler, bindings, questions = self.scheduler, {}, []
-        for _ in range(_MAX_STEPS):
-            decision = None if questions and not slow_solver else scheduler.step(self.now)
-            if decision is None and not questions:
-                return bindings
-            if decision is None:
-                asked = questions.pop(0)
-                self.searches += 1
-                scheduler.answer(asked.key, asked.outcome.solve())
-            elif isinstance(outcome := decision.outcome, SolveRequest):
-                questions.append(decision)
-            elif isinstance(outcome, Eviction):
-                self._evict(outcome)
-            elif isinstance(outcome, Plan):
-                scheduler.settle(outcome, (), "", self.now)
-                for pod, node in outcome.placements:
-                    bindings[pod.name] = node
-                    if not slow_watch:
-                        self.bind(pod.name, node)
-            elif isinstance(outcome, Waiting):
-                assert outcome.reason is not Reason.ERROR, outcome.why
-        raise AssertionError(f"still deciding after {_MAX_STEPS} steps")
+        self._hide_binds = slow_watch
+        plans = [x for x in self.decisions(solver_last=slow_solver) if isinstance(x, Plan)]
+        return {pod.name: node for plan in plans for pod, node in plan.placements}
 
     def bind(self, name, node):
         self.change("Pod", name, spec={"nodeName": node}, status={"startTime": timestamp(self.now)})
 
-    def _evict(self, eviction):
-        self.rounds.append(eviction)
-        for pod, node in eviction.plan.placements if eviction.plan else ():
-            self.change("Pod", pod.name, status={"nominatedNodeName": node})
-        mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
-        for pod in eviction.victims:
-            self.change(
-                "Pod",
-                pod.name,
-                metadata={"deletionTimestamp": timestamp(self.now + GRACE_SECONDS)},
-                status={"conditions": [mark | {"lastTransitionTime": timestamp(self.now)}]},
-            )
-        self.scheduler.settle_eviction(eviction, (), "", self.now)
+    def mark(self, name, reason):
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": reason}
+        mark["lastTransitionTime"] = timestamp(self.now)
+        self.change("Pod", name, status={"conditions": [mark]})
+
+    def _show(self, change):
+        name = change.pod.name
+        match change:
+            case Bound() if self._hide_binds:
+                self.unseen.append(change)
+            case Bound():
+                self._show_bind(change)
+            case Nominated():
+                self.change("Pod", name, status={"nominatedNodeName": change.node})
+            case Marked() if not change.pod.released:
+                self.mark(name, change.reason)
+            case Deleted():
+                leaves_at = timestamp(self.now + GRACE_SECONDS)
+                self.change("Pod", name, metadata={"deletionTimestamp": leaves_at})
+            case Gone():
+                self.delete("Pod", name)
+
+    def _show_bind(self, bound):
+        self.bind(bound.pod.name, bound.node)
+
+    def _refuses(self, change):
+        return change.pod.name in (self.refused if isinstance(change, Bound) else self.undeletable)
+
+    def _start_applier(self):
+        self._applier = InMemoryApplier(self.scheduler, self._show, self._refuses)

@@ -1,9 +1,10 @@
 """A driver that makes the devices plugin's writes, and shows them only when it is told to."""
 
+import math
 from copy import deepcopy
 
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
+from gangline.engine.decisions import Plan
 from gangline.engine.framework.prebind import writes_for
 from gangline.inputs.feeds import feeds
 from gangline.testing import node, pod
@@ -81,17 +82,7 @@ class AllocatingDriver(EvictingDriver):
     def plan(self):
         """The next plan, with nothing written yet. None once no cycle is due."""
         self.now += 1
-        while decision := self.scheduler.step(self.now):
-            outcome = decision.outcome
-            if isinstance(outcome, Plan):
-                return outcome
-            if isinstance(outcome, SolveRequest):
-                self.scheduler.answer(decision.key, outcome.solve())
-            elif isinstance(outcome, Eviction):
-                self._evict(outcome)
-            elif isinstance(outcome, Waiting):
-                assert outcome.reason is not Reason.ERROR, outcome.why
-        return None
+        return next((x for x in self.decisions(bind=math.inf) if isinstance(x, Plan)), None)
 
     def writes(self, plan):
         found = []

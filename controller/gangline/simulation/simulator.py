@@ -8,7 +8,7 @@ import msgspec
 from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest
+from gangline.engine.decisions import Eviction, Plan, Release
 from gangline.engine.messages import message_for
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
@@ -17,6 +17,7 @@ from gangline.inputs.pollers import poll_once
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
+from gangline.simulation.applier import Gone, InMemoryApplier, PodChange
 from gangline.simulation.control_plane.admission import admit, newest_timestamp
 from gangline.simulation.control_plane.claim_release import ClaimRelease
 from gangline.telemetry.tracing import NO_TRACING, Tracer
@@ -50,6 +51,7 @@ class Simulator:
         self.scheduler = Scheduler(config, names, tracer, extra_plugins)
         poll_once(self.scheduler, polled or {})
         self._claims = ClaimRelease()
+        self._applier = InMemoryApplier(self.scheduler, self._show)
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
         for feed in feeds(self.scheduler):
             kind = feed.reader.kind
@@ -99,32 +101,23 @@ class Simulator:
 
     def drain(self, now: float, *, every_group: bool = False) -> list[Plan | Eviction]:
         """Run the cycles that are due, and return what they changed. Victims leave at once."""
-        scheduler = self.scheduler
         changes: list[Plan | Eviction] = []
         if every_group:
-            scheduler.wake_all()
-        while decision := scheduler.step(now):
-            outcome = decision.outcome
-            if isinstance(outcome, SolveRequest):
-                scheduler.answer(decision.key, outcome.solve())
-            elif isinstance(outcome, Plan):
-                changes.append(outcome)
-                scheduler.settle(outcome, (), "", now)
-            elif isinstance(outcome, Eviction):
-                changes += [outcome] if outcome.victims else []
-                self._remove(outcome.victims)
-                scheduler.settle_eviction(outcome, (), "", now)
-            elif isinstance(outcome, Release):
-                changes.append(Eviction(outcome.pods))
-                self._remove(outcome.pods)
-                scheduler.settle_release(outcome, len(outcome.pods), now)
-        scheduler.take_outdated()
+            self.scheduler.wake_all()
+        for decision in self._applier.decisions(now):
+            match decision.outcome:
+                case Plan() | Eviction(victims=[_, *_]) as change:
+                    changes.append(change)
+                case Release(pods=pods):
+                    changes.append(Eviction(pods))
+        self.scheduler.take_outdated()
         return changes
 
-    def _remove(self, pods: Sequence[Pod]) -> None:
-        for pod in pods:
-            self.scheduler.observe(POD, pod.key, None)
-        self.load(self._claims.without(pods))
+    def _show(self, change: PodChange) -> None:
+        """Binds are not shown. Their pods stay assumed, so that no later cycle evicts them."""
+        if isinstance(change, Gone):
+            self.scheduler.observe(POD, change.pod.key, None)
+            self.load(self._claims.without(change.pod))
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
         view = self.scheduler.view

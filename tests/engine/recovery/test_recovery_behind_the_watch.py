@@ -10,7 +10,7 @@ def bound_unseen():
     """One pod on each of two nodes. The bind to node `n` will be the first to show."""
     driver = RecoveringDriver(node("other"), *owned_gang("a", 2, gpus=8))
     driver.run(slow_watch=True)
-    driver.unseen.sort(key=lambda bind: bind[1] == "n")
+    driver.unseen.sort(key=lambda bind: bind.node == "n")
     return driver
 
 
@@ -36,7 +36,7 @@ def test_a_gang_whose_node_went_is_released(shown_before):
 
 def test_a_gang_whose_first_member_is_rejected_is_released():
     driver = bound_unseen()
-    first = driver.unseen[-1][0]
+    first = driver.unseen[-1].pod.name
     show_one_bind(driver)
     driver.reject(first)
     driver.run()
