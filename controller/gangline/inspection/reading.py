@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 
@@ -13,8 +12,6 @@ from gangline.kube.discovery import api_versions
 from gangline.kube.errors import ApiError, KubeError
 from gangline.kube.tasks import plain_task_group
 from gangline.model.kinds import NODE, POD, Kind
-
-_PAGE_SIZE = "500"
 
 
 @dataclass
@@ -79,17 +76,9 @@ async def _read_resource(
 
 
 async def _list(client: Client, kind: Kind, namespace: str) -> list[Document]:
-    documents: list[Document] = []
-    params = {"limit": _PAGE_SIZE}
-    while True:
-        page: dict[str, Any] = msgspec.json.decode(
-            await client.request("GET", kind.path(namespace), params=params)
-        )
-        for item in page.get("items") or ():
-            item["metadata"].pop("managedFields", None)
-            documents.append(
-                Document("cluster", {"apiVersion": kind.api_version, "kind": kind.name} | item)
-            )
-        if not (token := page["metadata"].get("continue")):
-            return documents
-        params = {"limit": _PAGE_SIZE, "continue": token}
+    def decode(raw: msgspec.Raw) -> Document:
+        item = msgspec.json.decode(raw)
+        item["metadata"].pop("managedFields", None)
+        return Document("cluster", {"apiVersion": kind.api_version, "kind": kind.name} | item)
+
+    return (await client.list_all(kind.path(namespace), decode))[0]

@@ -1,8 +1,16 @@
-"""Waits that grow between retries."""
+"""Retries, and the waits that grow between them."""
 
 import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import anyio
+
+from gangline.kube.errors import KubeError, is_final
+
+T = TypeVar("T")
+
+_TRIES = 6
 
 
 class Backoff:
@@ -26,3 +34,18 @@ class Backoff:
 
     def reset(self) -> None:
         self._step = self._initial
+
+
+async def retrying(
+    send: Callable[[], Awaitable[T]], hopeless: Callable[[KubeError], bool] = is_final
+) -> T:
+    """Try a request that is safe to repeat a few times, and raise its last error."""
+    backoff = Backoff(0.05, 2)
+    for _ in range(_TRIES - 1):
+        try:
+            return await send()
+        except KubeError as error:
+            if hopeless(error):
+                raise
+        await backoff.wait()
+    return await send()

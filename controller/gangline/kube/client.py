@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import aiohttp
 import anyio
@@ -11,12 +12,17 @@ import msgspec
 
 from gangline.kube.credentials import find_source
 from gangline.kube.errors import ApiError, Unanswered, Untrusted
+from gangline.kube.replies import decode_reply
 from gangline.kube.transport import Transport
+
+T = TypeVar("T")
 
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 _REQUEST_SECONDS = 30.0
+# The server gives up on a list after this long.
+_LIST_SECONDS = 60.0
 _CONNECT_SECONDS = 10.0
 _MAX_THROTTLED_RETRIES = 10
 _MAX_THROTTLED_SECONDS = 30.0
@@ -25,6 +31,16 @@ _CHUNK_BYTES = 64 * 1024
 
 _BROKEN = (aiohttp.ClientError, OSError)
 _encode = msgspec.json.Encoder().encode
+
+
+class _PageMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str
+    next_page: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _PageMetadata
+    items: list[msgspec.Raw] | None = None
 
 
 class Client:
@@ -76,6 +92,31 @@ class Client:
                 raise ApiError.from_reply(reply, response.status)
             retries, waited = retries + 1, waited + pause
             await anyio.sleep(pause)
+
+    async def list_all(
+        self,
+        path: str,
+        decode: Callable[[msgspec.Raw], T],
+        params: Mapping[str, str] = {},
+        page_size: int = 500,
+    ) -> tuple[list[T], str]:
+        """The objects of one consistent list, read page by page, and the list's version."""
+        items: list[T] = []
+        query = {**params, "limit": str(page_size)}
+        while True:
+            try:
+                reply = await self.request("GET", path, params=query, timeout=_LIST_SECONDS)
+            except ApiError as error:
+                if error.status != 410 or "limit" not in query:
+                    raise
+                # The list was compacted between pages. That could happen again, so take it whole.
+                items, query = [], {**params}
+                continue
+            page = decode_reply(reply, _Page)
+            items += map(decode, page.items or ())
+            if not page.metadata.next_page:
+                return items, page.metadata.resource_version
+            query = query | {"continue": page.metadata.next_page}
 
     @asynccontextmanager
     async def stream(

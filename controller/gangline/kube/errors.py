@@ -5,7 +5,7 @@ from typing import Self
 
 import msgspec
 
-PASSING_STATUSES = (401, 408, 409, 429)
+_PASSING_STATUSES = (401, 408, 409, 429)
 """An expired token, a newer version and a busy server pass. Other refusals below 500 do not."""
 
 # Enough of a gateway's error page to recognise it.
@@ -62,5 +62,10 @@ class ApiError(KubeError):
 def is_final(error: KubeError) -> bool:
     """Whether the server refused the request, and would refuse it again."""
     return (
-        isinstance(error, ApiError) and error.status < 500 and error.status not in PASSING_STATUSES
+        isinstance(error, ApiError) and error.status < 500 and error.status not in _PASSING_STATUSES
     )
+
+
+def is_outdated(error: KubeError) -> bool:
+    """Whether the object has changed or gone since it was read. Its watch will say which."""
+    return isinstance(error, ApiError) and error.status in (404, 409)

@@ -11,7 +11,6 @@ import msgspec
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError, Unanswered
-from gangline.kube.replies import decode_reply
 from gangline.kube.watch import WatchDecoder
 from gangline.model.kinds import Kind
 from gangline.telemetry.logs import get_logger
@@ -20,8 +19,6 @@ log = get_logger(__name__)
 
 T = TypeVar("T")
 
-# The server gives up on a list after this long.
-_LIST_SECONDS = 60.0
 # Watches end at random times, so that they spread over the API servers.
 _WATCH_SECONDS = (300, 600)
 # Bookmarks usually come each minute. A quieter connection may be dead, and a new one is cheap.
@@ -42,16 +39,6 @@ class Sink(Protocol[T]):
 
     def replace(self, items: list[T]) -> None:
         """Take one complete list. Whatever is not in it has been deleted."""
-
-
-class _PageMetadata(msgspec.Struct, rename="camel"):
-    resource_version: str
-    next_page: str = msgspec.field(name="continue", default="")
-
-
-class _Page(msgspec.Struct):
-    metadata: _PageMetadata
-    items: list[msgspec.Raw] | None = None
 
 
 class Informer(Generic[T]):
@@ -104,31 +91,16 @@ class Informer(Generic[T]):
         self._attempt.cancel()
 
     async def _relist(self) -> str:
-        try:
-            items, version = await self._list({"limit": str(self._page_size)})
-        except ApiError as error:
-            if not _is_expired(error):
-                raise
-            # The snapshot was compacted between pages, and could be again: take it whole.
-            items, version = await self._list({})
+        """It names no resourceVersion, so a new leader sees all of its predecessor's writes."""
+        items, version = await self._client.list_all(
+            self.kind.path(), self._sink.decode, self._selector, self._page_size
+        )
         self._sink.replace(items)
         self._version = version
         if not self.synced.is_set():
             self.healthy = True
             self.synced.set()
         return version
-
-    async def _list(self, params: dict[str, str]) -> tuple[list[T], str]:
-        """With no resourceVersion, so that a new leader sees all of its predecessor's writes."""
-        items: list[T] = []
-        path, params = self.kind.path(), params | self._selector
-        while True:
-            reply = await self._client.request("GET", path, params=params, timeout=_LIST_SECONDS)
-            page = decode_reply(reply, _Page)
-            items += map(self._sink.decode, page.items or ())
-            if not page.metadata.next_page:
-                return items, page.metadata.resource_version
-            params = params | {"continue": page.metadata.next_page}
 
     async def _watch(self, since: str) -> None:
         params = {

@@ -1,10 +1,13 @@
-"""A task group for callers that catch plain exceptions."""
+"""Runs tasks side by side, for callers that catch plain exceptions."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -18,3 +21,23 @@ async def plain_task_group() -> AsyncIterator[TaskGroup]:
     else:
         return
     raise first  # Outside the handler, so that the group does not become its context.
+
+
+async def for_each(
+    items: Collection[T],
+    act: Callable[[T], Awaitable[object]],
+    workers: int,
+    go_on: Callable[[], bool] = lambda: True,
+) -> None:
+    """Act on so many items at a time, in order. No new one is begun once `go_on` is false."""
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            if not go_on():
+                return
+            await act(item)
+
+    async with plain_task_group() as tasks:
+        for _ in range(min(workers, len(items))):
+            tasks.start_soon(work)

@@ -18,14 +18,14 @@ from gangline.kube.tasks import plain_task_group
 from gangline.live.apply.applier import Applier
 from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.fencing import fence
+from gangline.live.apply.solvers import Solvers
 from gangline.live.controllers.reconciler import Reconciler
-from gangline.live.controllers.status_writer import WORKERS, StatusWriter
-from gangline.live.controllers.tidier import keep_tidy
+from gangline.live.controllers.status_writer import StatusWriter
+from gangline.live.controllers.tidier import Tidier
 from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.notifier import Notifier
 from gangline.live.runtime import keep_returning_memory
-from gangline.live.solvers import Solvers
 from gangline.live.watching.watches import Watches
 from gangline.model.kinds import POD
 from gangline.telemetry.logs import get_logger
@@ -64,6 +64,7 @@ class Loop:
         self._applier: Applier | None = None
         self._status_writer: StatusWriter = StatusWriter(client, scheduler.view, events, self._busy)
         self._reconciler = Reconciler(client, scheduler.view, events, self._busy)
+        self._tidier = Tidier(client, scheduler)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
@@ -112,6 +113,7 @@ class Loop:
                 await anyio.lowlevel.checkpoint()
             else:
                 self._status_writer.wake()
+                self._reconciler.wake()
                 await self._changed.wait(self._scheduler.next_due() - time.time())
 
     async def _start(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> None:
@@ -128,14 +130,13 @@ class Loop:
         gc.set_threshold(_YOUNG_OBJECTS)
         view = scheduler.view
         _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
-        for _ in range(WORKERS):
-            tasks.start_soon(self._status_writer.work)
-        tasks.start_soon(self._reconciler.work)
-        tasks.start_soon(keep_tidy, scheduler, self._client, self._changed)
+        for controller in (self._status_writer, self._reconciler, self._tidier):
+            controller.start(tasks)
         tasks.start_soon(keep_returning_memory)
 
     def _decide_for_a_slice(self, tasks: TaskGroup, applier: Applier) -> bool:
         """Returns whether more may be due."""
+        self._tidier.look_soon()
         until = time.perf_counter() + _SLICE_SECONDS
         while decision := self._step():
             outcome = decision.outcome

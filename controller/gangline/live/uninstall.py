@@ -1,6 +1,5 @@
 """Takes our finalizer off PodGroups, for when no scheduler is left to do so."""
 
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 import msgspec
@@ -9,12 +8,11 @@ from gangline.dialects.podgroups import FINALIZER
 from gangline.errors import UserError
 from gangline.kube.client import MERGE_PATCH, Client, connect
 from gangline.kube.discovery import server_version
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_outdated
 from gangline.kube.replies import decode_reply
 from gangline.model.kinds import POD_GROUP
 
 _PASSES = 10
-_PAGE_SIZE = "500"
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -26,11 +24,6 @@ class _Metadata(msgspec.Struct, rename="camel"):
 
 class _Group(msgspec.Struct):
     metadata: _Metadata
-
-
-class _Page(msgspec.Struct):
-    metadata: dict[str, object]
-    items: list[_Group]
 
 
 async def remove_all(kubeconfig: Path | None) -> int:
@@ -50,13 +43,13 @@ async def _remove_until_none(client: Client) -> int:
     freed: set[tuple[str, str]] = set()
     for _ in range(_PASSES):
         try:
-            protected = [group async for group in _groups(client) if FINALIZER in group.finalizers]
+            groups, _ = await client.list_all(POD_GROUP.path(), _metadata)
         except ApiError as error:
             # A deleted CRD goes with its last object.
             if error.status != 404:
                 raise
-            protected = []
-        if not protected:
+            groups = []
+        if not (protected := [each for each in groups if FINALIZER in each.finalizers]):
             return len(freed)
         for group in protected:
             if await _remove(client, group):
@@ -64,15 +57,8 @@ async def _remove_until_none(client: Client) -> int:
     raise UserError(f"{FINALIZER} keeps coming back. Stop every Gangline, and run this again.")
 
 
-async def _groups(client: Client) -> AsyncIterator[_Metadata]:
-    query = {"limit": _PAGE_SIZE}
-    while True:
-        page = decode_reply(await client.request("GET", POD_GROUP.path(), params=query), _Page)
-        for group in page.items:
-            yield group.metadata
-        if not (token := page.metadata.get("continue")):
-            return
-        query["continue"] = str(token)
+def _metadata(raw: msgspec.Raw) -> _Metadata:
+    return decode_reply(bytes(raw), _Group).metadata
 
 
 async def _remove(client: Client, group: _Metadata) -> bool:
@@ -81,9 +67,8 @@ async def _remove(client: Client, group: _Metadata) -> bool:
     path = POD_GROUP.path(group.namespace, group.name)
     try:
         await client.request("PATCH", path, patch, content_type=MERGE_PATCH)
-    except ApiError as error:
-        # It has changed or gone, and the next pass sees which.
-        if error.status not in (404, 409):
+    except KubeError as error:
+        if not is_outdated(error):
             raise
         return False
     return True

@@ -5,7 +5,7 @@ import pytest
 
 from gangline.dialects.links import NATIVE
 from gangline.dialects.podgroups import FINALIZER, POD_GROUPS
-from gangline.live.controllers.pod_groups import chores
+from gangline.live.controllers.pod_groups import requests_for
 from gangline.model.kinds import POD_GROUP
 from gangline.testing import pod, pod_group
 from tests.dialects.workloads import job, nodes, notes, owned_by
@@ -24,7 +24,7 @@ def cluster(*manifests, native=False):
 
 def due(driver):
     groups = driver.scheduler.view.groups.all()
-    return [each for group in groups for each in chores(group, driver.scheduler.view, {})]
+    return [each for group in groups for each in requests_for(group, driver.scheduler.view, {})]
 
 
 def mirrored():

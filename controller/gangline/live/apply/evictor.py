@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -48,7 +48,9 @@ class Evictor:
             await self._writes.for_each(list(self.spared.values()), self._delete)
         return self._failure
 
-    async def _until_failure(self, items: Iterable[T], act: Callable[[T], Awaitable[None]]) -> None:
+    async def _until_failure(
+        self, items: Collection[T], act: Callable[[T], Awaitable[None]]
+    ) -> None:
         await self._writes.for_each(items, act, lambda: not self._failure)
 
     async def _try_bind(self, placement: Placement) -> None:

@@ -1,21 +1,22 @@
 """Requests about single pods that are safe to repeat, with their retries."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any, TypeVar
 
 import anyio
 
 from gangline.dialects.pods import PODS
-from gangline.kube.backoff import Backoff
+from gangline.kube.backoff import retrying
 from gangline.kube.client import STRATEGIC_MERGE, Client
-from gangline.kube.errors import ApiError, KubeError, is_final
+from gangline.kube.errors import ApiError, KubeError, is_final, is_outdated
+from gangline.kube.tasks import for_each
 from gangline.live.apply.binder import Bind
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 
 T = TypeVar("T")
 
-_TRIES = 6
+_CONFLICTS = 5
 
 
 class PodWrites:
@@ -28,21 +29,11 @@ class PodWrites:
 
     async def for_each(
         self,
-        items: Iterable[T],
+        items: Collection[T],
         act: Callable[[T], Awaitable[object]],
         go_on: Callable[[], bool] = lambda: True,
     ) -> None:
-        pending = iter(items)
-
-        async def work() -> None:
-            for item in pending:
-                if not go_on():
-                    return
-                await act(item)
-
-        async with anyio.create_task_group() as tasks:
-            for _ in range(self._workers):
-                tasks.start_soon(work)
+        await for_each(items, act, self._workers, go_on)
 
     async def read(self, pod: Pod) -> Pod | None:
         """The pod as the server has it now, or None if it is gone or replaced."""
@@ -77,40 +68,38 @@ class PodWrites:
 
         The request names the pod's version, so that a successor can fence it off.
         """
-        tries = 0
-        while True:
-            options: dict[str, Any] = {"preconditions": {"uid": pod.uid}}
+
+        async def send(latest: Pod) -> bool:
+            version = {} if dry_run else {"resourceVersion": latest.version}
+            options: dict[str, Any] = {"preconditions": {"uid": pod.uid, **version}}
             if dry_run:
                 options["dryRun"] = ["All"]
-            else:
-                options["preconditions"]["resourceVersion"] = pod.version
             # The server goes by the body. The query is what an audit log shows.
             params = {"dryRun": "All"} if dry_run else None
+            await self.send("DELETE", POD.path(pod.namespace, pod.name), options, params=params)
+            return True
+
+        return bool(await self.at_latest_version(pod, send))
+
+    async def at_latest_version(self, pod: Pod, write: Callable[[Pod], Awaitable[T]]) -> T | None:
+        """After a conflict, read the pod and write again. Returns None if it is no longer live."""
+        for _ in range(_CONFLICTS):
             try:
-                await self.send("DELETE", POD.path(pod.namespace, pod.name), options, params=params)
-            except ApiError as error:
-                tries += 1
-                if error.status not in (404, 409) or tries == _TRIES:
+                return await write(pod)
+            except KubeError as error:
+                if not is_outdated(error):
                     raise
-            else:
-                return True
-            latest = await self.read(pod)
-            if latest is None or not latest.live:
-                return False
+            if (latest := await self.read(pod)) is None or not latest.live:
+                return None
             pod = latest
+        return await write(pod)
 
     async def send(self, method: str, path: str, body: object = None, **options: Any) -> bytes:
-        backoff, tries = Backoff(0.05, 2), 1
-        while True:
-            try:
-                async with self._slots:
-                    return await self._client.request(method, path, body, **options)
-            except KubeError as error:
-                conflict = isinstance(error, ApiError) and error.status == 409
-                if tries == _TRIES or conflict or is_final(error):
-                    raise
-            tries += 1
-            await backoff.wait()
+        async def once() -> bytes:
+            async with self._slots:
+                return await self._client.request(method, path, body, **options)
+
+        return await retrying(once, lambda error: is_final(error) or is_outdated(error))
 
 
 def _decode(raw: bytes) -> Pod:

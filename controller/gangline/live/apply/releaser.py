@@ -13,8 +13,6 @@ from gangline.model.attempts import HALF_STARTED, RELEASE_AFTER
 from gangline.model.kinds import NODE
 from gangline.model.pods import Pod
 
-_MARK_TRIES = 4
-
 
 class _Object(Wire):
     metadata: Metadata
@@ -72,7 +70,7 @@ class Releaser:
     async def _verify(self, pod: Pod) -> None:
         """The decision came from a cache, and only a consistent read may lead to a deletion."""
         try:
-            if _standing(await self._writes.read(pod)) != _standing(pod):
+            if _state_of(await self._writes.read(pod)) != _state_of(pod):
                 self._failure = f"pod {pod.name} has changed"
             elif pod.node in self._release.missing_nodes and await self._node_exists(pod.node):
                 self._failure = f"node {pod.node} exists after all"
@@ -90,7 +88,7 @@ class Releaser:
 
     async def _mark(self, pod: Pod) -> None:
         try:
-            marked = await self._with_mark(pod)
+            marked = await self._writes.at_latest_version(pod, self._with_mark)
         except KubeError as error:
             self._failure = f"cannot mark pod {pod.name}: {error}"
         else:
@@ -98,19 +96,11 @@ class Releaser:
 
     async def _with_mark(self, pod: Pod) -> Pod | None:
         """A mark is as good as a deletion, so it too names the version, and can be fenced off."""
-        latest: Pod | None = pod
-        tries = 0
-        while latest and latest.live and not latest.released:
-            patch = disruption_patch(latest, self._message, time.time(), self._release.reason)
-            patch["metadata"]["resourceVersion"] = latest.version
-            try:
-                return await self._writes.patch_status(latest, patch)
-            except ApiError as error:
-                tries += 1
-                if error.status != 409 or tries == _MARK_TRIES:
-                    raise
-            latest = await self._writes.read(latest)
-        return latest
+        if pod.released or not pod.live:
+            return pod
+        patch = disruption_patch(pod, self._message, time.time(), self._release.reason)
+        patch["metadata"]["resourceVersion"] = pod.version
+        return await self._writes.patch_status(pod, patch)
 
     async def _delete(self, pod: Pod) -> None:
         try:
@@ -121,5 +111,5 @@ class Releaser:
             self._failure = f"cannot delete pod {pod.name}: {error}"
 
 
-def _standing(pod: Pod | None) -> object:
+def _state_of(pod: Pod | None) -> object:
     return pod and (pod.node, pod.phase, pod.terminating)

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from gangline.dialects.group_claims import MADE_BY_GANGLINE, claim_for
 from gangline.dialects.wire import Metadata, Reader, Wire
 from gangline.inputs.feeds import Feed
-from gangline.live.controllers.pod_groups import Chore
+from gangline.live.requests import Request
 from gangline.model.device_claims import MadeClaim
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP, RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE
@@ -24,7 +24,7 @@ class _Claim(Wire):
 
 class GroupClaims:
     def __init__(self, collect: Callable[[Iterable[GroupKey]], None]) -> None:
-        """`collect` is given the groups whose chores may have changed."""
+        """`collect` is given the groups whose claims may need a write."""
         self.feeds = [
             Feed(Reader(RESOURCE_CLAIM_TEMPLATE, _Template), self._template_changed),
             Feed(Reader(RESOURCE_CLAIM, _Claim), self._claim_changed, labels=MADE_BY_GANGLINE),
@@ -36,7 +36,7 @@ class GroupClaims:
         self._lacking: dict[GroupKey, set[str]] = {}
         self._made_for: dict[str, GroupKey] = {}
 
-    def chores(self, key: GroupKey, group: Group | None) -> Iterator[Chore]:
+    def requests_for(self, key: GroupKey, group: Group | None) -> Iterator[Request]:
         self._lacking.pop(key, None)
         if group is None or not group.makes_claims or group.deleting or group.unfilled:
             return
@@ -51,12 +51,12 @@ class GroupClaims:
             # A namesake's claim must be collected first.
             if template in self._templates and claim not in self._owners:
                 body = claim_for(group, entry, self._templates[template])
-                yield Chore("POST", RESOURCE_CLAIM.path(key.namespace), body)
+                yield Request("POST", RESOURCE_CLAIM.path(key.namespace), body)
         # An empty list could also mean that the claims have not been listed.
         if made and tuple(made) != group.status.claims:
             status = {"resourceClaimStatuses": to_builtins(made)}
             path = POD_GROUP.path(key.namespace, key.name, "status")
-            yield Chore("PATCH", path, {"metadata": {"uid": group.uid}, "status": status})
+            yield Request("PATCH", path, {"metadata": {"uid": group.uid}, "status": status})
 
     def _template_changed(self, key: str, template: Any) -> None:
         if template is None:

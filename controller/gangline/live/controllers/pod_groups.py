@@ -1,29 +1,26 @@
 """What has to be written so that our custom resources follow their Jobs, templates and pods."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from gangline.dialects.links import NATIVE, NATIVE_WORKLOAD
 from gangline.dialects.mirrors import mirror_spec, pod_group_for, workload_for
 from gangline.dialects.podgroups import FINALIZER
 from gangline.dialects.templates import filled_spec
 from gangline.engine.queries.view import SchedulerView
+from gangline.live.requests import Request
 from gangline.model.attempts import COMPLETED
 from gangline.model.groups import Group
 from gangline.model.kinds import POD, POD_GROUP, WORKLOAD
 
 
-class Chore(NamedTuple):
-    method: str
-    path: str
-    body: dict[str, Any]
-
-
-def chores(group: Group, view: SchedulerView, workloads: Mapping[str, Any]) -> Iterator[Chore]:
+def requests_for(
+    group: Group, view: SchedulerView, workloads: Mapping[str, Any]
+) -> Iterator[Request]:
     """`workloads` has our Workloads as they are stored, by NAMESPACE/NAME."""
     for pod, attempt in view.misleading(group.key):
         metadata = {"uid": pod.uid, "annotations": {COMPLETED: attempt}}
-        yield Chore("PATCH", POD.path(pod.namespace, pod.name, "status"), {"metadata": metadata})
+        yield Request("PATCH", POD.path(pod.namespace, pod.name, "status"), {"metadata": metadata})
     if group.mirror:
         yield from _keep_mirror(group, view, workloads)
     elif group.made_for:
@@ -39,7 +36,7 @@ def chores(group: Group, view: SchedulerView, workloads: Mapping[str, Any]) -> I
 
 def _keep_mirror(
     group: Group, view: SchedulerView, workloads: Mapping[str, Any]
-) -> Iterator[Chore]:
+) -> Iterator[Request]:
     assert group.mirror
     namespace, name = group.key.namespace, group.mirror.name
     # Where the cluster may make the group itself, only a pod that names none shows that it did not.
@@ -49,9 +46,9 @@ def _keep_mirror(
     if group.over or (undecided and not mirror) or not view.serves(group.scheduler):
         return
     if f"{namespace}/{name}" not in workloads:
-        yield Chore("POST", WORKLOAD.path(namespace), workload_for(group))
+        yield Request("POST", WORKLOAD.path(namespace), workload_for(group))
     if mirror is None:
-        yield Chore("POST", POD_GROUP.path(namespace), pod_group_for(group))
+        yield Request("POST", POD_GROUP.path(namespace), pod_group_for(group))
         return
     wanted, actual = mirror_spec(group), mirror_spec(mirror)
     if wanted == actual or mirror.made_for != group.key:
@@ -59,10 +56,10 @@ def _keep_mirror(
     policy = wanted.pop("schedulingPolicy")
     if policy.keys() == actual.pop("schedulingPolicy").keys() and wanted == actual:
         templates = workload_for(group)["spec"]["podGroupTemplates"]
-        yield Chore(
+        yield Request(
             "PATCH", WORKLOAD.path(namespace, name), {"spec": {"podGroupTemplates": templates}}
         )
-        yield Chore(
+        yield Request(
             "PATCH", POD_GROUP.path(namespace, name), {"spec": {"schedulingPolicy": policy}}
         )
     else:
@@ -70,20 +67,20 @@ def _keep_mirror(
         yield from _delete(mirror)
 
 
-def _delete(mirror: Group) -> Iterator[Chore]:
+def _delete(mirror: Group) -> Iterator[Request]:
     namespace, name = mirror.key.namespace, mirror.key.name
-    yield Chore("DELETE", WORKLOAD.path(namespace, name), {})
-    yield Chore("DELETE", POD_GROUP.path(namespace, name), {"preconditions": {"uid": mirror.uid}})
+    yield Request("DELETE", WORKLOAD.path(namespace, name), {})
+    yield Request("DELETE", POD_GROUP.path(namespace, name), {"preconditions": {"uid": mirror.uid}})
 
 
-def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Chore]:
+def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Request]:
     if spec := group.unfilled:
         name = spec["podGroupTemplateRef"]["workload"]["workloadName"]
         if fields := filled_spec(spec, workloads.get(f"{group.key.namespace}/{name}", {})):
             yield _patch(group, {}, fields)
 
 
-def _protect(group: Group, view: SchedulerView) -> Iterator[Chore]:
+def _protect(group: Group, view: SchedulerView) -> Iterator[Request]:
     """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
     others = [each for each in group.finalizers if each != FINALIZER]
     members = view.groups.members(group.key)
@@ -98,9 +95,9 @@ def _protect(group: Group, view: SchedulerView) -> Iterator[Chore]:
         yield _patch(group, {"finalizers": others}, {})
 
 
-def _patch(group: Group, metadata: dict[str, Any], spec: dict[str, Any]) -> Chore:
+def _patch(group: Group, metadata: dict[str, Any], spec: dict[str, Any]) -> Request:
     body = {
         "metadata": {"resourceVersion": group.version, **metadata},
         **({"spec": spec} if spec else {}),
     }
-    return Chore("PATCH", POD_GROUP.path(group.key.namespace, group.key.name), body)
+    return Request("PATCH", POD_GROUP.path(group.key.namespace, group.key.name), body)

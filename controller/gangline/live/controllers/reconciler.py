@@ -1,75 +1,58 @@
-"""Does the chores of the groups that changed, when no bind is waiting."""
+"""Keeps the finalizers, templates, mirrors and claims of the groups that changed up to date."""
 
-import time
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
-
-import anyio
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
 from gangline.dialects.wire import Reader
 from gangline.engine.queries.view import SchedulerView
 from gangline.inputs.feeds import Feed
-from gangline.kube.client import MERGE_PATCH, Client
-from gangline.kube.errors import ApiError, KubeError, is_final
+from gangline.kube.client import Client
+from gangline.kube.errors import KubeError, is_final, is_outdated
 from gangline.live.controllers.group_claims import GroupClaims
-from gangline.live.controllers.pod_groups import Chore, chores
+from gangline.live.controllers.pod_groups import requests_for
+from gangline.live.controllers.write_loop import Job, WriteLoop
 from gangline.live.event_recorder import EventRecorder
-from gangline.live.notifier import Notifier
+from gangline.live.requests import Request
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP, WORKLOAD
-from gangline.telemetry.logs import get_logger
-
-_RETRY_SECONDS = 5.0
-_YIELD_SECONDS = 0.2
-
-_log = get_logger(__name__)
 
 
-class Reconciler:
+class Reconciler(WriteLoop[GroupKey]):
+    retry_seconds = 5.0
+    failure = "Cannot update an object"
+
     def __init__(
         self, client: Client, view: SchedulerView, events: EventRecorder, busy: Callable[[], bool]
     ) -> None:
+        super().__init__(busy)
         self._claims = GroupClaims(self._collect_members)
         workloads = Feed(Reader(WORKLOAD, dict[str, Any]), self._workload_changed, essential=True)
         self.feeds = [workloads, *self._claims.feeds]
         self._client = client
         self._view = view
         self._events = events
-        self._busy = busy
-        self._work = Notifier()
         self._workloads: dict[str, Any] = {}
-        self._due: dict[GroupKey, None] = {}
-        self._failed: dict[GroupKey, None] = {}
         self._unfilled: set[GroupKey] = set()
         self._refused: dict[GroupKey, str] = {}
         self._warned: dict[GroupKey, tuple[object, ...]] = {}
 
     def collect(self, roots: Iterable[GroupKey]) -> None:
-        self._due.update((key, None) for key in roots if not key.lone)
-        if self._due:
-            self._work.notify()
+        for root in roots:
+            if not root.lone:
+                self.add(root)
 
-    async def work(self) -> NoReturn:
-        groups, retry_at = self._view.groups, 0.0
-        while True:
-            if self._failed and time.monotonic() >= retry_at:
-                self._due |= self._failed
-                self._failed, retry_at = {}, time.monotonic() + _RETRY_SECONDS
-            if not self._due:
-                await self._work.wait(retry_at - time.monotonic() if self._failed else None)
-                continue
-            roots, self._due = self._due, {}
-            for root in roots:
-                for key, _ in list(groups.tree(root)):
-                    await self._reconcile(root, key)
+    def jobs_for(self, key: GroupKey) -> Iterator[Job]:
+        for below, _ in self._view.groups.tree(key):
+            yield from self._reconcile(below)
 
     def _collect_members(self, keys: Iterable[GroupKey]) -> None:
         self.collect(self._view.groups.lineage(key).root for key in keys)
 
-    async def _reconcile(self, root: GroupKey, key: GroupKey) -> None:
+    def _reconcile(self, key: GroupKey) -> Iterator[Job]:
         group = self._view.groups.get(key)
         self._unfilled.discard(key)
-        claims = list(self._claims.chores(key, group))
+        claims = list(self._claims.requests_for(key, group))
         if group is None:
             self._warned.pop(key, None)
             self._refused.pop(key, None)
@@ -77,27 +60,18 @@ class Reconciler:
         if group.unfilled:
             self._unfilled.add(key)
         self._warn(group)
-        for chore in [*chores(group, self._view, self._workloads), *claims]:
-            if not await self._do(chore, group):
-                self._failed[root] = None
-            if self._busy():
-                await anyio.sleep(_YIELD_SECONDS)
+        for request in (*requests_for(group, self._view, self._workloads), *claims):
+            yield partial(self._send, request, group)
 
-    async def _do(self, chore: Chore, group: Group) -> bool:
-        content_type = MERGE_PATCH if chore.method == "PATCH" else "application/json"
+    async def _send(self, request: Request, group: Group) -> None:
         try:
-            await self._client.request(
-                chore.method, chore.path, chore.body, content_type=content_type
-            )
+            await request.send(self._client)
         except KubeError as error:
-            # After these, the watch brings what we did not know yet.
-            if not (isinstance(error, ApiError) and error.status in (404, 409)):
-                _log.warning("Cannot update an object", path=chore.path, error=str(error))
-                if is_final(error) and self._refused.get(group.key) != (refusal := str(error)):
-                    self._refused[group.key] = refusal
-                    self._events.record(group, "WriteRefused", refusal, warning=True, once=True)
-                return False
-        return True
+            refusal = str(error) if is_final(error) and not is_outdated(error) else ""
+            if refusal and self._refused.get(group.key) != refusal:
+                self._refused[group.key] = refusal
+                self._events.record(group, "WriteRefused", refusal, warning=True, once=True)
+            raise
 
     def _warn(self, group: Group) -> None:
         view = self._view

@@ -1,53 +1,53 @@
 """Makes the writes with which plugins give back what no attempt needs any more."""
 
 import time
-from typing import NoReturn
-
-import anyio
+from collections.abc import Iterator
+from functools import partial
 
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.client import Client
-from gangline.kube.errors import ApiError, KubeError
-from gangline.live.apply.preparer import at_version, send_patch
-from gangline.live.notifier import Notifier
+from gangline.live.controllers.write_loop import Job, WriteLoop
+from gangline.live.requests import Request
 from gangline.plugin import Write
 from gangline.telemetry.logs import get_logger
 
+# Plugins are asked about the whole cluster at once, so there is one key.
+_KEY = "the plugins' leftovers"
 _PAUSE_SECONDS = 0.1
-_RETRY_SECONDS = 2.0
 
 _log = get_logger(__name__)
 
 
-async def keep_tidy(scheduler: Scheduler, client: Client, changed: Notifier) -> NoReturn:
-    # Until the watch shows a write, a plugin keeps asking for it.
-    sent: set[str] = set()
-    forget_at = 0.0
-    while True:
-        await anyio.sleep(_PAUSE_SECONDS)
-        if time.monotonic() >= forget_at:
-            sent, forget_at = set(), time.monotonic() + _RETRY_SECONDS
+class Tidier(WriteLoop[str]):
+    failure = "Cannot give back what a plugin had set aside"
+
+    def __init__(self, client: Client, scheduler: Scheduler) -> None:
+        super().__init__(busy=lambda: False)
+        self._client = client
+        self._scheduler = scheduler
+        # A plugin keeps asking for a write until the watch shows it.
+        self._sent: set[str] = set()
+        self._forget_at = self._quiet_until = 0.0
+
+    def look_soon(self) -> None:
+        self.add(_KEY, max(_PAUSE_SECONDS, self._quiet_until - time.monotonic()))
+
+    def jobs_for(self, key: str) -> Iterator[Job]:
+        now = time.monotonic()
+        self.add(key, self.retry_seconds)
+        if now >= self._forget_at:
+            self._sent, self._forget_at = set(), now + self.retry_seconds
         try:
-            due = [chain for chain in scheduler.leftovers() if repr(chain) not in sent]
+            chains = self._scheduler.leftovers()
         except PluginError as error:
             _log.exception("A plugin failed", error=str(error))
-            await anyio.sleep(_RETRY_SECONDS)
-            continue
-        for chain in due:
-            await _write(chain, client)
-        sent.update(map(repr, due))
-        if not due:
-            await changed.wait(_RETRY_SECONDS)
-
-
-async def _write(chain: list[Write], client: Client) -> None:
-    for write in chain:
-        try:
-            await send_patch(client, write, at_version(write.version, write.patch))
-        except KubeError as error:
-            # After these, the watch brings what the plugin did not know yet.
-            if not (isinstance(error, ApiError) and error.status in (404, 409)):
-                path = write.kind.path(write.namespace, write.name)
-                _log.warning("Cannot give back a reservation", object=path, error=str(error))
+            self._quiet_until = now + self.retry_seconds
             return
+        for chain in (chain for chain in chains if repr(chain) not in self._sent):
+            self._sent.add(repr(chain))
+            yield partial(self._write, chain)
+
+    async def _write(self, chain: list[Write]) -> None:
+        for write in chain:
+            await Request.of(write, write.patch, write.version).send(self._client)

@@ -2,20 +2,29 @@
 
 import time
 from collections.abc import Iterator
+from typing import Protocol
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
 from gangline.engine.decisions import Reason
 from gangline.engine.scheduler import Scheduler
-from gangline.live.loop import Loop
 
 # For a group that is due for a cycle, is in a search, or is being bound.
 _UNDECIDED = "Undecided"
 
 
+class Health(Protocol):
+    started: bool
+
+    @property
+    def in_sync(self) -> bool: ...
+
+    def watch_health(self) -> dict[str, bool]: ...
+
+
 class Gauges(Collector):
-    def __init__(self, scheduler: Scheduler, loop: Loop) -> None:
+    def __init__(self, scheduler: Scheduler, loop: Health) -> None:
         self._scheduler = scheduler
         self._loop = loop
 

@@ -1,0 +1,27 @@
+"""A write to the API server, as a value."""
+
+from typing import Any, NamedTuple, Self
+
+from gangline.kube.client import MERGE_PATCH, STRATEGIC_MERGE, Client
+from gangline.plugin import Write
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    body: dict[str, Any]
+    strategic: bool = False
+    """Whether a patch merges lists by their keys, as only built-in kinds can."""
+
+    @classmethod
+    def of(cls, write: Write, patch: dict[str, Any], version: str) -> Self:
+        """A patch to the object of a plugin's write. Any `version` is a precondition."""
+        if version:
+            patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
+        path = write.kind.path(write.namespace, write.name, write.subresource)
+        return cls("PATCH", path, patch, write.strategic)
+
+    async def send(self, client: Client) -> bytes:
+        patch_type = STRATEGIC_MERGE if self.strategic else MERGE_PATCH
+        content_type = patch_type if self.method == "PATCH" else "application/json"
+        return await client.request(self.method, self.path, self.body, content_type=content_type)
