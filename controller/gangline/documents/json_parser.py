@@ -1,9 +1,14 @@
-"""JSON text, of one value or several in a row, to builtins."""
+"""JSON text, of one value or several in a row, to builtins.
+
+The standard decoder gives the line of a syntax error. It tells its hooks no position, so any
+other fault is named by its field and by the line on which the top-level value starts.
+"""
 
 import json
 import math
 import re
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 from gangline.documents.parsing import (
     MAX_DEPTH,
@@ -12,16 +17,23 @@ from gangline.documents.parsing import (
     Parsed,
     ParseError,
     abbreviated,
-    duplicate_key,
 )
 from gangline.documents.scalars import whole_if_possible
 
 _VALUE_START = re.compile(r"[^ \t\n]")
-_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\[\],]|[-+.\w]+')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE_OR_LONE_SURROGATE = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+
+
+class _Refused(NamedTuple):
+    """A hook leaves this in the place of a bad value, so that `_check` can name the field."""
+
+    cause: str
+
+
+_CHECKED_TYPES = frozenset({dict, list, _Refused})
 
 
 def parse_json(text: str) -> list[Parsed]:
@@ -36,12 +48,13 @@ def parse_json(text: str) -> list[Parsed]:
         start = found.start()
         try:
             value, end = decoder.raw_decode(text, start)
-            _check_depth(value)
         except json.JSONDecodeError as error:
             cause = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
             raise MalformedError(error.lineno, cause) from None
-        except (ValueError, RecursionError):
-            raise _locate_fault(text, start) from None
+        except RecursionError:
+            raise ParseError(line, TOO_DEEP) from None
+        if type(value) in _CHECKED_TYPES:
+            _check(value, line, ())
         documents.append(Parsed(value, line))
     return documents
 
@@ -56,63 +69,25 @@ def _without_lone_surrogates(text: str) -> str:
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        raise ValueError("duplicate key")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        mapping[key] = _Refused("duplicate key. Keep only one.")
     return mapping
 
 
-def _number(text: str) -> int | float:
+def _number(text: str) -> int | float | _Refused:
     number = float(text)
     if not math.isfinite(number):
-        raise ValueError("not finite")
+        return _Refused(f"{abbreviated(text)} is not a finite number")
     if text.lstrip("-").isdigit() and -(2**63) <= (integer := int(text)) < 2**63:
         return integer
     return whole_if_possible(number)
 
 
-def _check_depth(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return
-    raise ValueError(TOO_DEEP)
-
-
-def _locate_fault(text: str, start: int) -> ParseError:
-    """Find the line and field of what the decoder refused, since it tells its hooks neither."""
-    path: list[str | int] = []
-    keys_seen: list[set[str]] = []
-
-    def line_at(position: int) -> int:
-        return text.count("\n", 0, position) + 1
-
-    for token in _TOKEN.finditer(text, start):
-        word = token[0]
-        if word in ("{", "["):
-            if len(path) >= MAX_DEPTH:
-                return ParseError(line_at(token.start()), TOO_DEEP, path)
-            path.append("" if word == "{" else 0)
-            keys_seen.append(set())
-        elif word in ("}", "]"):
-            path.pop()
-            keys_seen.pop()
-        elif word == ",":
-            if isinstance(path[-1], int):
-                path[-1] += 1
-        elif token[2]:
-            path[-1] = key = json.loads(token[1])
-            if key in keys_seen[-1]:
-                return duplicate_key(line_at(token.start()), path)
-            keys_seen[-1].add(key)
-        elif not token[1] and word not in ("true", "false", "null"):
-            try:
-                _number(word)
-            except ValueError:
-                cause = f"{abbreviated(word)} is not a finite number"
-                return ParseError(line_at(token.start()), cause, path)
-    return ParseError(line_at(start), TOO_DEEP)
+def _check(value: Any, line: int, path: tuple[str | int, ...]) -> None:
+    if type(value) is _Refused:
+        raise ParseError(line, value.cause, path)
+    if len(path) >= MAX_DEPTH:
+        raise ParseError(line, TOO_DEEP, path)
+    for step, child in value.items() if type(value) is dict else enumerate(value):
+        if type(child) in _CHECKED_TYPES:
+            _check(child, line, (*path, step))

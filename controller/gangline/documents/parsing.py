@@ -37,11 +37,3 @@ class MalformedError(ParseError):
 
 def abbreviated(text: str) -> str:
     return text if len(text) <= 120 else f"{text[:117]}..."
-
-
-def duplicate_key(line: int, path: Iterable[str | int]) -> ParseError:
-    steps = list(path)
-    # Two manifests joined without a separator look like one that repeats its first key.
-    joined = steps in (["apiVersion"], ["kind"])
-    advice = "Is a '---' missing between two objects?" if joined else "Keep only one."
-    return ParseError(line, f"duplicate key. {advice}", steps)

@@ -1,7 +1,6 @@
 """YAML text to JSON builtins, straight from libyaml's events.
 
-PyYAML's composer and constructor are bypassed: they are several times slower, overflow the C
-stack on deep nesting, and let duplicate keys and alias bombs through.
+A subclass of PyYAML's loader cannot serve: its node graph takes seven times the memory.
 """
 
 from collections.abc import Callable
@@ -18,7 +17,6 @@ from gangline.documents.parsing import (
     Parsed,
     ParseError,
     abbreviated,
-    duplicate_key,
 )
 from gangline.documents.scalars import Scalar, key_text, plain_scalar, tagged_scalar
 
@@ -78,7 +76,7 @@ class _Builder:
         self._anchors: dict[str, Any] = {}
         self._measured: dict[int, _Measured] = {}
         self._aliased_values = 0
-        # Manifests repeat the same few words, so this saves both time and memory.
+        # Manifests repeat a few words, so reading each once saves time and memory.
         self._plain_scalars: dict[str, Scalar] = {}
 
     def documents(self) -> list[Parsed]:
@@ -116,7 +114,7 @@ class _Builder:
                 return text
             if text not in self._plain_scalars:
                 if text.startswith("\xa0") or text.endswith("\xa0"):
-                    # Pasted from a web page, they look like indentation but are part of the word.
+                    # Text pasted from a web page has them. They look like indentation.
                     raise ValueError("found a no-break space. Replace it with a plain space.")
                 self._plain_scalars[text] = plain_scalar(text)
             return self._plain_scalars[text]
@@ -125,7 +123,7 @@ class _Builder:
 
     def _mapping(self) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        # Keys that came from a merge and may still be overridden.
+        # These keys came from a merge, so the mapping may still override them.
         inherited: set[str] = set()
         next_event, path = self._next_event, self._path
         while type(event := next_event()) is not MappingEndEvent:
@@ -139,7 +137,7 @@ class _Builder:
             else:
                 if key in mapping:
                     if key not in inherited:
-                        raise duplicate_key(_line(event), path)
+                        raise self._duplicate_key(event)
                     inherited.remove(key)
                 mapping[key] = self._value(next_event())
             path.pop()
@@ -199,6 +197,12 @@ class _Builder:
             depth = 1 + max((part.depth for part in parts), default=0)
             self._measured[id(value)] = _Measured(value, size, depth)
         return self._measured[id(value)]
+
+    def _duplicate_key(self, event: Any) -> ParseError:
+        # Two manifests joined without a separator look like one that repeats its first key.
+        joined = self._path in (["apiVersion"], ["kind"])
+        advice = "Is a '---' missing between two objects?" if joined else "Keep only one."
+        return self._error(event, f"duplicate key. {advice}")
 
     def _error(self, event: Any, cause: str) -> ParseError:
         return ParseError(_line(event), cause, self._path)
