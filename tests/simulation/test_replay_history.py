@@ -53,6 +53,23 @@ def test_the_same_jobs_however_they_were_saved(read, content):
     assert read(content) == JOBS
 
 
+@pytest.mark.parametrize("name", ["é", "€5", "Größe™", "“ÿþ”", "# coding: latin-1 é"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_a_short_file_is_not_taken_for_another_encoding(read, caplog, name, encoding):
+    assert read(f"{HEADER}\n{name},0,1,1,1".encode(encoding))[0].name == name
+    assert ("Not UTF-8" in caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("name", ["aПb裁c", "e\u0301\u0301", "№℃㎡", "\x1b[32mé\x1b[0m"])
+def test_odd_looking_utf_8_is_still_utf_8(read, name):
+    assert read(f"{HEADER}\n{name * 8},0,1,1,1")[0].name == name * 8
+
+
+def test_another_code_page_gives_the_same_numbers_and_a_warning(read, caplog):
+    assert read(f"ジョブ、五月\n{HEADER}\na,0,1,1,1".encode("cp932")) == [Job("a", 0, 1, 1, 1)]
+    assert "Not UTF-8" in caplog.text
+
+
 def test_optional_columns(read):
     jobs = read(f"{HEADER},priority,time_limit_seconds\na,0,9,1,1,-5,30\nb,0,9,1,1,,N/A")
     assert jobs == [Job("a", 0, 9, 1, 1, -5, 30), Job("b", 0, 9, 1, 1)]
@@ -83,9 +100,10 @@ def test_a_misspelt_optional_column_is_pointed_out(read, caplog):
     [
         ("a,0,1:30,1,1", "duration_seconds: '1:30' is not a number"),
         ("a,nan,1,1,1", "submit_seconds: 'nan' is not a number"),
-        ("a,0,1e999,1,1", "duration_seconds: '1e999' is not between"),
-        ("a,-1,1,1,1", "submit_seconds: '-1' is not between 0 and"),
-        ("a,0,1,0,1", "pods: '0' is not between 1 and 100000"),
+        ("a,0,1e999,1,1", "duration_seconds: '1e999' is out of range"),
+        ("a,-1,1,1,1", "submit_seconds: '-1' is out of range. Expected `float` >= 0"),
+        ("a,0,1,0,1", "pods: '0' is out of range. Expected `int` >= 1"),
+        ("a,0,1,1e300,1", "pods: '1e300' is out of range"),
         ("a,0,1,1,0.5", "gpus_per_pod: '0.5' is not a whole number"),
         ('a,0,"1,234",1,1', "duration_seconds: '1,234' is ambiguous. Write 1234 or 1.2340"),
         ("a,0,1,234,1,1", "the row has 6 cells and the header has 5"),

@@ -1,6 +1,7 @@
 """Files, folders and standard input to documents."""
 
 import gc
+import json
 import logging
 import os
 import re
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gangline.documents.document import Document
-from gangline.documents.encoding import decode
 from gangline.documents.fields import loosely
 from gangline.documents.json_parser import parse_json
 from gangline.documents.parsing import MAX_FILE_BYTES, MalformedError, Parsed, ParseError
@@ -102,9 +102,9 @@ def _manifests_in(folder: str) -> list[str]:
 
 
 def _read_file(path: str, *, named: bool) -> ManifestFile:
-    name = "<stdin>" if path == _STANDARD_INPUT else printable(path)
+    name = name_of(path)
     try:
-        text = decode(_read_bytes(path, name))
+        text = _text(read_bytes(path, MAX_FILE_BYTES))
         parsed, is_json = _parse(text)
     except ParseError as error:
         raise InputError(printable(f"{name}:{error.line}: {error}")) from None
@@ -127,18 +127,36 @@ def _section(name: str, parsed: Parsed, *, named: bool) -> Section:
     return Section(line, value, documents, skipped and not documents)
 
 
-def _read_bytes(path: str, name: str) -> bytes:
+def name_of(path: str) -> str:
+    """How messages name a file."""
+    return "<stdin>" if path == _STANDARD_INPUT else printable(path)
+
+
+def read_bytes(path: str, limit: int) -> bytes:
     try:
         if path == _STANDARD_INPUT:
-            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+            data = sys.stdin.buffer.read(limit + 1)
         else:
             with Path(path).open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
+                data = file.read(limit + 1)
     except OSError as error:
-        raise _unreadable(name, error) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{name}: larger than {MAX_FILE_BYTES >> 20} MiB. Split it into files.")
+        raise _unreadable(name_of(path), error) from None
+    if len(data) > limit:
+        raise InputError(f"{name_of(path)}: larger than {limit >> 20} MiB. Split it into files.")
     return data
+
+
+def _text(data: bytes) -> str:
+    try:
+        # YAML and JSON have the same rule for telling UTF-8, UTF-16 and UTF-32 apart.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
+        cause = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()} text"
+        raise ParseError(line, f"{cause}. Save the file as UTF-8.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # `cat a.yaml b.yaml` leaves the second file's byte order mark at the start of a line.
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _unreadable(name: str, error: OSError) -> InputError:
