@@ -34,6 +34,8 @@ TRUE = [
     "cel.bind(gpu, OWN, gpu.healthy && gpu.index == 3)",
     "OWN.?absent.orValue(7) == 7 && OWN.?index.hasValue()",
     "OWN.absent == 1 || true",
+    "google.protobuf.Int64Value{value: 3} == OWN.index && {'a': OWN.index}.a == 3",
+    "b'\\xff'.size() == 1 && 1u == 1u && 1.5 > 1.0 && [?OWN.?absent] == []",
     # Unknown domains
     "device.attributes['other'].size() == 0 && device.capacity.other == {}",
     "!has(device.attributes['other'].model)",

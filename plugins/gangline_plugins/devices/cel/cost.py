@@ -13,7 +13,7 @@ from functools import cached_property
 
 from gangline_plugins.devices.cel import tree
 from gangline_plugins.devices.cel.functions import FUNCTIONS
-from gangline_plugins.devices.cel.tree import Form, Message
+from gangline_plugins.devices.cel.tree import Expr
 
 _ITEMS_PER_UNIT = 10
 _PYTHON_CALL = 50
@@ -32,14 +32,14 @@ _GIVE_SCALARS = frozenset(
     {"_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_", "@in", "size", "int"}
     | {"matches", "contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "hasValue"}
 )
-# A double with the greatest precision that `format` accepts.
+# This is the length of a double at the greatest precision that `format` accepts.
 _LONGEST_FORMATTED_NUMBER = 1400
 _LONGEST_PRINTED_SCALAR = 40
 # A pattern is compiled at every call, with a copy of x for each repeat in x{n}.
 _REGEX_STATE = 60
 _MOST_REPEATS = 1000
 _UNICODE_CLASS_STATES = 500
-# Stands for "unknown", and keeps the arithmetic small.
+# This size stands for "unknown", and keeps the arithmetic small.
 _UNBOUNDED = 10**12
 
 
@@ -66,50 +66,46 @@ _SCALAR = _Size()
 _NAME = _Size(64)
 
 
-def worst_cost(root: Message, domains: int, names: int) -> int:
+def worst_cost(root: Expr, domains: int, names: int) -> int:
     """On a device with at most this many domains, and this many names in each."""
     by_domain = _Size(domains, _Size(names, _NAME, _NAME), _NAME)
     return _estimate(root, {"device": _Device(4, by_domain, _NAME)})[0]
 
 
-def _estimate(expression: Message, scope: Mapping[str, _Size]) -> tuple[int, _Size]:
+def _estimate(expression: Expr, scope: Mapping[str, _Size]) -> tuple[int, _Size]:
     form, body = tree.opened(expression)
     operands = tree.operands(expression)
-    if form is Form.LOOP:
-        return _estimate_loop(body, operands, scope)
+    if form == "loop":
+        return _estimate_loop(body.variable, body.accumulator, operands, scope)
     estimates = [_estimate(operand, scope) for operand in operands]
     cost = 1 + sum(cost for cost, _ in estimates)
     sizes = [size for _, size in estimates]
     match form:
-        case Form.CONSTANT:
-            return cost, _Size(
-                len(body.data(tree.CONSTANT_STRING) or body.data(tree.CONSTANT_BYTES))
-            )
-        case Form.IDENT:
-            return cost, scope.get(body.text(tree.IDENT_NAME), _SCALAR)
-        case Form.SELECT if isinstance(sizes[0], _Device):
-            has_domains = body.text(tree.SELECT_FIELD) in ("attributes", "capacity")
+        case "constant":
+            return cost, _Size(len(body.text or body.data))
+        case "ident":
+            return cost, scope.get(body.name, _SCALAR)
+        case "select" if isinstance(sizes[0], _Device):
+            has_domains = body.field in ("attributes", "capacity")
             return cost, (has_domains and sizes[0].item) or _NAME
-        case Form.SELECT:
+        case "select":
             return cost, sizes[0].item or _SCALAR
-        case Form.LIST:
+        case "list":
             return cost, _list_of(len(sizes), _widest(*sizes))
-        case Form.MAP:
+        case "map":
             return cost, _Size(len(sizes) // 2, _widest(*sizes[1::2]), _widest(*sizes[::2]))
-    function = body.text(tree.CALL_FUNCTION)
+    function = body.function
     result = _result_size(function, operands, sizes)
     return cost + _call_cost(function, operands, sizes, result), result
 
 
 def _estimate_loop(
-    loop: Message, operands: Sequence[Message], scope: Mapping[str, _Size]
+    name: str, accumulator: str, operands: Sequence[Expr], scope: Mapping[str, _Size]
 ) -> tuple[int, _Size]:
     over, start, condition, step, result = operands
     range_cost, items = _estimate(over, scope)
     start_cost, initial = _estimate(start, scope)
-    accumulator = loop.text(tree.LOOP_ACCUMULATOR)
-    variable = items.turn or _SCALAR
-    inside = {**scope, accumulator: initial, loop.text(tree.LOOP_VARIABLE): variable}
+    inside = {**scope, accumulator: initial, name: items.turn or _SCALAR}
     step_cost, stepped = _estimate(step, inside)
     turn_cost = _estimate(condition, inside)[0] + step_cost
     final = initial
@@ -122,7 +118,7 @@ def _estimate_loop(
 
 
 def _call_cost(
-    function: str, operands: Sequence[Message], sizes: Sequence[_Size], result: _Size
+    function: str, operands: Sequence[Expr], sizes: Sequence[_Size], result: _Size
 ) -> int:
     weights = [size.weight for size in sizes]
     if function in _CONSTANT_TIME:
@@ -149,7 +145,7 @@ def _call_cost(
     return cost
 
 
-def _result_size(function: str, operands: Sequence[Message], sizes: Sequence[_Size]) -> _Size:
+def _result_size(function: str, operands: Sequence[Expr], sizes: Sequence[_Size]) -> _Size:
     if not sizes or function in _GIVE_SCALARS:
         return _SCALAR
     first, last = sizes[0], sizes[-1]
@@ -176,15 +172,15 @@ def _result_size(function: str, operands: Sequence[Message], sizes: Sequence[_Si
             return _list_of(first.weight, _any_level(first.item))
         case "lists.range":
             form, body = tree.opened(operands[0])
-            count = body.integer(tree.CONSTANT_INT) if form is Form.CONSTANT else _UNBOUNDED
+            count = body.integer if form == "constant" else _UNBOUNDED
             return _list_of(count, _SCALAR)
     return widest
 
 
-def _regex_states(pattern: Message, size: _Size) -> int:
-    text = tree.constant_text(pattern)
-    if text is None:
+def _regex_states(pattern: Expr, size: _Size) -> int:
+    if not pattern.HasField("constant"):
         return size.length * _MOST_REPEATS
+    text: str = pattern.constant.text.decode(errors="replace")
     counts = [max(1, int(count)) for count in re.findall(r"([0-9]{1,4}),?\}", text)]
     classes = text.lower().count("\\p") * _UNICODE_CLASS_STATES
     of_groups = re.findall(r"\)\{(?:[0-9]+,)?([0-9]{1,4})", text)

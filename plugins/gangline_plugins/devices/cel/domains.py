@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 from gangline_plugins.devices.cel import tree
-from gangline_plugins.devices.cel.tree import Form, Message
+from gangline_plugins.devices.cel.tree import Expr
 
 
 class _Role(Enum):
@@ -17,50 +17,50 @@ class _Role(Enum):
     OTHER = auto()
 
 
-def default_unknown_domains(root: Message) -> None:
+def default_unknown_domains(root: Expr) -> None:
     _rewrite(root, {"device": _Role.DEVICE})
 
 
-def _rewrite(expression: Message, scope: Mapping[str, _Role]) -> _Role:
+def _rewrite(expression: Expr, scope: Mapping[str, _Role]) -> _Role:
     """Rewrites the lookups in an expression, and says what its value is."""
     form, body = tree.opened(expression)
     operands = tree.operands(expression)
-    if form is Form.IDENT:
-        return scope.get(body.text(tree.IDENT_NAME), _Role.OTHER)
-    if form is Form.LOOP:
+    if form == "ident":
+        return scope.get(body.name, _Role.OTHER)
+    if form == "loop":
         over, start, condition, step, result = operands
         _rewrite(over, scope)
-        after = {**scope, body.text(tree.LOOP_ACCUMULATOR): _rewrite(start, scope)}
-        inside = {**after, body.text(tree.LOOP_VARIABLE): _Role.OTHER}
+        after = {**scope, body.accumulator: _rewrite(start, scope)}
+        inside = {**after, body.variable: _Role.OTHER}
         _rewrite(condition, inside)
         _rewrite(step, inside)
         return _rewrite(result, after)
 
     roles = [_rewrite(operand, scope) for operand in operands]
-    if form is Form.SELECT and not body.integer(tree.SELECT_TEST_ONLY):
-        field = body.data(tree.SELECT_FIELD)
-        if roles[0] is _Role.DEVICE and field in (b"attributes", b"capacity"):
+    if form == "select" and not body.test_only:
+        if roles[0] is _Role.DEVICE and body.field in ("attributes", "capacity"):
             return _Role.DOMAINS
         if roles[0] is _Role.DOMAINS:
-            name = Message().put(Form.CONSTANT, Message().put(tree.CONSTANT_STRING, field))
-            expression.become(_domain_or_empty(operands[0], name))
-    elif form is Form.CALL and roles:
-        match body.text(tree.CALL_FUNCTION), roles[0]:
+            _become(expression, _or_empty(operands[0], {"constant": {"text": body.field.encode()}}))
+    elif form == "call" and roles:
+        match body.function, roles[0]:
             case "_[_]", _Role.DOMAINS:
-                expression.become(_domain_or_empty(*operands))
+                _become(expression, _or_empty(*operands))
             case "_[?_]" | "_?._", _Role.DOMAINS:
-                expression.become(_call(b"optional.of", _domain_or_empty(*operands)))
+                _become(expression, _call("optional.of", _or_empty(*operands)))
             case "_?_:_", _ if roles[1] is roles[2]:
                 return roles[1]
     return _Role.OTHER
 
 
-def _domain_or_empty(domains: Message, name: Message) -> Message:
-    or_empty = _call(b"orValue", Message().put(Form.MAP, Message()))
-    or_empty.part(Form.CALL).put(tree.CALL_TARGET, _call(b"_[?_]", domains, name))
-    return or_empty
+def _or_empty(domains: Expr, name: Expr) -> Expr:
+    """`domains[?name].orValue({})`"""
+    return _call("orValue", {"map": {}}, target=_call("_[?_]", domains, name))
 
 
-def _call(function: bytes, *arguments: Message) -> Message:
-    call = Message().put(tree.CALL_FUNCTION, function).put(tree.CALL_ARGUMENTS, *arguments)
-    return Message().put(Form.CALL, call)
+def _call(function: str, *args: Expr, target: Expr = None) -> Expr:
+    return {"call": {"target": target, "function": function, "args": args}}
+
+
+def _become(expression: Expr, fields: Expr) -> None:
+    expression.CopyFrom(type(expression)(**fields))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from gangline_plugins.devices.cel import tree
 from gangline_plugins.devices.cel.cost import worst_cost
 from gangline_plugins.devices.cel.domains import default_unknown_domains
 from gangline_plugins.devices.cel.functions import FUNCTIONS
 from gangline_plugins.devices.cel.substrings import redirect_substrings
-from gangline_plugins.devices.cel.tree import Message, root_of
 from gangline_plugins.devices.cel.values import quantity, semver
 
 if TYPE_CHECKING:
@@ -117,25 +117,25 @@ def _compiled(expression: str) -> cel.Expression | str:
         checked = _environment().compile(expression)
         if (kind := checked.return_type().name()) not in ("BOOL", "DYN"):
             return _not_boolean(kind)
-        serialized = _serialized(checked)
-        if worst_cost(root_of(serialized), domains=1, names=1) > MAX_COST:
+        message = _as_message(checked)
+        if worst_cost(message.value.expr, domains=1, names=1) > MAX_COST:
             return _TOO_COSTLY
-        default_unknown_domains(root_of(serialized))
-        return _environment().deserialize(bytes(serialized))
+        default_unknown_domains(message.value.expr)
+        return _environment().deserialize(message.SerializeToString())
     except (RuntimeError, TypeError, ValueError) as error:
         return f"the selector does not compile: {_reason(error)}"
 
 
 @lru_cache(maxsize=4096)
 def _affordable(expression: str, domains: int, names: int) -> bool:
-    root = root_of(_serialized(_environment().compile(expression)))
+    root = _as_message(_environment().compile(expression)).value.expr
     return worst_cost(root, domains, names) <= MAX_COST
 
 
-def _serialized(checked: cel.Expression) -> Message:
-    serialized = Message(checked.serialize())
-    redirect_substrings(root_of(serialized))
-    return serialized
+def _as_message(checked: cel.Expression) -> Any:
+    message = tree.parse(checked.serialize())
+    redirect_substrings(message.value.expr)
+    return message
 
 
 @cache

@@ -1,7 +1,7 @@
 """Replaces the library's `substring(start, end)`, which refuses the string's size as its end."""
 
 from gangline_plugins.devices.cel import tree
-from gangline_plugins.devices.cel.tree import Form, Message
+from gangline_plugins.devices.cel.tree import Expr
 
 # The library allows no second overload under its own name, and no selector can spell this one.
 SUBSTRING = "@substring"
@@ -13,10 +13,10 @@ def substring(text: str, start: int, end: int) -> str:
     return text[start:end]
 
 
-def redirect_substrings(expression: Message) -> None:
+def redirect_substrings(expression: Expr) -> None:
     form, body = tree.opened(expression)
     operands = tree.operands(expression)
-    if form is Form.CALL and body.text(tree.CALL_FUNCTION) == "substring" and len(operands) == 3:
-        body.put(tree.CALL_FUNCTION, SUBSTRING.encode())
+    if form == "call" and body.function == "substring" and len(operands) == 3:
+        body.function = SUBSTRING
     for operand in operands:
         redirect_substrings(operand)
