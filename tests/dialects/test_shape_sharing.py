@@ -1,4 +1,5 @@
 import msgspec
+from cachetools import LRUCache
 
 from gangline.dialects import pods
 from gangline.testing import pod
@@ -9,7 +10,7 @@ def shape_of(cpu):
 
 
 def test_a_shape_in_use_stays_shared_while_unused_ones_are_dropped(monkeypatch):
-    monkeypatch.setattr(pods, "_SHAPES_PER_GENERATION", 4)
+    monkeypatch.setattr(pods, "_shapes", LRUCache(4))
     common, rare = shape_of("7001m"), shape_of("7002m")
     for millicores in range(7003, 7030):
         shape_of(f"{millicores}m")

@@ -3,6 +3,8 @@
 from collections import Counter, deque
 from itertools import chain
 
+from cachetools import Cache
+
 from gangline.testing import gang, node, pod
 from tests.driver import Driver
 
@@ -32,8 +34,8 @@ def container_sizes(root):
         if id(value) in seen:
             continue
         seen.add(id(value))
-        if isinstance(value, dict | list | set | deque | tuple):
-            items = list(value.values() if isinstance(value, dict) else value)
+        if isinstance(value, dict | Cache | list | set | deque | tuple):
+            items = list(value.values() if isinstance(value, dict | Cache) else value)
             sizes[owner] += 0 if isinstance(value, tuple) else len(items)
             if owner not in CACHES:
                 pending += [(item, owner) for item in items]

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from cachetools import LRUCache
 
 from gangline.dialects import pod_wire
 from gangline.dialects.attempts import read_attempt
@@ -27,10 +28,7 @@ _MIRROR = "kubernetes.io/config.mirror"
 _REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinity")
 _NODE_OWNERS = ("DaemonSet", "Node")
 
-# Two generations drop the least recently used shapes, and a hit stays one look-up.
-_SHAPES_PER_GENERATION = 1024
-_recent_shapes: dict[bytes, Shape] = {}
-_older_shapes: dict[bytes, Shape] = {}
+_shapes: LRUCache[bytes, Shape] = LRUCache(2048)
 _encode = msgspec.json.Encoder().encode
 
 _INLINE_DISKS = [
@@ -129,14 +127,11 @@ def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
             status.resize_refused,
         )
     )
-    if (shape := _recent_shapes.get(key)) is None:
-        shape = _older_shapes.pop(key, None) or _shape(spec, status)
-        if len(_recent_shapes) >= _SHAPES_PER_GENERATION:
-            _older_shapes.clear()
-            _older_shapes.update(_recent_shapes)
-            _recent_shapes.clear()
-        _recent_shapes[key] = shape
-    return shape
+    try:
+        return _shapes[key]
+    except KeyError:
+        shape = _shapes[key] = _shape(spec, status)
+        return shape
 
 
 def _shape(spec: PodSpec, status: PodStatus) -> Shape:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import FIFOCache
 
 from gangline.model.nodes import Node, Taint
 from gangline.model.pods import Shape
@@ -14,9 +15,6 @@ from gangline.text import natural_order
 
 T = TypeVar("T")
 
-_MAX_CACHED = 1024
-_MAX_LABELS = 128
-
 
 class NodeTable:
     def __init__(self) -> None:
@@ -26,9 +24,9 @@ class NodeTable:
         self._rows: dict[str, int] = {}
         self._spare_rows: list[int] = []
         self._allocatable = Columns()
-        self._labels: dict[str, Label] = {}
+        self._labels: FIFOCache[str, Label] = FIFOCache(128)
         self._name_order: Ints | None = None
-        self._cache: dict[Hashable, Any] = {}
+        self._cache: FIFOCache[Hashable, Any] = FIFOCache(1024)
 
     def claim_row(self, name: str) -> int:
         """The row for a name. A pod can be seen before its node, so the row may have no node."""
@@ -75,8 +73,6 @@ class NodeTable:
             value = compute()
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
-            if len(self._cache) >= _MAX_CACHED:
-                self._cache.clear()
             self._cache[key] = value
         return value
 
@@ -123,8 +119,6 @@ class NodeTable:
 
     def label(self, key: str) -> Label:
         if (label := self._labels.get(key)) is None:
-            if len(self._labels) >= _MAX_LABELS:
-                del self._labels[next(iter(self._labels))]
             values = [node.labels.get(key) if node else None for node in self._nodes]
             label = self._labels[key] = _encode(values)
         return label

@@ -1,4 +1,7 @@
-"""Counts of the pods that match a selector, per node, kept up to date as pods move."""
+"""Counts of the pods that match a selector, per node, kept up to date as pods move.
+
+The indexes are plain dicts, because every move walks them and cachetools is four times slower.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 

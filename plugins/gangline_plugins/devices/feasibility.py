@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from cachetools import FIFOCache
 
 from gangline.plugin import Bools, Ints
 from gangline_plugins.devices.inventory import Inventory, Supply
@@ -17,7 +18,7 @@ _FITS, _LACKS, _UNKNOWN = range(3)
 
 
 class Feasibility:
-    """For one list of recipes, and good for as long as they are."""
+    """Answers for one list of recipes, and stays valid for as long as they do."""
 
     def __init__(self, recipes: Sequence[Recipe], inventory: Inventory) -> None:
         self._recipes = recipes
@@ -34,7 +35,7 @@ class Feasibility:
         sees_taken = any(option.takes_all or option.ask.admin_access for option in options)
         self._if_free = _mixed(profile + 1) * self._relevant
         self._if_taken = _mixed(profile + 2) * (self._relevant & sees_taken)
-        self._verdicts: dict[int, int] = {}
+        self._verdicts: FIFOCache[int, int] = FIFOCache(_MAX_REMEMBERED)
 
     def nodes(self) -> tuple[Bools, Bools]:
         """Where the claims fit, and where the search was cut short."""
@@ -43,8 +44,6 @@ class Feasibility:
         kinds, rows, inverse = np.unique(
             states + inventory.in_flux, return_index=True, return_inverse=True
         )
-        if len(self._verdicts) > _MAX_REMEMBERED:
-            self._verdicts.clear()
         spare, verdicts = _SHARED_STEPS, []
         for kind, row in zip(kinds.tolist(), rows.tolist(), strict=True):
             if kind not in self._verdicts:
