@@ -1,4 +1,8 @@
-"""Builtins to typed settings, refusing what a lenient decoder would silently ignore."""
+"""Builtins to typed settings, refusing what a lenient decoder would silently ignore.
+
+msgspec checks the values. It cannot refuse unknown keys in a plugin's own types, suggest a name,
+or read null as the default, so one walk does those first.
+"""
 
 import re
 from typing import Any, TypeVar
@@ -15,7 +19,6 @@ NOT_A_KEY = msgspec.Meta(extra={"not_a_key": True})
 """Annotates a field that the program fills in, and that the input may not set."""
 
 _RECORDS = (inspect.StructType, inspect.DataclassType, inspect.TypedDictType)
-_COLLECTIONS = (inspect.ListType, inspect.VarTupleType, inspect.SetType, inspect.FrozenSetType)
 _LOCATED = re.compile(r"(.*) - at (?:`key` in )?`\$\.?(.*)`", re.DOTALL)
 
 
@@ -27,8 +30,6 @@ def convert_strictly(value: object, type_: type[T], where: str) -> T:
     """
     try:
         return msgspec.convert(_checked(value, inspect.type_info(type_), ""), type_)
-    except _UnknownNameError as error:
-        raise InputError(printable(f"{where}: {error}")) from None
     except msgspec.ValidationError as error:
         message = str(error)
         if located := _LOCATED.fullmatch(message):
@@ -36,42 +37,30 @@ def convert_strictly(value: object, type_: type[T], where: str) -> T:
         raise InputError(printable(f"{where}: {message}")) from None
 
 
-class _UnknownNameError(Exception):
-    pass
-
-
 def _checked(value: Any, expected: inspect.Type, path: str) -> Any:
     """The value without its nulls that mean "default". Wrong types are left to msgspec."""
-    if isinstance(expected, inspect.Metadata):
-        return _checked(value, expected.type, path)
-    if isinstance(expected, inspect.UnionType):
-        for option in expected.types:
-            if _is_meant(option, value, alone=_count_records(expected) == 1):
-                return _checked(value, option, path)
-    elif isinstance(expected, inspect.LiteralType):
-        if isinstance(value, str) and value not in expected.values:
-            advice = suggestion(value, map(str, expected.values))
-            raise _UnknownNameError(f"{path}: unknown value {value!r}. {advice}")
-    elif isinstance(value, dict):
-        if isinstance(expected, _RECORDS):
-            return _checked_record(value, expected, path)
-        if isinstance(expected, inspect.DictType):
-            return {
-                key: _checked(item, expected.value_type, _joined(path, key))
-                for key, item in value.items()
-            }
-    elif isinstance(value, list | tuple):
-        item_types = _item_types(expected, len(value))
-        if len(item_types) == len(value):
-            return [_checked(item, item_types[i], f"{path}[{i}]") for i, item in enumerate(value)]
+    options = _options(expected)
+    is_tagged = sum(isinstance(option, _RECORDS) for option in options) > 1
+    for option in options:
+        match value, option:
+            case str(), inspect.LiteralType(values) if len(options) == 1 and value not in values:
+                advice = suggestion(value, map(str, values))
+                raise msgspec.ValidationError(f"{path}: unknown value {value!r}. {advice}")
+            case dict(), inspect.StructType(tag_field=key, tag=tag) if is_tagged:
+                if value.get(key) == tag:
+                    return _checked_record(value, option, path)
+            case dict(), _ if isinstance(option, _RECORDS):
+                return _checked_record(value, option, path)
+            case dict(), inspect.DictType(value_type=each):
+                return {k: _checked(item, each, _joined(path, k)) for k, item in value.items()}
+            case list() | tuple(), inspect.CollectionType(item_type=each):
+                return [_checked(item, each, f"{path}[{i}]") for i, item in enumerate(value)]
+            case list() | tuple(), inspect.TupleType(types) if len(types) == len(value):
+                return [_checked(item, types[i], f"{path}[{i}]") for i, item in enumerate(value)]
     return value
 
 
-def _checked_record(
-    value: dict[Any, Any],
-    record: inspect.StructType | inspect.DataclassType | inspect.TypedDictType,
-    path: str,
-) -> dict[Any, Any]:
+def _checked_record(value: dict[Any, Any], record: Any, path: str) -> dict[Any, Any]:
     fields = {field.encode_name: field for field in record.fields if _is_a_key(field.type)}
     checked = {}
     for key, item in value.items():
@@ -79,36 +68,19 @@ def _checked_record(
             checked[key] = item
         elif (field := fields.get(key)) is None:
             advice = suggestion(str(key), fields)
-            raise _UnknownNameError(f"{_joined(path, key)}: unknown key. {advice}")
+            raise msgspec.ValidationError(f"{_joined(path, key)}: unknown key. {advice}")
         elif item is not None or field.required or _can_be_none(field.type):
             checked[key] = _checked(item, field.type, _joined(path, key))
     return checked
 
 
-def _is_meant(option: inspect.Type, value: Any, *, alone: bool) -> bool:
-    """Whether msgspec would read the value as this member of a union."""
-    option = _bare(option)
-    if isinstance(value, list | tuple):
-        return isinstance(option, (*_COLLECTIONS, inspect.TupleType))
-    if not isinstance(value, dict):
-        return False
-    if isinstance(option, inspect.StructType) and not alone:
-        return bool(value.get(option.tag_field) == option.tag)
-    return isinstance(option, (*_RECORDS, inspect.DictType))
-
-
-def _count_records(union: inspect.UnionType) -> int:
-    return sum(isinstance(_bare(option), _RECORDS) for option in union.types)
-
-
-def _item_types(expected: inspect.Type, count: int) -> tuple[inspect.Type, ...]:
-    if isinstance(expected, _COLLECTIONS):
-        return (expected.item_type,) * count
-    return expected.item_types if isinstance(expected, inspect.TupleType) else ()
-
-
-def _bare(type_: inspect.Type) -> inspect.Type:
-    return type_.type if isinstance(type_, inspect.Metadata) else type_
+def _options(type_: inspect.Type) -> list[inspect.Type]:
+    """The members of a union, or else the type itself, without annotations."""
+    if isinstance(type_, inspect.Metadata):
+        return _options(type_.type)
+    if isinstance(type_, inspect.UnionType):
+        return [option for member in type_.types for option in _options(member)]
+    return [type_]
 
 
 def _is_a_key(type_: inspect.Type) -> bool:
@@ -116,10 +88,7 @@ def _is_a_key(type_: inspect.Type) -> bool:
 
 
 def _can_be_none(type_: inspect.Type) -> bool:
-    type_ = _bare(type_)
-    if isinstance(type_, inspect.UnionType):
-        return type_.includes_none
-    return isinstance(type_, inspect.AnyType | inspect.NoneType)
+    return any(isinstance(each, inspect.AnyType | inspect.NoneType) for each in _options(type_))
 
 
 def _joined(path: str, key: object) -> str:

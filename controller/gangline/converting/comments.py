@@ -1,7 +1,7 @@
 """Lifts comments and blank lines out of a YAML document, and puts them into its next version.
 
-ruamel.yaml files a comment under the value before it, so it would vanish with a deleted key and
-come adrift when one is added. Here it stays with the line that it is on, or the one below it.
+ruamel.yaml's round trip cannot serve: deleting a key also deletes the comment above the next one.
+Here a comment stays with the line that it is on, or with the line below it.
 """
 
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Commentary:
         return _joined(woven + self._below)
 
     def above(self, code: str) -> str:
-        """With every comment at the top, where none can land inside a value."""
+        """Puts every comment above the code, where none can end up inside a value."""
         parts = [part for line in self._lines for part in (*line.above, line.beside)]
         return _joined([part.strip() for part in parts + self._below if part.strip()]) + code
 
