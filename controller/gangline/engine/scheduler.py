@@ -317,7 +317,8 @@ class Scheduler:
         entry.cycles.answer = None
         entry.cycles.preemption.abandon_search()
         self._end_search(entry.key, now)
-        if not (isinstance(outcome, Waiting) and outcome.nominated):
+        expected = reservations.expects_pods(entry.key)
+        if not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
             reservations.withdraw_nomination(entry.key)
         if result.hold is None:
             reservations.end_hold(entry.key)

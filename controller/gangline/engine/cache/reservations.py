@@ -76,6 +76,9 @@ class Reservations:
     def holds_against(self, group: QueuedGroup, now: float) -> tuple[Reservation, ...]:
         return tuple([hold for hold in self.holds.values() if hold.binds(group, now)])
 
+    def expects_pods(self, root: GroupKey) -> bool:
+        return root in self.nominations and bool(self.nominations[root].stand_ins)
+
     def nominate(self, nomination: Reservation) -> None:
         self.withdraw_nomination(nomination.owner.key)
         self._add(nomination)
@@ -101,7 +104,10 @@ class Reservations:
             self._events.publish(RoomFreed())
 
     def group_changed(self, group: QueuedGroup, members: Collection[Pod]) -> None:
-        """Gather its members' nominations under it, so that they have the group's priority."""
+        """Gather its members' nominations under it, so that they have the group's priority.
+
+        A new member takes over the seat of a stand-in of its shape.
+        """
         if not self.nominations:
             return
         seats = {pod.key: self._unseat(pod.key) for pod in members if pod.key in self.nominees}
