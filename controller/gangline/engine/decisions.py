@@ -31,7 +31,7 @@ class Reason(StrEnum):
 
 
 class RoomNeeded(NamedTuple):
-    """Bounds without which a group cannot start. Checking it is far cheaper than a cycle."""
+    """The room without which a group cannot start. Checking for it is far cheaper than a cycle."""
 
     shapes: tuple[tuple[Shape, int], ...]
     members: int
@@ -71,11 +71,11 @@ class Plan:
 
     group: Group
     placements: list[Placement]
-    """In an order in which every filter accepts them."""
+    """They are in an order in which every filter accepts them."""
     required: int
     """How many of them it takes to bring the group up to its minimum."""
     stateful: dict[str, frozenset[str]] = field(default_factory=dict)
-    """The stateful plugins that have a stake in a pod, by its key."""
+    """For each pod, by its key, the stateful plugins that must see it."""
     repairs: Attempt | None = None
     """The half-started attempt that it continues."""
     dry_run_first: bool = False
@@ -99,7 +99,7 @@ class Release:
     reason: str
     pods: list[Pod]
     members: list[Pod] = field(default_factory=list)
-    """What the decision rests on. A consistent read must show them to be as they are here."""
+    """The decision rests on these pods, so a consistent read must show them unchanged."""
     resumed: bool = False
     missing_nodes: frozenset[str] = frozenset()
     """The nodes that went before members could run on them. They must not exist either."""
@@ -110,7 +110,7 @@ class Answer:
     rows: list[list[int]] | None = None
     """A node for each pod that is placed, by pod set. The filters have yet to confirm it."""
     complete: bool = True
-    """Whether everything was searched, so that no rows means that there is no placement."""
+    """Whether everything was searched. Only then does an answer without rows prove anything."""
     evicted: Bools | None = None
     """For an eviction problem, the victims."""
 

@@ -19,7 +19,7 @@ class _Elsewhere(NamedTuple):
 class NodePool:
     def __init__(self, scheduler: Scheduler) -> None:
         self.reread_pods: Callable[[], None] = lambda: None
-        """Called when a node joins whose pods were dropped. Scheduling must wait for them."""
+        """It is called when a node joins whose pods were dropped, which must be listed again."""
         self._scheduler = scheduler
         self._labels = scheduler.config.node_selector.items()
         self._outside: set[str] = set()

@@ -54,7 +54,7 @@ def sources(scheduler: Scheduler) -> list[Source]:
 
 
 def poll_once(scheduler: Scheduler, given: Mapping[str, object]) -> None:
-    """For offline work. A plugin that is named in `given` gets that, and fetches nothing."""
+    """Polls for an offline command. A plugin that is named in `given` gets that data instead."""
     receivers = {call.plugin: call for call in scheduler.plugins.polled}
     for name, data in given.items():
         if name not in receivers:

@@ -14,9 +14,9 @@ from gangline.model.kinds import EVENT, POD, Kind
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 
-# Events are a courtesy. Past this backlog the oldest are dropped.
+# Events may be lost. Past this backlog the oldest are dropped.
 _MAX_BACKLOG = 50_000
-# Under a load that lasts, there is never time for the routine ones.
+# Under lasting load there is never time for `Scheduled` Events, so they are dropped at this age.
 _ROUTINE_PATIENCE_SECONDS = 60
 _MAX_MESSAGE = 1024
 
@@ -47,7 +47,7 @@ class EventRecorder:
         return bool(self._backlog or (routine_too and self._routine))
 
     def scheduled(self, pod: Pod, node: str) -> None:
-        """The routine Event, which goes after all others."""
+        """Notes a pod's `Scheduled` Event, which is written after all others."""
         now = time.time()
         while self._routine and self._routine[0][2] < now - _ROUTINE_PATIENCE_SECONDS:
             self._routine.popleft()

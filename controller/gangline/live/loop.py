@@ -34,9 +34,9 @@ from gangline.telemetry.tracing import Tracer
 _STALE_CHECK_SECONDS = 0.1
 # Short cycles follow each other for this long before the watches and the binds get a turn.
 _SLICE_SECONDS = 0.002
-# Inside the 30 s that a pod is given by default.
+# This is inside the 30 s that Kubernetes gives a pod to stop.
 _FINISH_SECONDS = 20
-# With the default, the collector keeps walking requests that are in flight and end by themselves.
+# With the default threshold, the garbage collector keeps walking requests that are in flight.
 _YOUNG_OBJECTS = 20_000
 
 _log = get_logger(__name__)

@@ -1,4 +1,4 @@
-"""A wake-up call between tasks."""
+"""Lets one task wake the others."""
 
 import anyio
 

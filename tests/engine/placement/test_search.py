@@ -120,7 +120,7 @@ def test_backtracking_has_a_budget_too(steps, reason):
 def test_a_hard_domain_does_not_hide_an_easy_one(monkeypatch):
     minimise, first = Program.minimise, []
 
-    def stuck_in_the_first(program, objective, max_nodes, seconds):
+    def stuck_in_the_first(program, objective, max_nodes, seconds, gap):
         first.append(program.upper)
         if len(first) == 1:
             return Solution(Status.STOPPED, None, max_nodes)

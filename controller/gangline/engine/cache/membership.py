@@ -9,7 +9,7 @@ from gangline.engine.decisions import Reason, Waiting
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.cluster import ClusterState
-from gangline.state.groups import MAX_DEPTH, GroupIndex
+from gangline.state.groups import MAX_DEPTH
 
 _KINDS = {
     "compositepodgroups": "CompositePodGroup",
@@ -26,7 +26,7 @@ class Membership:
     children: list["Membership"] = field(default_factory=list)
     waiting: list[Pod] = field(default_factory=list)
     placed: list[Pod] = field(default_factory=list)
-    """Bound or assumed. A terminating member keeps its node, but not its seat."""
+    """They are bound or assumed. A terminating pod still takes room, but is no member."""
     gated: int = 0
     succeeded: list[Pod] = field(default_factory=list)
     failed: int = 0
@@ -88,14 +88,12 @@ class Membership:
             yield from child.walk()
 
 
-def membership_of(
-    group: Group, groups: GroupIndex, cluster: ClusterState, depth: int = 1
-) -> Membership:
+def membership_of(group: Group, cluster: ClusterState, depth: int = 1) -> Membership:
     """It stops at the greatest valid depth, however deep a tenant has made the tree."""
-    membership = Membership(group)
+    membership, groups = Membership(group), cluster.groups
     if group.composite and depth < MAX_DEPTH:
         children = groups.children(group.key)
-        membership.children = [membership_of(each, groups, cluster, depth + 1) for each in children]
+        membership.children = [membership_of(each, cluster, depth + 1) for each in children]
     for pod in groups.members(group.key):
         if pod.phase == "Succeeded":
             membership.succeeded.append(pod)
@@ -126,7 +124,7 @@ def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
         return Waiting(Reason.INVALID, f"{group} is invalid: {problem}")
     if group.composite and any(depth > MAX_DEPTH for _, depth in groups.tree(root)):
         return Waiting(Reason.INVALID, f"{group} is invalid: its tree is over {MAX_DEPTH} deep")
-    membership = membership_of(group, groups, cluster)
+    membership = membership_of(group, cluster)
     return _objection(membership, cache.ordered_sets) or membership
 
 
@@ -159,12 +157,8 @@ def _objection(root: Membership, ordered_sets: Collection[str]) -> Waiting | Non
 
 def _never_coming(root: Membership, ordered_sets: Collection[str]) -> str:
     for pod in (pod for membership in root.walk() for pod in membership.waiting):
-        owner = pod.owner
-        if (
-            owner
-            and owner.kind == "StatefulSet"
-            and f"{pod.namespace}/{owner.name}" in ordered_sets
-        ):
+        owner = pod.owner if pod.owner and pod.owner.kind == "StatefulSet" else None
+        if owner and f"{pod.namespace}/{owner.name}" in ordered_sets:
             return (
                 f". StatefulSet {owner.name} is OrderedReady, so it creates no more until this one "
                 "runs, and can never reach the minimum: set podManagementPolicy to Parallel"

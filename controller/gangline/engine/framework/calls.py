@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pluggy import HookImpl
 
+from gangline.plugin import Floats
 from gangline.telemetry.spans import current_span
 from gangline.telemetry.tracing import Tracer
 
@@ -28,7 +29,7 @@ class HookCall:
         self.hook = hook
         self.plugin = impl.plugin_name
         self.weight = weight
-        # Plain totals, since a histogram's observation would cost more than many hooks do.
+        # These are plain totals, because a histogram would cost more than many hooks do.
         self.count, self.seconds = 0, 0.0
         self._function: Callable[..., Any] = impl.function
         wanted = [argnames.index(name) for name in impl.argnames]
@@ -93,3 +94,12 @@ class HookCall:
 
     def error(self, what: str) -> PluginError:
         return PluginError(f"plugin {self.plugin} failed: {self.hook} {what}", self.plugin)
+
+
+def add_scores(total: Floats, calls: Iterable[HookCall], *args: object) -> Floats:
+    """`total`, plus each plugin's scores times its weight."""
+    for call in calls:
+        if (scores := call(*args)) is not None:
+            call.check_scores(scores, len(total))
+            total = total + call.weight * scores
+    return total

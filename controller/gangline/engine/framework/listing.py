@@ -23,7 +23,7 @@ class Listed:
 
 
 def list_plugins(config: Config) -> list[Listed]:
-    """The enabled ones in their order, then the rest by name. Only enabled ones are started."""
+    """Lists the enabled plugins in order, then the rest by name. It starts only enabled ones."""
     installed = loading.installed_plugins()
     entries = {name: PluginEntry(name, enabled=False) for name in installed}
     configured = loading.configured(config)

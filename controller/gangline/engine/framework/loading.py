@@ -49,7 +49,7 @@ def origin(point: EntryPoint) -> str:
 
 
 def configured(config: Config, extra: Collection[str] = ()) -> list[PluginEntry]:
-    """Those that the configuration lists, in its order, and then the remaining defaults."""
+    """The plugins that the configuration lists, in its order, and then the remaining defaults."""
     entries = {entry.name: entry for entry in config.plugins}
     for name in (*extra, *DEFAULT_PLUGINS):
         entries.setdefault(name, PluginEntry(name))
@@ -122,7 +122,7 @@ def _mistake_in(name: str, function: object) -> str:
         required = argument.default is argument.empty
         positional = argument.kind is argument.POSITIONAL_OR_KEYWORD
         if argument.name in offered and not (required and positional):
-            # pluggy would pass it nothing, and the default would decide in silence.
+            # pluggy would pass no value for it, so the default would silently be used.
             return f"{name} must take {argument.name!r} by position, with no default"
         if required and positional and argument.name not in ("self", *offered):
             return f"{name} has no argument {argument.name!r}. {suggestion(argument.name, offered)}"

@@ -14,7 +14,7 @@ def needs_preparing(plan: Plan, plugins: Plugins) -> bool:
 
 
 def writes_for(plan: Plan, plugins: Plugins) -> dict[str, list[Write]]:
-    """By pod key. Raises `PluginError`."""
+    """Returns the writes by pod key. Raises `PluginError`."""
     writes: dict[str, list[Write]] = {}
     for call, pod in _concerned(plan, plugins.prepare):
         writes.setdefault(pod.key, []).extend(call.many((Write,), pod))

@@ -20,7 +20,7 @@ class Topic(NamedTuple):
 
     key: Hashable
     description: str
-    """For messages, which any tenant that it concerns can read."""
+    """Messages use it, so any tenant that the topic concerns can read it."""
     namespace: str = ""
     node: str = ""
 
@@ -32,7 +32,7 @@ class Quarantine:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._messages: dict[tuple[str, Topic], str] = {}
-        # The plugin and the node, by (pod, 1) for an arrival and by (node, -1) for a departure.
+        # The moves that a plugin missed. The key is (pod, 1) or (node, -1).
         self._moves: dict[tuple[str, int], tuple[str, str]] = {}
 
     def __bool__(self) -> bool:
@@ -52,7 +52,7 @@ class Quarantine:
         return True
 
     def pod_moved(self, pod: Pod, node: str, sign: int, fault: PluginError | None) -> None:
-        """A missed arrival ends when the pod leaves. Nothing makes up for a missed departure."""
+        """A missed arrival is forgotten when the pod leaves. A missed departure never is."""
         if sign < 0 and (pod.key, 1) in self._moves:
             del self._moves[pod.key, 1]
             self._events.publish(RulesChanged())

@@ -85,7 +85,7 @@ class Plugins:
         """The plugins whose answers for a shape are kept from one cycle to the next."""
 
     def objection_to_placing(self, namespace: str, stateful: Collection[str]) -> str:
-        """Why a plugin that could refuse these pods is in no state to say. Scores refuse nobody."""
+        """Says why a plugin that could refuse these pods is in quarantine, if one is."""
         always = (*self.filter_static, *self.filter_additive, *self.placement_generate)
         per_pod = (*self.filter, *self.reserve, *self.prepare)
         judges = {call.plugin for call in always}
@@ -93,7 +93,7 @@ class Plugins:
         return self.quarantine.objection(judges, {namespace})
 
     def objection_to_evicting(self, victims: Sequence[Pod]) -> str:
-        """The name of a plugin that has a say in evictions and is behind on these victims."""
+        """Names a plugin that has a say in evictions, and is in quarantine for these victims."""
         namespaces = {pod.namespace for pod in victims}
         judges = [call.plugin for call in (*self.preempt, *self.victim_cost)] if victims else []
         return next((name for name in judges if self.quarantine.objection({name}, namespaces)), "")

@@ -8,6 +8,7 @@ import numpy as np
 
 from gangline.engine.decisions import Placement
 from gangline.engine.placement.evaluator import Evaluator, Fit, WhatIf
+from gangline.engine.placement.partitions import Partition
 from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.model.pods import Pod
 from gangline.plugin import Bools, Slope
@@ -125,9 +126,10 @@ class Assignment:
 
     def occupied(self, request: GroupRequest) -> list[int]:
         """The rows of the group's members, running or just placed."""
-        return request.running + [
-            row for each in request.pod_sets for row in self._rows[each.index]
-        ]
+        return request.running + [row for each in request.pod_sets for row in self.rows(each)]
+
+    def domains(self, request: GroupRequest, level: Partition) -> set[int]:
+        return set(level.ids[self.occupied(request)].tolist())
 
     def least(self, request: GroupRequest) -> int:
         """The fewest further members that could start the group."""
@@ -147,16 +149,16 @@ class Assignment:
         )
 
     def keeps_domains(self) -> bool:
-        """For plans that were begun in an earlier cycle, since when labels may have changed."""
+        """Whether each group is in one required domain. Labels can change during a search."""
         for request in self.root.walk():
             if (required := request.required) and self.placed_in(request):
-                domains = set(required.ids[self.occupied(request)].tolist())
+                domains = self.domains(request, required)
                 if len(domains) > 1 or required.count in domains:
                     return False
         return True
 
     def confined(self, request: GroupRequest, within: Bools | None) -> Bools | None:
-        """`within`, less what the group's required level rules out. None is every node."""
+        """Narrows `within` to what the group's required level allows. None is every node."""
         if (required := request.required) is None:
             return within
         if rows := self.occupied(request):
@@ -170,6 +172,6 @@ class Assignment:
         spans: dict[tuple[int, int], int] = {}
         for request in self.root.walk():
             for level, partition in enumerate(request.preferred):
-                spanned = len(set(partition.ids[self.occupied(request)].tolist()))
+                spanned = len(self.domains(request, partition))
                 spans[request.depth, level] = spans.get((request.depth, level), 0) + spanned
         return dict(sorted(spans.items()))

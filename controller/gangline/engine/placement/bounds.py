@@ -30,14 +30,18 @@ class Bounds:
 
     def __init__(self, assignment: Assignment, request: GroupRequest | None = None) -> None:
         self.assignment = assignment
-        request = request or assignment.root
+        request = self.request = request or assignment.root
         self.fits = {
             each: assignment.fit(each) for each in request.pod_sets if assignment.remaining(each)
         }
 
-    def most(self, request: GroupRequest) -> int:
+    @property
+    def occupied(self) -> list[int]:
+        return self.assignment.occupied(self.request)
+
+    def most(self) -> int:
         """The most further members that could be placed, if the group is to be started."""
-        members, _ = self.bound(request, whole(self.assignment.nodes), None)
+        members, _ = self.bound(self.request, whole(self.assignment.nodes), None)
         return int(members[0])
 
     def bound(
@@ -55,7 +59,7 @@ class Bounds:
     def _bound(
         self, request: GroupRequest, outer: Partition, within: Bools | None
     ) -> tuple[Ints, Bools]:
-        members = self.capacity(request, outer, within).members
+        members = self._capacity(request, outer, within).members
         startable = np.ones(outer.count, bool)
         if request.composite:
             groups, theirs = self.children(request, outer, within)
@@ -76,7 +80,7 @@ class Bounds:
         for (level, shape), needs in self._rivals(request).items():
             # A rack with room for 7 takes one replica of 4, whatever its neighbours have to spare.
             inner, parents = nest(outer, level or outer, self.assignment.nodes)
-            slots = _totals(inner, self.assignment.evaluator.shape_fit(shape).slots, within)
+            slots = self._shape_slots(shape, inner, within)
             each = np.searchsorted(np.cumsum(sorted(needs.values())), slots, side="right")
             together = np.bincount(parents, each, outer.count).astype(np.int64)
             groups = np.minimum(groups, alone - sum(below[child][1] for child in needs) + together)
@@ -87,7 +91,7 @@ class Bounds:
     def _rivals(
         self, request: GroupRequest
     ) -> dict[tuple[Partition | None, Shape], dict[GroupRequest, int]]:
-        """Children that need pods of one shape within a domain of one level, and how many."""
+        """The children that need pods of one shape within a domain of one level, and how many."""
         rivals: dict[tuple[Partition | None, Shape], dict[GroupRequest, int]] = {}
         for child in request.children:
             waiting: Counter[Shape] = Counter()
@@ -99,10 +103,13 @@ class Bounds:
                     rivals.setdefault((child.required, shape), {})[child] = count - optional
         return {key: needs for key, needs in rivals.items() if len(needs) > 1}
 
-    def capacity(
+    def capacity(self, partition: Partition, within: Bools | None) -> Capacity:
+        """How many members each domain could take, whatever the minimum and the inner levels."""
+        return self._capacity(self.request, partition, within)
+
+    def _capacity(
         self, request: GroupRequest, partition: Partition, within: Bools | None
     ) -> Capacity:
-        """How many members each domain could take, whatever the minimum and the inner levels."""
         pod_sets = [pod_set for pod_set in request.pod_sets if pod_set in self.fits]
         by_shape: dict[Shape, list[PodSet]] = {}
         for pod_set in pod_sets:
@@ -113,9 +120,7 @@ class Bounds:
             slots = [_totals(partition, self.fits[pod_set].slots, within) for pod_set in alike]
             shared, taken = slots[0], np.minimum(slots[0], counts[0])
             if len(alike) > 1:
-                shared = _totals(
-                    partition, self.assignment.evaluator.shape_fit(shape).slots, within
-                )
+                shared = self._shape_slots(shape, partition, within)
                 taken = np.minimum(shared, sum(map(np.minimum, slots, counts)))
             members += taken
             headroom += shared / sum(counts) / len(by_shape)
@@ -123,17 +128,20 @@ class Bounds:
             members = np.minimum(members, self._by_supply(pod_sets, partition, within))
         return Capacity(members.astype(np.int64), headroom)
 
-    def usable(self, request: GroupRequest, level: Partition, within: Bools | None) -> Ints:
-        """The capacity, less what is cut up too finely for children that each need one domain."""
-        members = self.capacity(request, level, within).members
+    def usable(self, level: Partition, within: Bools | None) -> Ints:
+        """The capacity, without the room that is too scattered for a child to use in one domain."""
+        request, members = self.request, self.capacity(level, within).members
         if request.composite and all(child.stays_within(level) for child in request.children):
             return np.minimum(members, self.children(request, level, within)[1])
         return members
 
+    def _shape_slots(self, shape: Shape, partition: Partition, within: Bools | None) -> Floats:
+        return _totals(partition, self.assignment.evaluator.shape_fit(shape).slots, within)
+
     def _by_supply(
         self, pod_sets: list[PodSet], partition: Partition, within: Bools | None
     ) -> Ints:
-        """A domain's total of anything feeds at most so many members, the most modest first."""
+        """How many members each domain's total supplies could serve, the smallest first."""
         needs: dict[Hashable, Floats] = {}
         supply: dict[Hashable, Ints] = {}
         for position, pod_set in enumerate(pod_sets):
@@ -150,18 +158,13 @@ class Bounds:
         return most
 
     def fewest_domains(
-        self,
-        request: GroupRequest,
-        level: Partition,
-        outer: Partition,
-        within: Bools | None,
-        target: Ints,
+        self, level: Partition, outer: Partition, within: Bools | None, target: Ints
     ) -> Ints:
         """Per outer domain: the fewest domains of `level` that could hold `target` more members."""
         inner, parents = nest(outer, level, self.assignment.nodes)
-        room = self.capacity(request, inner, within).members
+        room = self.capacity(inner, within).members
         occupied = np.zeros(inner.count + 1, bool)
-        occupied[inner.ids[self.assignment.occupied(request)]] = True
+        occupied[inner.ids[self.occupied]] = True
         order = np.lexsort((-room, ~occupied[:-1], parents))
         room, parents = room[order], parents[order]
         before = np.cumsum(room) - room

@@ -9,7 +9,7 @@ from gangline.engine.placement.partitions import Partition
 from gangline.engine.placement.request import GroupRequest
 from gangline.plugin import Bools, Ints, Mask
 
-# Bounds flatter some domains, so the most promising are filled for real, up to these limits.
+# Bounds overrate some domains, so the most promising are really filled, up to these limits.
 _DOMAINS_TRIED = 8
 _MOVES_TRIED = 300
 
@@ -27,8 +27,8 @@ def place_in_closest_domain(assignment: Assignment) -> bool:
 def closest_domain(
     assignment: Assignment, request: GroupRequest, required: Partition, within: Bools
 ) -> int:
-    """Of those that have nodes in `within`, which must not be empty."""
-    domains, hopes = _by_promise(Bounds(assignment, request), request, required, within)
+    """Chooses among the domains that have nodes in `within`, which must not be empty."""
+    domains, hopes = _by_promise(Bounds(assignment, request), required, within)
     counted = len(request.pod_sets) == 1 and not (request.composite or request.pod_sets[0].stateful)
     if counted or len(domains) == 1:
         return domains[0]
@@ -38,11 +38,8 @@ def closest_domain(
         if hopes[domain] <= furthest or moves > _MOVES_TRIED:
             break
         fill_partly(assignment, request, within & (required.ids == domain))
-        reached = (
-            started_children(assignment, request)
-            if request.composite
-            else assignment.placed - before
-        )
+        placed = assignment.placed - before
+        reached = started_children(assignment, request) if request.composite else placed
         if reached > furthest:
             closest, furthest = domain, reached
         moves += len(assignment.undo(mark))
@@ -53,11 +50,10 @@ def started_children(assignment: Assignment, request: GroupRequest) -> int:
     return sum(assignment.least(child) == 0 for child in request.children)
 
 
-def _by_promise(
-    bounds: Bounds, request: GroupRequest, required: Partition, within: Bools
-) -> tuple[list[int], Ints]:
+def _by_promise(bounds: Bounds, required: Partition, within: Bools) -> tuple[list[int], Ints]:
     """The best few domains, and for every domain the most members or children that could start."""
-    members, headroom = bounds.capacity(request, required, within)
+    request = bounds.request
+    members, headroom = bounds.capacity(required, within)
     hopes = bounds.children(request, required, within)[0] if request.composite else members
     # If none has any room, a domain that the pods may use is nearer than one that they may not.
     allowed = np.zeros(len(within), np.int64)

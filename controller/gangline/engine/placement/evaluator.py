@@ -3,27 +3,24 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
+from cachetools import FIFOCache
 
 from gangline.engine.events import Events, RulesChanged
-from gangline.engine.framework.calls import HookCall
+from gangline.engine.framework.calls import HookCall, add_scores
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.placement.request import PodSet
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Demand, Finding, Floats, Ints, Mask, Refusal, Slope
 from gangline.state.cluster import ClusterState
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
-
-# More than any gang has members, and small enough to add up over every node.
+# This is more than any gang has members, and small enough to add up over every node.
 MAX_SLOTS = 2**24
 _CACHED_SHAPES = 128
 # Scores that differ by less than this count as equal, and the node's name decides.
 _TIE = 1e-6
-# Being free sooner outweighs every preference.
+# A node that will be free sooner wins over every preference.
 _READY = 1e5
 _PER_HOLDER = 0.01
 
@@ -53,7 +50,7 @@ class WhatIf:
     extra: Mapping[Hashable, Ints]
     """What they leave free, by supply."""
     delayed: Mapping[Hashable, Ints] | None = None
-    """Of the free room, what is not free yet. If given, nodes that need the least of it win."""
+    """The part of the free room that is not free yet. Nodes that need the least of it win."""
     holders: Ints | int = 0
     """How many pods hold that room. Of nodes that are equally ready, those with the fewest win."""
 
@@ -62,7 +59,7 @@ class WhatIf:
 class _Static:
     fit: Fit
     scores: Floats | None = None
-    """Worked out once the shape is known to fit."""
+    """They are worked out only once the shape is known to fit."""
 
 
 class Evaluator:
@@ -71,22 +68,22 @@ class Evaluator:
         self.cluster = cluster
         self.what_if: WhatIf | None = None
         self._static_version = cluster.nodes.version
-        self._static: dict[Shape, _Static] = {}
-        self._additive: dict[Shape, tuple[int, Fit]] = {}
+        self._static: FIFOCache[Shape, _Static] = FIFOCache(_CACHED_SHAPES)
+        self._additive: FIFOCache[Shape, tuple[int, Fit]] = FIFOCache(_CACHED_SHAPES)
         events.subscribe(lambda _: self._static.clear(), RulesChanged)
 
     @contextmanager
     def under(self, what_if: WhatIf | None) -> Iterator[None]:
         before = self.what_if, self._additive
         if what_if:
-            self.what_if, self._additive = what_if, {}
+            self.what_if, self._additive = what_if, FIFOCache(_CACHED_SHAPES)
         try:
             yield
         finally:
             self.what_if, self._additive = before
 
     def allowed(self, shape: Shape) -> Bools:
-        """By the static filters alone."""
+        """The nodes that the static filters allow."""
         return self._static_for(shape).fit.open
 
     def demands(self, shape: Shape) -> list[Demand]:
@@ -105,22 +102,19 @@ class Evaluator:
     def fit(self, pod_set: PodSet, pod: Pod) -> Fit:
         if pod_set.refusal:
             return Fit(np.zeros(self.cluster.nodes.size, np.int64), [pod_set.refusal])
-        return self.pod_fit(pod, pod_set.stateful)
-
-    def pod_fit(self, pod: Pod, stateful: frozenset[str]) -> Fit:
         fit = self.shape_fit(pod.shape)
-        if not stateful:
+        if not pod_set.stateful:
             return fit
-        calls = [call for call in self.plugins.filter if call.plugin in stateful]
+        calls = [call for call in self.plugins.filter if call.plugin in pod_set.stateful]
         findings = self._ask(calls, (Mask, Demand, Refusal), pod, self.cluster)
         return _narrowed(fit, self._with_freed(findings)) if findings else fit
 
     def shape_fit(self, shape: Shape) -> Fit:
-        """By the static and additive filters alone."""
+        """The fit under the static and additive filters, without the stateful ones."""
         version, fit = self._additive.get(shape, (None, None))
         if fit is None or version != self.cluster.version:
             fit = _narrowed(self._static_for(shape).fit, self.demands(shape))
-            _remember(self._additive, shape, (self.cluster.version, fit))
+            self._additive[shape] = (self.cluster.version, fit)
         return fit
 
     def scores(self, pod_set: PodSet, pod: Pod) -> Slope:
@@ -137,7 +131,7 @@ class Evaluator:
                 first = first + call.weight * slope.first
                 step += call.weight * slope.step
         calls = [call for call in self.plugins.score if call.plugin in pod_set.stateful]
-        return Slope(self._add_scores(first, calls, pod, self.cluster), step)
+        return Slope(add_scores(first, calls, pod, self.cluster), step)
 
     def _with_freed(self, findings: list[Finding]) -> list[Finding]:
         if not (extra := self.what_if and self.what_if.extra):
@@ -163,23 +157,15 @@ class Evaluator:
                 if not (mask.allowed | ~nodes.present).all():
                     slots *= mask.allowed
                     masks.append(Mask(mask.allowed, mask.reason, settled=True))
-            static = _Static(Fit(slots, masks))
-            _remember(self._static, shape, static)
+            static = self._static[shape] = _Static(Fit(slots, masks))
         return static
 
     def _static_scores(self, shape: Shape) -> Floats:
         static, nodes = self._static_for(shape), self.cluster.nodes
         if static.scores is None:
             by_name: Floats = nodes.name_order.astype(float) * (-_TIE / max(nodes.size, 1))
-            static.scores = self._add_scores(by_name, self.plugins.score_static, shape, nodes)
+            static.scores = add_scores(by_name, self.plugins.score_static, shape, nodes)
         return static.scores
-
-    def _add_scores(self, total: Floats, calls: list[HookCall], *args: object) -> Floats:
-        for call in calls:
-            if (scores := call(*args)) is not None:
-                call.check_scores(scores, len(total))
-                total = total + call.weight * scores
-        return total
 
     def _ask(
         self, calls: list[HookCall], expected: tuple[type[Finding], ...], *args: object
@@ -212,9 +198,3 @@ def _narrowed(fit: Fit, findings: Sequence[Finding]) -> Fit:
         else:
             unsettled = finding.allowed if unsettled is None else unsettled & finding.allowed
     return Fit(np.maximum(slots, 0, out=slots), [*fit.findings, *findings], unsettled)
-
-
-def _remember(cache: dict[K, V], key: K, value: V) -> None:
-    if key not in cache and len(cache) >= _CACHED_SHAPES:
-        del cache[next(iter(cache))]
-    cache[key] = value

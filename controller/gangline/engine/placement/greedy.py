@@ -18,12 +18,12 @@ from gangline.engine.placement.partitions import Partition
 from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.plugin import Bools
 
-_DOMAINS_PER_BRANCH = 12
+_DOMAINS_PER_GROUP = 12
 _NARROW_TRIES = 4
-# RetryBudget in a tree multiply, so they also share one allowance. What is left over is searched.
+# Retries multiply in a tree, so all its groups share one allowance. The solver does the rest.
 _SPARE_TRIES = 48
 _TIGHTENING_TRIES = 100
-# Dependent members are placed one by one, on the event loop. So many of them count as one try.
+# Dependent members are placed one by one, on the event loop. This many count as one try.
 _MOVES_PER_TRY = 10
 _NO_CAP = 2**31
 
@@ -40,14 +40,14 @@ def place_greedily(assignment: Assignment, within: Bools | None = None) -> bool:
 
 
 def place_minimum(assignment: Assignment, within: Bools | None = None) -> bool:
-    """Just enough members to start the root, or all that fit if it has started."""
+    """Place just enough members to start the root, or all that fit if it has started."""
     before = assignment.placed
     _Greedy(assignment, frugal=assignment.least(assignment.root) > 0).grow(assignment.root, within)
     return assignment.placed > before
 
 
 def fill_partly(assignment: Assignment, request: GroupRequest, within: Bools | None) -> None:
-    """Place what fits, with no regard for the group's minimum. For explanations only."""
+    """Place what fits, with no regard for the group's minimum. The result is never bound."""
     _Greedy(assignment, frugal=False).fill(request, within, _NO_CAP)
 
 
@@ -89,24 +89,22 @@ class _Greedy:
     ) -> Iterator[tuple[Region, bool]]:
         """Where to try, and whether that is as narrow as the preferred levels could be."""
         cap = self._assignment.least(request) if self._frugal and not request.composite else _NO_CAP
-        # Each region is worked out after the last try was undone, so the room stays true.
+        # Each region is worked out after the last try was undone, so the bounds stay true.
         bounds = Bounds(self._assignment, request)
-        for domain in self._domains(bounds, request, within):
+        for domain in self._domains(bounds, within):
             most = min(domain.most, cap)
-            narrow = narrowest(bounds, request, request.preferred, domain.nodes, most)
+            narrow = narrowest(bounds, request.preferred, domain.nodes, most)
             for nodes in islice(narrow, _NARROW_TRIES) if request.preferred else ():
                 yield Region(nodes, most), True
                 if self._spare_tries < 0:
                     break
             yield Region(domain.nodes, most), False
 
-    def _domains(
-        self, bounds: Bounds, request: GroupRequest, within: Bools | None
-    ) -> Iterator[Region]:
-        for tried, domain in enumerate(required_domains(bounds, request, within)):
-            if tried == _DOMAINS_PER_BRANCH or (tried and self._spare_tries < 0):
-                # The tightest are the hardest to fill, and one child that fails can fail the tree.
-                yield from widest_domain(bounds, request, within) if request.depth > 1 else ()
+    def _domains(self, bounds: Bounds, within: Bools | None) -> Iterator[Region]:
+        for tried, domain in enumerate(required_domains(bounds, within)):
+            if tried == _DOMAINS_PER_GROUP or (tried and self._spare_tries < 0):
+                # Tight domains are the hardest to fill, and one failed child can fail the tree.
+                yield from widest_domain(bounds, within) if bounds.request.depth > 1 else ()
                 return
             yield domain
 
@@ -119,16 +117,16 @@ class _Greedy:
     def _tightened(
         self, request: GroupRequest, level: Partition, region: Region, best: list[Move]
     ) -> list[Move]:
-        """As many members in fewer domains, by bisecting on how many of the largest are used."""
+        """Place as many members in fewer domains, by bisecting on how many are used."""
         assignment = self._assignment
         mark = assignment.mark()
-        domains = supply(Bounds(assignment, request), request, level, region.nodes, region.most)
+        domains = supply(Bounds(assignment, request), level, region.nodes, region.most)
         low = domains.needed
         while self._tightening_tries > 0:
             high = len(set(level.ids[_rows(best)].tolist()).difference(domains.occupied))
             if low >= high:
                 break
-            # The bound is seldom far off, and the first placement often is.
+            # The lower bound is usually close and the first placement is not, so start low.
             count = min((low + high) // 2, low + 1 + low // 2)
             nodes = nodes_in(level, domains.occupied + domains.largest[:count], region.nodes)
             fits = self._try(request, Region(nodes, region.most)) >= region.most
@@ -158,9 +156,7 @@ class _Greedy:
         mark, before = assignment.mark(), assignment.placed
         best: list[Move] = []
         best_count = 0
-        orders = self._orders(
-            [each for each in request.pod_sets if assignment.remaining(each)], within
-        )
+        orders = self._orders(list(filter(assignment.remaining, request.pod_sets)), within)
         for order in orders:
             self._sweep(order, within, before + most)
             count = assignment.placed - before

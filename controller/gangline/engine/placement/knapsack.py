@@ -1,4 +1,7 @@
-"""Chooses blocks by the racks that they would need. The largest blocks may have the most racks."""
+"""Chooses the blocks in which a group spans the fewest racks.
+
+The blocks with the most room are not always the best, because that room may be in many racks.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,7 +27,7 @@ def fewest_parts(
     width = most_parts + 1
     if sum(min(len(each), width) for each in wholes) * count * width > _MAX_CELLS:
         return None
-    # The most that can be held, by the number of wholes and of parts that may be used.
+    # Each cell has the most members that so many wholes and so many parts can hold.
     start = _ladder(given, most_parts)
     held = np.tile(np.pad(start, (0, width - len(start)), mode="edge"), (count + 1, 1))
     taken = []
@@ -47,5 +50,5 @@ def fewest_parts(
 
 
 def _ladder(room: Ints, most_parts: int) -> Ints:
-    """What the largest 0, 1, 2... parts hold."""
+    """How many members the largest 0, 1, 2... parts hold."""
     return np.cumsum(np.append(0, np.sort(room)[::-1][:most_parts]))

@@ -1,6 +1,7 @@
-"""The order of a group's topology levels. Each is cut along all that come before it.
+"""Puts a group's topology levels in order. Each level's domains are split by those before it.
 
-A preferred level that comes before a required one thus limits it, so none does without need.
+A required level that followed a preferred one would be confined by it. So preferred levels go last
+wherever the group's own order allows.
 """
 
 from gangline.engine.framework.calls import HookCall
@@ -11,7 +12,7 @@ from gangline.state.nodes import NodeTable
 
 
 def own_levels(group: Group, plugins: Plugins, nodes: NodeTable) -> list[Domains]:
-    """The preferred levels that end one plugin's list go after the required ones of all."""
+    """Each plugin's trailing preferred levels go after the required levels of all plugins."""
     confining: list[Domains] = []
     preferred: list[Domains] = []
     for call in plugins.placement_generate:
@@ -23,7 +24,7 @@ def own_levels(group: Group, plugins: Plugins, nodes: NodeTable) -> list[Domains
 
 
 def nested(own: list[Domains], above: list[Domains]) -> list[Domains]:
-    """A group that repeats an ancestor's level is not held to what is preferred inside that."""
+    """If a group repeats an ancestor's level, the preferred levels inside that one are dropped."""
     if not (own and above):
         return above + own
     names = [level.name for level in above]

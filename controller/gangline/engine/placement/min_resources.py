@@ -8,9 +8,9 @@ from gangline.plugin import Bools
 
 
 def lacking_resources(assignment: Assignment) -> Waiting | None:
-    """Like the plugins that define it, this adds up what is free and promises no fit.
+    """Adds up what is free, as Volcano and the coscheduling plugin do, and promises no fit.
 
-    It applies only to what exceeds the requests of the members, whose placement is proven.
+    It checks only the resources of which the group asks for more than its members request.
     """
     membership, cluster = assignment.root.membership, assignment.evaluator.cluster
     if not membership.group.min_resources or membership.placed or membership.succeeded:

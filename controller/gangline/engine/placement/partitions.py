@@ -18,7 +18,7 @@ class Partition:
     count: int
     levels: tuple[Domains, ...] = ()
 
-    def totals(self, per_node: Ints) -> Floats:
+    def totals(self, per_node: Ints | Floats) -> Floats:
         return np.bincount(self.ids, per_node, self.count + 1)[:-1].astype(float, copy=False)
 
     @property
@@ -36,7 +36,7 @@ def whole(nodes: NodeTable) -> Partition:
 
 
 def partition_at(levels: Sequence[Domains], nodes: NodeTable) -> Partition:
-    """The domains of the last level. Two that share a name in different parents are two."""
+    """The domains of the last level. Racks of one name in two blocks are two domains."""
     return nodes.cached((partition_at, *levels), partial(_partition_at, tuple(levels), nodes))
 
 

@@ -34,7 +34,7 @@ def _interchangeable(pod_set: PodSet) -> Hashable:
 
 
 def arrange_ranks(assignment: Assignment) -> None:
-    """Let members of a group swap nodes: as freely as every filter accepts."""
+    """Let the members of a group swap nodes, as freely as the filters accept."""
     leaves = list(_leaves(assignment.root, None))
     if not leaves or _already_by_name(assignment):
         return
@@ -107,7 +107,7 @@ def _swaps(
     fixed = [(row, pod.rank) for row, pod in zip(leaf.running, leaf.membership.placed, strict=True)]
     ids = [*(level.ids for level in levels), assignment.nodes.name_order]
     swaps: dict[str, _Seat] = {}
-    # The few, such as a leader, have the least choice. The many line up around them.
+    # A rare kind of member, such as a leader, has the least choice, so it is ordered first.
     for alike in sorted(filter(None, kinds.values()), key=len):
         by_rank = sorted(alike, key=lambda seat: (seat.pod.rank, seat.pod.name))
         order = _by_place([seat.row for seat in alike], ids, fixed, by_rank[len(alike) // 2].pod)

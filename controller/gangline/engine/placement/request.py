@@ -1,4 +1,4 @@
-"""A ready group as placement sees it: a tree of groups, with classes of equal pods as leaves."""
+"""A ready group as placement sees it: a tree of groups, with pod sets as its leaves."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class GroupRequest:
     children: list["GroupRequest"] = field(default_factory=list)
     pod_sets: list[PodSet] = field(default_factory=list)
     role_minimums: list[tuple[list[PodSet], int]] = field(default_factory=list)
-    """Further needs, each among some of the pod sets."""
+    """The minimum of each role, with the pod sets that have that role."""
     running: list[int] = field(default_factory=list)
     required: Partition | None = None
     preferred: list[Partition] = field(default_factory=list)
@@ -50,7 +50,7 @@ class GroupRequest:
 
     @property
     def members(self) -> Hashable:
-        """The waiting pods by pod set. A search that was begun for others means nothing."""
+        """Identifies the waiting pods, so that a search that was begun for others is dropped."""
         return tuple(tuple([pod.uid or pod.key for pod in each.pods]) for each in self.pod_sets)
 
     def stays_within(self, level: Partition) -> bool:
@@ -81,7 +81,7 @@ def build_request(
 
 
 def _settle_conflicts(root: GroupRequest, nodes: NodeTable) -> Waiting | None:
-    """A group that has left its domain gets no more pods. The rest of its tree may go on."""
+    """A group that runs outside one required domain gets no more pods. Its siblings may go on."""
     first = ""
     for request in root.walk():
         if request.required and (conflict := _conflict(request.required, request.running, nodes)):

@@ -30,7 +30,7 @@ from gangline.engine.placement.search.problem import Problem, pose
 _SLICE = 200
 # How often a plan that the cluster overtook is searched for again, before the group backs off.
 _RETRIES = 3
-# On more usable nodes than this, the greedy choice of preferred domains stands.
+# With more usable nodes than this, the greedy choice of preferred domains is not improved.
 MAX_NODES_TO_NARROW = 256
 
 
@@ -83,19 +83,18 @@ class Placer:
 def _search(
     assignment: Assignment, search: Search | None, answer: Answer | None, budget: SearchConfig
 ) -> tuple[Verdict, Search | None]:
-    root = assignment.root
-    bounds = Bounds(assignment, root)
-    most = bounds.most(root)
+    bounds = Bounds(assignment)
+    most = bounds.most()
     if not most or not any(fit.open.any() for fit in bounds.fits.values()):
         return Verdict.IMPOSSIBLE, None
-    members = root.members
+    members = assignment.root.members
     if search and search.members != members:
         search = None
     if search and search.backtracker:
         return _backtrack(assignment, search, budget)
     if search and answer and answer.rows and confirm(assignment, answer.rows):
         if assignment.placed < most:
-            # Bounds may have come free during the search, or the budget may have cut it short.
+            # Room may have come free during the search, or the budget may have cut it short.
             place_greedily(assignment)
         return Verdict.PLACED, None
 
@@ -118,21 +117,17 @@ def _quality(assignment: Assignment) -> tuple[int, ...]:
 def _narrow_enough(assignment: Assignment) -> bool:
     """Whether it is pointless, or too costly, to search for a placement in fewer domains."""
     spread = [
-        (request, level, assignment.placed_in(request), spanned)
+        (request, level, np.array([assignment.placed_in(request)]), spanned)
         for request in assignment.root.walk()
         for level in request.preferred
-        if (spanned := len(set(level.ids[assignment.occupied(request)].tolist()))) > 1
+        if (spanned := len(assignment.domains(request, level))) > 1
     ]
     if not spread:
         return True
-    moves = assignment.undo()
-    bounds = Bounds(assignment)
-    usable = np.any([fit.slots > 0 for fit in bounds.fits.values()], axis=0)
+    moves, everywhere = assignment.undo(), whole(assignment.nodes)
+    usable = np.any([fit.slots > 0 for fit in Bounds(assignment).fits.values()], axis=0)
     enough = np.count_nonzero(usable) > MAX_NODES_TO_NARROW or all(
-        spanned
-        <= bounds.fewest_domains(request, level, whole(assignment.nodes), None, np.array([count]))[
-            0
-        ]
+        spanned <= Bounds(assignment, request).fewest_domains(level, everywhere, None, count)[0]
         for request, level, count, spanned in spread
     )
     assignment.redo(moves)
@@ -170,7 +165,7 @@ def _after_failure(
         _, again = _ask(assignment, search.members)
         if again.digest != search.digest:
             return Verdict.UNDECIDED, replace(again, retries=search.retries + 1)
-    # A veto proves nothing: the solver does not know every rule.
+    # A filter has refused the answer. Another may pass, as the solver does not know every rule.
     return _backtrack(assignment, replace(search, backtracker=exhaustive()), budget)
 
 

@@ -5,21 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from gangline.engine.placement.search.bins import Bin, Binning
+from gangline.engine.placement.search.budget import Budget
 from gangline.engine.placement.search.formulation import ROW_SCALE, Formulation
-from gangline.engine.placement.search.milp import Program, Solution, Terms, total
+from gangline.engine.placement.search.milp import total
 from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem
 from gangline.plugin import Aim, Bools, Highest, Ints, Overruns, Total
 
 # An aim that only breaks ties need not be met to the last second of running time.
 _TIE_BREAK_GAP = 0.02
+# No single aim may use up the budget of those after it.
+_NODES_PER_AIM = 1000
 
 
 def cheapest(
-    problem: EvictionProblem,
-    rows: Ints,
-    members: int,
-    to_beat: Cost | None,
-    minimise: Callable[[Program, Terms, float], Solution],
+    problem: EvictionProblem, rows: Ints, members: int, to_beat: Cost | None, budget: Budget
 ) -> Choice | None:
     """Meets the aims one after another. It gives up as soon as it cannot match `to_beat`."""
     model = _EvictionModel(problem, rows)
@@ -38,7 +37,7 @@ def cheapest(
         if not terms and values is not None:
             continue
         gap = _TIE_BREAK_GAP if isinstance(aim, Total) and aim.values.dtype.kind == "f" else 0
-        if (found := minimise(program, terms, gap).values) is None:
+        if (found := budget.minimise(program, terms, _NODES_PER_AIM, gap=gap).values) is None:
             break
         values = found
         reached = sum(values[variable] * factor for variable, factor in terms.items())
@@ -46,7 +45,7 @@ def cheapest(
         if to_beat is not None and reached < to_units(to_beat[index]) - 1e-3:
             to_beat = None
     if not problem.policy.aims:
-        values = minimise(program, {}, 0).values
+        values = budget.minimise(program, {}, _NODES_PER_AIM).values
     if values is None:
         return None
     evicted = model.evicted(values)
@@ -68,7 +67,7 @@ class _EvictionModel(Formulation):
         return evicted
 
     def objective(self, aim: Aim) -> tuple[dict[int, float], Callable[[float], float]]:
-        """Its terms, and how to express a cost in their units."""
+        """Returns the aim's terms, and a function that converts a cost to their units."""
         victims = list(self._switches)
         if isinstance(aim, Total):
             scale = (
@@ -87,7 +86,7 @@ class _EvictionModel(Formulation):
         for victim, switch in self._switches.items():
             by_value.setdefault(int(aim.values[victim]), []).append(switch)
         values = sorted(by_value)
-        # A switch per value but the lowest, each on if that value or a higher one is evicted.
+        # Each value but the lowest has a switch, which is on if that or a higher one is evicted.
         reached = [self.program.variable() for _ in values[1:]]
         for position, value in enumerate(values[1:]):
             self.program.only_if(

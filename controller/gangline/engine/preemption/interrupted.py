@@ -35,7 +35,7 @@ class InterruptedEvictions:
         self._marks_changed = True
 
     def _survivors(self) -> list[Pod]:
-        """All members are marked before the first is deleted, so a partly marked group stays."""
+        """All members are marked before the first is deleted, so a half-marked group stays."""
         cache, groups = self._cache, self._cache.groups
         marked: dict[GroupKey, list[Pod]] = {}
         for key in sorted(cache.marked):
@@ -45,14 +45,14 @@ class InterruptedEvictions:
         self._lives = {whole: life for whole, life in self._lives.items() if whole in marked}
         left: list[Pod] = []
         for whole, pods in marked.items():
-            members = self._doomed(whole, max(pod.preempted_at for pod in pods))
+            members = self._members_then(whole, max(pod.preempted_at for pod in pods))
             deleting = any(pod.terminating for pod in pods)
             if deleting or all(pod.preempted_at < math.inf for pod in members):
                 left += [pod for pod in members if pod.uid not in cache.evicting]
         return left
 
-    def _doomed(self, whole: GroupKey, begun_at: float) -> list[Pod]:
-        """Members that have started since belong to the group's next life."""
+    def _members_then(self, whole: GroupKey, begun_at: float) -> list[Pod]:
+        """The members that ran when the eviction began. Those that started later are spared."""
         groups = self._cache.groups
         bound = [pod for pod in groups.members_under(whole) if pod.node]
         life = self._lives.setdefault(whole, {pod.uid for pod in bound})

@@ -95,12 +95,12 @@ class Preemptor:
         if any(each[list(nominated)].any() for each in coming.values()):
             return True
         with assignment.without(what_if=WhatIf(coming)):
-            soon = Bounds(assignment).most(assignment.root)
-        return soon > Bounds(assignment).most(assignment.root)
+            soon = Bounds(assignment).most()
+        return soon > Bounds(assignment).most()
 
     def could_free_enough(self) -> bool:
         with self.assignment.without(what_if=WhatIf(self.freed_by(self._victims | self.leaving))):
-            return Bounds(self.assignment).most(self.assignment.root) > 0
+            return Bounds(self.assignment).most() > 0
 
     def freed_by(self, chosen: Bools) -> Freed:
         demands = self.demands.values()
@@ -127,7 +127,7 @@ class Preemptor:
         gone = self.leaving.copy()
         gone[slots] = True
         with assignment.without(what_if=WhatIf(self.freed_by(gone))):
-            if not (most := Bounds(assignment).most(assignment.root)):
+            if not (most := Bounds(assignment).most()):
                 return None
             placement, supplies = pose(assignment, None, scaled=False)
 

@@ -15,14 +15,14 @@ Cost = tuple[float, ...]
 @dataclass(slots=True)
 class EvictionProblem:
     placement: Problem
-    """As it would be with every victim gone."""
+    """The placement problem as it would be with every victim gone."""
     free: Ints
-    """Supplies by nodes, with every victim still there."""
-    # One entry per pod that could be evicted.
+    """What is free while every victim is there, with a row for each supply."""
+    # These three have an entry for each pod that could be evicted.
     victim: Ints
     row: Ints
     takes: Ints
-    """Pods by supplies."""
+    """What each pod takes of each supply."""
     victims: int
     policy: EvictionPolicy
     targets: tuple[int, ...]
@@ -38,7 +38,7 @@ class EvictionProblem:
         return tuple(cost_by(aim, evicted) for aim in self.policy.aims)
 
     def digest(self) -> bytes:
-        """Of what decides whether there is an answer. Costs decide only which."""
+        """A hash of what decides whether there is an answer. Costs only choose among answers."""
         relevant = (self.victim, self.row, self.takes, self.policy.limits)
         return hashlib.blake2b(self.placement.digest() + pickle.dumps(relevant)).digest()
 
@@ -74,12 +74,12 @@ def weights(policy: EvictionPolicy, victims: int, broken: list[Overruns]) -> Flo
     weight, scale = np.full(victims, 1e-9), 1.0
     for aim in policy.aims:
         if isinstance(aim, Total) and aim.values.any():
-            # The first counts in its smallest step, and the later ones only break its ties.
+            # The first aim counts in its smallest step, and later aims only break its ties.
             unit = aim.values[aim.values > 0].min() if scale == 1 else aim.values.max()
             weight += scale * aim.values / unit
             scale /= 1000
     for budgets in broken:
-        # Its victims share the price of breaking a budget, so breaking few is cheapest.
+        # A budget's victims share the price of breaking it, so breaking few is cheapest.
         sharers = np.bincount(budgets.budgets)[budgets.budgets]
         tight = sharers > budgets.allowed[budgets.budgets]
         weight += np.bincount(budgets.victims, 100 * tight / sharers, victims)

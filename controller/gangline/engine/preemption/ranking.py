@@ -1,4 +1,4 @@
-"""Puts victims in the order in which evicting them buys room most cheaply, at any scale."""
+"""Orders victims by what it costs to make room by evicting them. It works at any scale."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ import numpy as np
 from gangline.engine.preemption.problem import EvictionProblem
 from gangline.plugin import Bools, Floats, Ints, Overruns
 
-# Leaving out what overdraws a budget changes the order, which can then overdraw another.
+# Dropping victims that overdraw one budget changes the order, which can overdraw another.
 _BUDGET_ROUNDS = 4
 _ALREADY_CHOSEN = 1e-6
 
 
 class Ranking:
-    """For one region. `pods` are the indexes of the problem's pods on its nodes."""
+    """It ranks one region. `pods` are the indexes of the problem's pods on that region's nodes."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Ranking:
         self._turn = _turns(self.order, problem.victim[self._pods])
 
     def free_after(self, count: int) -> Ints:
-        """Supplies by the region's nodes, once the first `count` victims are gone."""
+        """What the region's nodes have free once the first `count` victims are gone."""
         free, gone = self._free.copy(), self._pods[self._turn < count]
         at = np.searchsorted(self.rows, self._problem.row[gone])
         for supply, takes in zip(free, self._problem.takes[gone].T, strict=True):
@@ -50,7 +50,7 @@ class Ranking:
         return free
 
     def slots_in(self, free: Ints, at: Ints | slice = slice(None)) -> Ints:
-        """Pod sets by nodes, given their supplies."""
+        """How many pods of each pod set fit on each node, given what is free there."""
         slots = self._slots[:, at].copy()
         for own, needs in zip(slots, self._problem.placement.need, strict=True):
             for supply, need in zip(free, needs.tolist(), strict=True):
@@ -59,13 +59,13 @@ class Ranking:
         return slots
 
     def fewest(self, members: int) -> int | None:
-        """The fewest victims that could seat so many members, or None if all will not do."""
-        if self._seated(len(self.order)) < members:
+        """The fewest victims that make room for so many members, or None if all will not do."""
+        if self._fitting(len(self.order)) < members:
             return None
-        return bisect_left(range(len(self.order)), members, key=self._seated)
+        return bisect_left(range(len(self.order)), members, key=self._fitting)
 
     def against_overshoot(self, count: int, members: int, weight: Floats) -> Floats | None:
-        """If the last victim frees more than is left to seat, weights to choose it again by.
+        """If the last victim frees more than is needed, returns new weights to rank by.
 
         A large group is cheap for each node that it frees, but only if those nodes are needed.
         """
@@ -74,27 +74,27 @@ class Ranking:
             return None
         at = np.searchsorted(self.rows, problem.row[pods])
         share = self._shares_of_shortfall(pods, at).max(axis=1)
-        seats = np.bincount(
+        members_freed = np.bincount(
             problem.victim[pods], share * self._slots.max(axis=0)[at], problem.victims
         )
-        surplus = np.maximum(seats / (members - self._seated(count - 1)), 1)
+        surplus = np.maximum(members_freed / (members - self._fitting(count - 1)), 1)
         if surplus[self.order[count - 1]] == 1:
             return None
         surplus[self.order[: count - 1]] = _ALREADY_CHOSEN
         tilted: Floats = weight * surplus
         return tilted
 
-    def _seated(self, count: int) -> int:
+    def _fitting(self, count: int) -> int:
         slots = self.slots_in(self.free_after(count)).sum(axis=1)
         return int(np.minimum(slots, self._problem.placement.counts).sum())
 
     def nodes_by_turn(self) -> Ints:
-        """The nodes with victims, those of the first victims first."""
+        """The nodes that have victims, in the order of their first victim."""
         rows = self._problem.row[self._pods[np.argsort(self._turn, kind="stable")]]
         return _first_of_each(rows)
 
     def _shares_of_shortfall(self, pods: Ints, at: Ints) -> Floats:
-        """Pods by supplies: the part that each holds of what its node lacks for all its slots."""
+        """For each pod and supply, the share that the pod takes of what its node lacks."""
         placement = self._problem.placement
         wanted = np.minimum(
             placement.need.T.astype(float) @ self._slots, placement.free[:, self.rows]
@@ -116,7 +116,7 @@ class Ranking:
         order = np.lexsort((rate, at))
         pods, at, cost = pods[order], at[order], (rate * useful)[order]
 
-        # Along each node's pods: what has been paid so far, and how many members that has placed.
+        # Going through each node's pods, add up the cost so far and the members that then fit.
         start = np.searchsorted(at, at)
         freed = _running_total(problem.takes[pods], start).T
         gained = self.slots_in(self._free[:, at] + freed, at) - self.slots_in(self._free)[:, at]
@@ -125,7 +125,7 @@ class Ranking:
         price = np.where(
             placed > 0, _running_total(cost, start) / np.maximum(placed, 1e-12), np.inf
         )
-        # A pod goes at the best price of any longer run on its node that includes it.
+        # A pod's price is the best of all the prefixes of its node's pods that include it.
         rank = np.unique(price, return_inverse=True)[1] + at * len(price)
         best = np.minimum.accumulate(rank[::-1])[::-1] - at * len(price)
         victims = problem.victim[pods[np.argsort(best, kind="stable")]]
@@ -135,7 +135,7 @@ class Ranking:
 def reprieve(
     problem: EvictionProblem, rows: list[list[int]], evicted: Ints, weight: Floats
 ) -> Bools:
-    """Spare every victim that this placement does not need gone, the dearest first."""
+    """Spare every victim that this placement does not need gone, the most costly first."""
     load = np.zeros_like(problem.free)
     for needs, taken in zip(problem.placement.need, rows, strict=True):
         load += np.outer(needs, np.bincount(np.array(taken, np.int64), minlength=load.shape[1]))

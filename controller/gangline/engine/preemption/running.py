@@ -25,11 +25,11 @@ _FIELDS = np.dtype(
         ("row", np.int64),
         ("shape", np.int64),
         ("traits", TRAIT_COLUMNS),
-        # The slot of the first pod of what is evicted with it, and of its gang.
+        # Pods that go together share a unit, and members of a gang share a gang. Both are slots.
         ("unit", np.int64),
         ("gang", np.int64),
         ("spare", np.int64),
-        # Slots depend on history, so ties are broken by this.
+        # Slots depend on history, so this hash of the pod's key breaks ties.
         ("tiebreak", np.int64),
         ("started", np.float64),
         ("ends_at", np.float64),
@@ -116,16 +116,13 @@ class RunningPods:
     def needs(self) -> dict[Hashable, Ints]:
         """What one pod of each shape holds of each supply, by the shape's id."""
         shapes = list(self._shapes)[self._shapes_asked :]
+        for name, need in self._needs.items() if shapes else ():
+            self._needs[name] = np.pad(need, (0, len(shapes)))
         for shape in shapes:
             for demand in self._evaluator.demands(shape):
-                need = self._needs.get(demand.name, np.zeros(0, np.int64))
-                if len(need) < len(self._shapes):
-                    need = self._needs[demand.name] = np.pad(
-                        need, (0, len(self._shapes) - len(need))
-                    )
-                need[self._shapes[shape]] = demand.need
-        for name, need in self._needs.items() if shapes else ():
-            self._needs[name] = np.pad(need, (0, len(self._shapes) - len(need)))
+                if demand.name not in self._needs:
+                    self._needs[demand.name] = np.zeros(len(self._shapes), np.int64)
+                self._needs[demand.name][self._shapes[shape]] = demand.need
         self._shapes_asked = len(self._shapes)
         return self._needs
 
@@ -139,7 +136,7 @@ class RunningPods:
         return freed
 
     def freed_by_plugins(self, chosen: Bools, demands: Iterable[Demand]) -> Freed:
-        """As `freed`, for the supplies of stateful plugins. The pods must be on their nodes."""
+        """As `freed_by`, for stateful plugins' supplies. The pods must be on their nodes."""
         freed: Freed = {}
         for demand in demands:
             if demand.held_by and demand.name not in freed:
@@ -182,7 +179,7 @@ class RunningPods:
         priority = cache.priorities.effective(root, live or bound).as_victim
         wholes = {key: groups.evicted_with(key) for key in leaves}
         units: dict[GroupKey, int] = {}
-        # What goes whole cannot go while it is being bound, or if part of it must stay.
+        # A group that goes whole cannot go while it is being bound, or if one member must stay.
         pinned = {
             wholes[key]
             for key, pods in leaves.items()
@@ -205,13 +202,7 @@ class RunningPods:
                     self._write(pod, priority, unit, available, gang, spare)
 
     def _write(
-        self,
-        pod: Pod,
-        priority: int,
-        unit: int,
-        available: bool,
-        gang: int = -1,
-        spare: int = 0,
+        self, pod: Pod, priority: int, unit: int, available: bool, gang: int = -1, spare: int = 0
     ) -> None:
         slot = self._slot(pod)
         leaves_at = (

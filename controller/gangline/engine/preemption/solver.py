@@ -1,6 +1,5 @@
 """Solves an eviction problem under a budget: a ranking first, then exactly where that is cheap."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -9,8 +8,8 @@ import numpy as np
 
 from gangline.config import SearchConfig
 from gangline.engine.decisions import Answer
-from gangline.engine.placement.search.milp import Program, Solution, Terms
-from gangline.engine.placement.search.solver import START_COST, solve
+from gangline.engine.placement.search.budget import START_COST, Budget
+from gangline.engine.placement.search.solver import solve
 from gangline.engine.preemption.exact import cheapest
 from gangline.engine.preemption.problem import (
     Choice,
@@ -28,12 +27,10 @@ _BEST_REGIONS = 4
 _NEIGHBOURHOOD = 16
 _CEILINGS = 8
 _OVERSHOOT_ROUNDS = 4
-# No single aim may use up the budget of those after it.
-_NODES_PER_AIM = 1000
 
 
 def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
-    solver = _Solver(problem, budget)
+    solver = _Solver(problem, Budget(budget))
     for members in problem.targets:
         if choice := solver.run(members):
             return Answer(choice.rows, evicted=choice.evicted)
@@ -41,11 +38,9 @@ def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
 
 
 class _Solver:
-    def __init__(self, problem: EvictionProblem, budget: SearchConfig) -> None:
+    def __init__(self, problem: EvictionProblem, budget: Budget) -> None:
         self._problem = problem
         self._budget = budget
-        self._nodes_left = budget.solver_nodes
-        self._deadline = time.monotonic() + budget.timeout_seconds
         placement = problem.placement
         usable = placement.slots.sum(axis=0) > 0
         self._regions = [rows[usable[rows]] for rows, _ in placement.regions]
@@ -66,7 +61,7 @@ class _Solver:
         for rows in self._regions if small else [_neighbourhood(*each) for each in found]:
             if 0 < len(rows) <= EXACT_NODES and not (best and not best.evicted.any()):
                 choice = cheapest(
-                    self._problem, rows, members, best.cost if best else None, self._minimise
+                    self._problem, rows, members, best.cost if best else None, self._budget
                 )
                 if choice and (
                     choice := self._trimmed(choice.rows, np.flatnonzero(choice.evicted), weight)
@@ -75,7 +70,7 @@ class _Solver:
         return best
 
     def _relaxations(self) -> Iterator[tuple[Bools, list[Overruns], Floats]]:
-        """Sets of victims and of budgets to keep, from those that meet the most important aims."""
+        """Yields the victims to allow and the budgets to keep, the best by the aims first."""
         problem, policy = self._problem, self._problem.policy
         options: list[list[Bools | tuple[Overruns, bool]]] = []
         for aim in policy.aims:
@@ -101,7 +96,7 @@ class _Solver:
     ) -> list[tuple[Choice, Ranking]]:
         problem, hopeful = self._problem, []
         for rows, pods in zip(self._regions, self._pods, strict=False):
-            if self._spent:
+            if not self._budget.has_left():
                 break
             tries = self._rankings(rows, pods[allowed[problem.victim[pods]]], members, kept, weight)
             if cheapest_try := min(tries, key=lambda each: each[0], default=None):
@@ -117,7 +112,7 @@ class _Solver:
     def _rankings(
         self, rows: Ints, pods: Ints, members: int, kept: list[Overruns], weight: Floats
     ) -> Iterator[tuple[float, int, Ranking]]:
-        """Each with the weight and the number of the victims that it takes."""
+        """Yields rankings, each with the weight and the number of the victims that it takes."""
         tilted: Floats | None = weight
         for _ in range(_OVERSHOOT_ROUNDS):
             if tilted is None:
@@ -131,10 +126,11 @@ class _Solver:
     def _grow(self, ranking: Ranking, count: int, members: int, weight: Floats) -> Choice | None:
         """Evict further down the ranking until the members really fit."""
         placement, step = self._problem.placement, max(1, count // 16)
+        budget = self._budget
         preference = np.zeros(placement.slots.shape[1])
         in_turn = ranking.nodes_by_turn()
         preference[in_turn] = -np.arange(1, len(in_turn) + 1)
-        while not self._spent:
+        while budget.has_left():
             free, slots = placement.free.copy(), np.zeros_like(placement.slots)
             free[:, ranking.rows] = np.maximum(ranking.free_after(count), 0)
             slots[:, ranking.rows] = ranking.slots_in(free[:, ranking.rows])
@@ -142,8 +138,8 @@ class _Solver:
             trial = replace(
                 placement, free=free, slots=slots, regions=regions, preference=preference
             )
-            self._nodes_left -= START_COST
-            if rows := solve(replace(trial, just=members), self._budget, self._deadline).rows:
+            budget.nodes -= START_COST
+            if rows := solve(replace(trial, just=members), budget.config, budget.deadline).rows:
                 return self._trimmed(rows, ranking.order[:count], weight)
             if count >= len(ranking.order):
                 break
@@ -156,16 +152,6 @@ class _Solver:
         if problem.policy.limits and overdrawn(problem.policy.limits, needed).any():
             return None
         return Choice(needed, rows, problem.cost(needed))
-
-    def _minimise(self, program: Program, aim: Terms, gap: float) -> Solution:
-        nodes, seconds = min(self._nodes_left, _NODES_PER_AIM), self._deadline - time.monotonic()
-        result = program.minimise(aim, nodes, seconds, gap)
-        self._nodes_left -= result.nodes + START_COST
-        return result
-
-    @property
-    def _spent(self) -> bool:
-        return self._nodes_left <= 0 or time.monotonic() > self._deadline
 
 
 def _neighbourhood(choice: Choice, ranking: Ranking) -> Ints:

@@ -19,7 +19,7 @@ class VictimTable:
         self.slots: Ints = slots[np.argsort(running.table["tiebreak"][slots], kind="stable")]
         pods = running.table[self.slots]
         _, first, inverse = np.unique(pods["unit"], return_index=True, return_inverse=True)
-        # Numbered by their first pod, so that the numbers do not depend on history.
+        # Victims are numbered by their first pod, so that the numbers do not depend on history.
         self.victim_of: Ints = np.argsort(np.argsort(first))[inverse]
         self._by_slot = np.full(len(running.pods) + 1, -1)
         self._by_slot[self.slots] = self.victim_of

@@ -47,7 +47,7 @@ class Holder:
 class Obstacles:
     shapes: list[ShapeReport] = field(default_factory=list)
     holders: list[Holder] = field(default_factory=list)
-    """The largest first."""
+    """The largest come first."""
     preemption: str = ""
     usable: list[Node] = field(default_factory=list)
     """The nodes that only their load keeps the group from."""
@@ -109,7 +109,7 @@ def _if_empty(assignment: Assignment, pod_set: PodSet) -> Bools:
 
 
 def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Counter[str]:
-    """By resource: how many more of the pods would fit but for what other pods have of it."""
+    """For each resource, how many more of the pods would fit if other pods had none of it."""
     cluster, requests = assignment.evaluator.cluster, pod_set.shape.requests
     if_empty = np.min([cluster.nodes.allocatable(name) // need for name, need in requests], axis=0)
     wanted = np.minimum(if_empty, len(pod_set.pods)) * allowed

@@ -62,7 +62,7 @@ def report(
     for key, _ in groups.tree(root):
         if key.lone or not (group := groups.get(key)) or not (shown := _shown_on(group, cache)):
             continue
-        membership = Membership(group) if cyclic else membership_of(group, groups, cache.cluster)
+        membership = Membership(group) if cyclic else membership_of(group, cache.cluster)
         if found := _group_report(membership, shown, waiting):
             degraded = degraded_condition(recovery, shown.made_for or shown.key)
             if degraded is None and shown.status.condition(DEGRADED):
@@ -82,7 +82,7 @@ def _is_ours(
         return False
     if root.mirror:
         return cache.serves(root.scheduler) and not root.over
-    # With no pods, nothing says whose it is. Volcano's operators wait for a status to create any.
+    # No pod says whose group it is, and Volcano's operators create none until it has a status.
     adopted = root.kind.group in adopted_api_groups
     return (root.kind.group == POD_GROUP.group and not root.made_for) or adopted
 
@@ -105,7 +105,7 @@ def _held(cache: Cache, root: GroupKey) -> Held | None:
 
 
 def _pod_condition(waiting: Waiting) -> Condition:
-    # Node autoscalers add nodes for `Unschedulable`, which also ends a search that ran too long.
+    # Node autoscalers add nodes for `Unschedulable`, which also helps a search that gave up.
     short_of_room = waiting.reason in (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED)
     reason = Reason.UNSCHEDULABLE if short_of_room else waiting.reason
     return Condition(POD_SCHEDULED, "False", reason.value, message_for(waiting))

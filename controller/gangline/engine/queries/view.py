@@ -99,7 +99,7 @@ class SchedulerView:
         """How many pods the tree needs to start. None if it is missing or is no tree."""
         if (group := self.groups.get(root)) is None or self.groups.lineage(root).problem:
             return None
-        return membership_of(group, self._cache.groups, self._cache.cluster).fewest
+        return membership_of(group, self._cache.cluster).fewest
 
     def below_minimum(self) -> Iterator[Pod]:
         """The members of the gangs that hold nodes and run below their minimum."""

@@ -24,7 +24,7 @@ class HalfStart(NamedTuple):
 
 @dataclass(slots=True)
 class _Loss:
-    """An attempt that we saw lack members, which can vanish without a trace."""
+    """We saw this attempt lose members. It is kept here, because deleted pods leave no trace."""
 
     attempt: Attempt
     deadline: float
@@ -42,9 +42,10 @@ class _Record:
 
 
 class Evidence:
-    """A witness is a pod of an attempt that still waits, or was lost.
+    """A witness is a pod of an attempt that still waits, or that was lost.
 
-    It is excused once the attempt has done without it, so that a later shrinking proves nothing.
+    It is excused once the attempt has completed without it. Otherwise a gang that shrinks later
+    would look half-started.
     """
 
     def __init__(self, cache: Cache, patience: float) -> None:
@@ -52,7 +53,7 @@ class Evidence:
         self._patience = patience
         self._losses: dict[str, _Loss] = {}
         self._excused: dict[tuple[str, str], set[str]] = {}
-        """By a pod's key and uid, the ids of attempts."""
+        """For each pod's key and uid, the ids of the attempts that completed without it."""
 
     def __bool__(self) -> bool:
         return bool(self._losses or self._excused)
@@ -73,7 +74,7 @@ class Evidence:
         self, root: Group, members: Sequence[Pod], parts: Sequence[Part], now: float
     ) -> list[HalfStart]:
         assumed = self._cache.assumed
-        # Until the watch shows our binds, the pods do not tell of their attempt.
+        # The attempt's annotation is on the pods only once the watch has shown our binds.
         lagging = any(pod.key in assumed for pod in members)
         waiting = [pod for pod in members if pod.unbound and pod.key not in assumed]
         losses, excused = self._losses, self._excused
@@ -121,7 +122,7 @@ class Evidence:
     def _records(
         self, root: Group, members: Sequence[Pod], losses: dict[str, _Loss]
     ) -> dict[str, _Record]:
-        """By attempt id. Those made for an earlier group of the same name are none of ours."""
+        """Sorts the members by attempt, without those of an earlier group of the same name."""
         found = {id_: _Record(x.attempt, set(x.attempt.peers)) for id_, x in losses.items()}
         for pod in members:
             if (attempt := pod.attempt) and attempt.group_uid == root.uid:

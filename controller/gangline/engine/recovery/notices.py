@@ -31,7 +31,7 @@ def degraded_condition(gang: GangRecovery | None, key: GroupKey) -> Condition | 
 
 
 def warnings(gang: GangRecovery | None, group: Group) -> Iterator[tuple[str, str]]:
-    """The reasons and messages of Events. Most dialects have no place for a condition."""
+    """Yields reasons and messages for Events, as most dialects have no place for a condition."""
     if problem := _annotation_problem(group):
         yield "InvalidAnnotation", f"annotation {RELEASE_AFTER} is ignored: {problem}"
     if condition := degraded_condition(gang, group.key):

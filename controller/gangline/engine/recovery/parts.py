@@ -13,11 +13,11 @@ from gangline.state.groups import MAX_DEPTH
 
 @dataclass(slots=True)
 class Part:
-    """A whole tree, or a child of one that has its minimum without that child."""
+    """A tree below its minimum, or such a child of a tree that has its minimum without it."""
 
     group: Group
     minimums: dict[GroupKey, int]
-    """Of the group and all below it."""
+    """The minimum of the group and of each group below it."""
     members: dict[str, Pod]
     fewest: int
     """The fewest pods with which it could start."""
@@ -26,7 +26,7 @@ class Part:
         return [pod for pod in pods if pod.key in self.members]
 
     def worth(self, groups_of_pods: Iterable[GroupKey]) -> int:
-        """How many of some pods help it to start. One group's extras are no use to another."""
+        """Counts the pods that help it to start. One group's extra pods are no use to another."""
         return sum(min(count, self.minimums[key]) for key, count in Counter(groups_of_pods).items())
 
 
@@ -36,7 +36,7 @@ def short_parts(root: Group, cache: Cache) -> list[Part]:
         return []
     if any(depth > MAX_DEPTH for _, depth in groups.tree(root.key)):
         return []
-    membership = membership_of(root, groups, cache.cluster)
+    membership = membership_of(root, cache.cluster)
     for each in membership.walk():
         each.placed = [pod for pod in each.placed if not is_stranded(pod, cache)]
     return [_part(each, cache) for each in _short(membership)]

@@ -32,7 +32,7 @@ def begun(root: Group, members: Sequence[Pod], parts: Sequence[Part]) -> Release
 def upcoming(
     root: Group, parts: Sequence[Part], half_starts: Sequence[HalfStart], short_since: float
 ) -> list[tuple[float, Release]]:
-    """Each with the time from which it is allowed, earliest first."""
+    """The possible releases, each with the time from which it is allowed, earliest first."""
     found = [
         (each.deadline, Release(root, HALF_STARTED, each.pods, list(each.part.members.values())))
         for each in half_starts
@@ -45,7 +45,7 @@ def upcoming(
 
 
 def _still_to_mark(part: Part, whole: bool) -> Iterator[Pod]:
-    """A marked pod can linger for long, and must not take a later attempt's pods with it."""
+    """The rest of a release. It leaves out later attempts, since a marked pod can linger."""
     attempts, before = set(), -math.inf
     for pod in part.members.values():
         if pod.released and pod.released.reason == HALF_STARTED and pod.attempt:

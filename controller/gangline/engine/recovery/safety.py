@@ -14,7 +14,7 @@ _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 def loss_from_deleting(pods: Sequence[Pod], groups: GroupIndex) -> str:
     """What would be lost, or the empty string if controllers would simply make the pods again."""
     deleted: Counter[GroupKey] = Counter()
-    # In a fixed order, so that the message does not change with every write to a pod.
+    # The order is fixed, so that the message does not change with every write to a pod.
     for pod in sorted(pods, key=lambda each: each.key):
         if pod.owner is None or pod.part_of_node:
             return f"pod {pod.name} has no controller to recreate it"

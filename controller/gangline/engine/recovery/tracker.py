@@ -18,11 +18,11 @@ from gangline.model.pods import Pod
 
 _RETRY_SECONDS = 1.0
 _MAX_RETRY_SECONDS = 8.0
-# What stands in a release's way can lie outside the tree, in a Job.
+# The obstacle to a release can be in a Job, whose changes do not lead to a review.
 _OBSTACLE_RECHECK_SECONDS = 30
 _FIRST_BACKOFF_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 300
-# A gang can be bound in full and then be rejected again, so its record is not wiped at once.
+# A gang can be bound in full and be rejected again, so its backoff is remembered this long.
 _PROBATION_SECONDS = 900
 
 
@@ -106,7 +106,7 @@ class Recovery:
             gang.evidence.saw_loss(attempt, lost, now)
 
     def review(self, root: GroupKey, now: float) -> None:
-        """After a change to the tree, while none of its binds is under way."""
+        """Call this after a change to the tree, while none of its binds is under way."""
         groups = self._cache.groups
         self._took_over_at = min(self._took_over_at, now)
         self._review_at.pop(root, None)
@@ -124,7 +124,7 @@ class Recovery:
         self._choose_release(gang, group, members, now)
         if now > gang.backoff_until + _PROBATION_SECONDS and not gang.parts:
             gang.backoff = 0
-        # With a deadline its precedence ends, whether or not it is released.
+        # A half-started gang stops being urgent at its deadline, even if it is not released.
         times = [gang.due, *(each.deadline for each in gang.half_starts if each.deadline > now)]
         times += [now + _OBSTACLE_RECHECK_SECONDS] if gang.obstacle else []
         if min(times) < math.inf and not gang.releasing:
@@ -150,7 +150,7 @@ class Recovery:
         return None
 
     def released(self, release: Release, deleted: int, now: float) -> None:
-        """Whatever is left of it is tried again."""
+        """A release has been carried out. Any pods that it left are tried again."""
         gang = self.gangs.get(release.group.key)
         if gang is None or gang.uid != release.group.uid:
             return
@@ -177,7 +177,7 @@ class Recovery:
         shown = self._cache.groups.get(root.mirror) if root.mirror else root
         if shown is None or now > self._took_over_at:
             return min(gang.short_since, now)
-        # A predecessor's condition can be out of date, and pods bound since then show that it is.
+        # A predecessor's condition may be stale. A gang that was bound later was whole until then.
         starts = [pod.attempt.started for pod in members if pod.attempt and pod.live]
         return min(gang.short_since, now, max([shown.degraded_since, *starts]))
 
@@ -192,7 +192,7 @@ class Recovery:
             if obstacle := self._obstacle_to(release):
                 gang.obstacle = gang.obstacle or obstacle
                 continue
-            # With no pods, the watch has yet to show their binds.
+            # A release has no pods until the watch has shown their binds.
             earliest = gang.retry_at if release.pods else now + _RETRY_SECONDS
             gang.release, gang.due, gang.obstacle = release, max(due, earliest), ""
             return
@@ -200,7 +200,7 @@ class Recovery:
     def _obstacle_to(self, release: Release) -> str:
         if not all(map(self._cache.owns, release.pods)):
             return "some of them are another scheduler's"
-        # Once all are marked, the deletions may have begun, and have used up a Job's budget.
+        # Once all pods are marked, our own deletions may be what has used up the Job's budget.
         if self._config.release_even_if_work_is_lost or all(pod.released for pod in release.pods):
             return ""
         return loss_from_deleting(release.pods, self._cache.groups)

@@ -32,7 +32,7 @@ def queued_group_for(key: GroupKey, cache: Cache, plugins: Plugins) -> QueuedGro
     group = groups.get(key)
     broken = False
     if group and len(waiting) < len(members) and not lineage.problem:
-        broken = not membership_of(group, groups, cache.cluster).started
+        broken = not membership_of(group, cache.cluster).started
     priority = cache.priorities.effective(key, members)
     queued = Queued(
         group or Group(key=key, kind=POD_GROUP, uid="", created=math.inf),

@@ -14,7 +14,7 @@ from gangline.engine.placement.evaluator import MAX_SLOTS, Evaluator
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Ints
 
-# Each takes an array. Leaving the rest out only makes a count too high, which is safe.
+# Each supply costs an array. Ignoring further ones only makes a count too high, which is safe.
 _MAX_SUPPLIES = 32
 # How many pairs of shape and node are worked out at once.
 _CELLS = 2**18
@@ -26,7 +26,7 @@ class _Table(NamedTuple):
     """The shapes' rules as arrays. Apart from `masks`, they have an entry for each shape."""
 
     masks: Bools
-    """By node, and by the id of a distinct static mask."""
+    """It has a row for each node, and a column for each distinct static mask."""
     mask_ids: Ints
     needs: dict[Hashable, Ints]
 

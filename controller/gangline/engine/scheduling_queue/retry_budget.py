@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T", bound=Hashable)
 
 _SHARE_OF_TIME = 0.08
-# So much unused time is saved up, which lets a short queue retry whenever it likes.
+# Up to this much unused time is saved, so that a few groups can retry whenever they like.
 _SAVED_SECONDS = 3.0
 _SMOOTHING = 0.05
 
@@ -25,7 +25,7 @@ class RetryBudget(Generic[T]):
         self._paid_until = -math.inf
 
     def note_cost(self, seconds: float) -> None:
-        """Of a cycle that placed nothing."""
+        """A cycle that placed nothing has taken this long."""
         self._cost += _SMOOTHING * (seconds - self._cost)
 
     def admit(self, member: T, now: float, *, sweep: bool) -> bool:

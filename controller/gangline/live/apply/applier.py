@@ -43,11 +43,11 @@ class Applier:
 
     @property
     def saturated(self) -> bool:
-        """Plans made now would only grow stale in the queue."""
+        """Whether so many binds wait that new plans would only grow stale behind them."""
         return self._binds.unsent >= 2 * self._concurrency or self._writers >= self._concurrency
 
     async def wait_for_capacity(self, seconds: float) -> None:
-        # Cycles that run one after another find the processor's caches warm.
+        # It waits until few binds are left, because cycles run faster in a batch.
         busy_preparing = self._writers >= self._concurrency
         await (self._context.changed if busy_preparing else self._binds.running_low).wait(seconds)
 

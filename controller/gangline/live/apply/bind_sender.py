@@ -37,7 +37,7 @@ class Progress:
     bound: set[str] = field(default_factory=set)
     lost: int = 0
     failure: str = ""
-    queued: bool = False
+    pending: bool = False
 
     @property
     def hopeless(self) -> bool:
@@ -46,10 +46,10 @@ class Progress:
 
     @property
     def over(self) -> bool:
-        return not self.queued and self.sent == len(self.bound) + self.lost
+        return not self.pending and self.sent == len(self.bound) + self.lost
 
     def annotation(self) -> str:
-        """For the next pod."""
+        """The attempt's annotation for the next pod that is sent."""
         ring = self.plan.placements
         steps = range(1, min(_PEERS + 1, len(ring)))
         peers = tuple([ring[(self.sent + step) % len(ring)].pod.uid for step in steps])
@@ -67,7 +67,7 @@ class BindSender:
         """`ended` is called once no bind of an attempt can land any more."""
         self.unsent = 0
         self.closed = False
-        """Once it is, attempts that have sent nothing are given up."""
+        """Once this is set, attempts that have sent nothing are given up."""
         self.running_low = Notifier()
         self._scheduler = scheduler
         self._context = context
@@ -79,7 +79,7 @@ class BindSender:
         self._senders = 0
 
     def add(self, progress: Progress) -> None:
-        progress.queued = True
+        progress.pending = True
         self._waiting.append(progress)
         self.unsent += len(progress.plan.placements)
         for _ in range(min(len(progress.plan.placements), self._concurrency - self._senders)):
@@ -97,7 +97,7 @@ class BindSender:
                 )
                 error = await self._binder.send(bind)
             if error:
-                # It may take long, and needs no slot while it waits.
+                # Recovery can take long, so it gets its own task and holds no slot meanwhile.
                 self._tasks.start_soon(self._recover, progress, bind, span, error)
             else:
                 self._note(progress, bind, span, "")
@@ -133,7 +133,7 @@ class BindSender:
 
     def _take(self, progress: Progress, count: int) -> None:
         if progress.sent + count == len(progress.plan.placements):
-            self._waiting.popleft().queued = False
+            self._waiting.popleft().pending = False
         self.unsent -= count
         if self.unsent <= self._concurrency:
             self.running_low.notify()

@@ -52,7 +52,7 @@ class Binder:
         self._slots = slots
 
     async def send(self, bind: Bind) -> KubeError | None:
-        """One try. The caller holds a slot."""
+        """Tries the bind once. The caller holds a slot."""
         path = POD.path(bind.pod.namespace, bind.pod.name, "binding")
         try:
             await self._client.request("POST", path, bind.body())
@@ -63,7 +63,7 @@ class Binder:
         return None
 
     async def recover(self, bind: Bind, error: KubeError) -> str:
-        """After a failed try. Returns why the pod is not bound to its node, or "" if it is."""
+        """Follows up a failed try. Returns why the pod is not on its node, or "" if it is."""
         backoff, tries = Backoff(0.05, 2), 1
         while True:
             if is_final(error) and not bind.in_doubt:
@@ -112,7 +112,7 @@ class Binder:
 
     async def _fence(self, bind: Bind, error: KubeError) -> None:
         """Change the pod's version, so that no bind that is still on its way can land."""
-        # A repair keeps the attempt's id, and a write that changes nothing keeps the version.
+        # The message names the version, because a write that changes nothing fences nothing.
         message = f"attempt {bind.attempt_id} could not bind version {bind.pod.version}: {error}"
         condition = Condition(POD_SCHEDULED, "False", Reason.ERROR.value, message)
         await self._client.request(

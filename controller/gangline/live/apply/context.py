@@ -1,4 +1,4 @@
-"""Where the writers send their requests, and tell what happened."""
+"""What the parts of the applier share: where requests go, and where results are told."""
 
 from dataclasses import dataclass
 

@@ -42,7 +42,7 @@ class Evictor:
         if plan and not self._failure:
             self._failure = self._scheduler.recheck(plan, self._eviction.absent)
         if self._failure:
-            # A group that is marked throughout would be taken for an interrupted eviction.
+            # The marks must go, or a successor would finish this as an interrupted eviction.
             await self._writes.for_each(self._marked if plan else [], self._unmark)
         else:
             await self._writes.for_each(list(self.spared.values()), self._delete)
@@ -108,5 +108,5 @@ class Evictor:
 
 
 def _bare(error: KubeError) -> str:
-    """Without the server's words, which name the victim."""
+    """Leaves out the server's message, which could name another tenant's pod."""
     return f"{error.status} {error.reason}" if isinstance(error, ApiError) else "no answer"

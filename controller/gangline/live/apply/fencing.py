@@ -23,7 +23,7 @@ _log = get_logger(__name__)
 
 
 async def fence(view: SchedulerView, writes: PodWrites, identity: str, changed: Notifier) -> None:
-    """Returns once the watch has shown, for every pod at risk, our write or what beat it."""
+    """Returns once the watch shows, for each pod at risk, our write or an earlier request."""
     releasable = {pod.key for pod in view.below_minimum() if pod.node and view.owns(pod)}
 
     def at_risk(pod: Pod) -> bool:

@@ -57,7 +57,7 @@ class PodWrites:
             return None
 
     async def try_bind(self, pod: Pod, node: str) -> None:
-        """A dry run."""
+        """Sends the bind as a dry run."""
         body = Bind(pod, node, "", "{}").body()
         del body["metadata"]["resourceVersion"]
         path = POD.path(pod.namespace, pod.name, "binding")

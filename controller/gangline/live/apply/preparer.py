@@ -75,7 +75,7 @@ class Preparation:
             async with self._slots:
                 if self._failure:
                     return
-                # Noted first, because a write whose reply is lost may have landed.
+                # It is noted first, because a write whose reply is lost may have landed.
                 made.append(write)
                 try:
                     reply = await request.send(self._client)

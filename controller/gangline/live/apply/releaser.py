@@ -51,7 +51,7 @@ class Releaser:
         return self._failure
 
     async def _verify_group(self) -> None:
-        """Scheduling goes on while the watch of a dialect is broken, so it may be far behind."""
+        """Scheduling goes on while a dialect's watch is broken, so our copy may be stale."""
         group = self._release.group
         # A list is as consistent as a get, and needs no further permission.
         params = {"fieldSelector": f"metadata.name={group.key.name.partition('/')[0]}"}
@@ -95,7 +95,7 @@ class Releaser:
             self._marked += [marked] if marked and marked.live else []
 
     async def _with_mark(self, pod: Pod) -> Pod | None:
-        """A mark is as good as a deletion, so it too names the version, and can be fenced off."""
+        """A mark leads to a deletion, so it names the version and a successor can fence it off."""
         if pod.released or not pod.live:
             return pod
         patch = disruption_patch(pod, self._message, time.time(), self._release.reason)

@@ -1,4 +1,4 @@
-"""Runs the engine's slow questions in threads, which the namespaces share."""
+"""Runs the engine's searches in threads, which the namespaces share."""
 
 import asyncio
 from weakref import WeakValueDictionary
@@ -23,16 +23,16 @@ class Solvers:
         self._changed = changed
         self._tracer = tracer
         self._threads = anyio.CapacityLimiter(_THREADS)
-        # A namespace lines up for no more threads than there are, so others are next in turn.
+        # A namespace may wait for only as many threads as there are, so it cannot crowd others out.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def solve(self, decision: Decision, question: SolveRequest) -> None:
+    async def solve(self, decision: Decision, request: SolveRequest) -> None:
         turn = self._turns.setdefault(decision.key.namespace, asyncio.Semaphore(_THREADS))
         with self._tracer.span("solve", parent=decision.trace):
             try:
                 async with turn:
                     answer = await anyio.to_thread.run_sync(
-                        question.solve, limiter=self._threads, abandon_on_cancel=True
+                        request.solve, limiter=self._threads, abandon_on_cancel=True
                     )
             except Exception as error:
                 _log.exception("A search failed", group=str(decision.key), error=repr(error))

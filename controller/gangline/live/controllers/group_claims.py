@@ -48,7 +48,7 @@ class GroupClaims:
                 made.append(MadeClaim(entry.name, entry.claim))
                 continue
             self._lacking.setdefault(key, set()).update((claim, template))
-            # A namesake's claim must be collected first.
+            # An earlier group of this name may have left a claim, which must be collected first.
             if template in self._templates and claim not in self._owners:
                 body = claim_for(group, entry, self._templates[template])
                 yield Request("POST", RESOURCE_CLAIM.path(key.namespace), body)

@@ -24,13 +24,13 @@ def requests_for(
     if group.mirror:
         yield from _keep_mirror(group, view, workloads)
     elif group.made_for:
-        # With no source it is the garbage collector's, or its Job has just not been seen yet.
+        # If its Job is unknown, the Job is gone or not seen yet, and the mirror is left alone.
         source = view.groups.get(group.made_for)
         outdated = source and source.mirror != group.key and view.serves(source.scheduler)
         if outdated and not group.deleting:
             yield from _delete(group)
     elif group.kind == POD_GROUP:
-        # Each names the group's version, so they go one at a time.
+        # Both patches name the group's version, so only one is sent at a time.
         yield from list(_fill_in(group, workloads)) or _protect(group, view)
 
 
@@ -39,7 +39,7 @@ def _keep_mirror(
 ) -> Iterator[Request]:
     assert group.mirror
     namespace, name = group.key.namespace, group.mirror.name
-    # Where the cluster may make the group itself, only a pod that names none shows that it did not.
+    # The cluster may make a native group for the Job. A pod that names none shows it did not.
     native = NATIVE in view.known_resources or NATIVE_WORKLOAD in view.known_resources
     undecided = native and not view.groups.members(group.key)
     mirror = view.groups.get(group.mirror)
@@ -81,7 +81,7 @@ def _fill_in(group: Group, workloads: Mapping[str, Any]) -> Iterator[Request]:
 
 
 def _protect(group: Group, view: SchedulerView) -> Iterator[Request]:
-    """Only pods on nodes keep a deleted group. Waiting ones may be meant for its successor."""
+    """Only pods on nodes keep a deleted group. Waiting pods may be meant for its successor."""
     others = [each for each in group.finalizers if each != FINALIZER]
     members = view.groups.members(group.key)
     if FINALIZER not in group.finalizers:

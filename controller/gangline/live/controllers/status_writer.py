@@ -121,7 +121,7 @@ class StatusWriter(WriteLoop[GroupKey]):
                 self._tell_job(pod, condition)
 
     def _tell_job(self, pod: Pod, condition: Condition) -> None:
-        """Once for all its pods, since the Job is what its owner looks at."""
+        """Gives the Job one Event for all its pods, since its owner looks there."""
         if pod.owner and pod.owner.kind == JOB.name:
             key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
             job = self._view.groups.get(key)

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from gangline.engine.decisions import Reason
 from gangline.engine.scheduler import Scheduler
 
-# For a group that is due for a cycle, is in a search, or is being bound.
+# This is the reason of a group that is due for a cycle, is in a search, or is being bound.
 _UNDECIDED = "Undecided"
 
 

@@ -1,4 +1,4 @@
-"""Checks before the first watch, so that a cluster that is not ready gets a fix and not a loop."""
+"""Checks the cluster before the first watch, so that the user is told what to fix."""
 
 from collections.abc import Iterator, Sequence
 

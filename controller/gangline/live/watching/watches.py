@@ -72,7 +72,7 @@ class Watches:
         )
 
     def health(self) -> dict[str, bool]:
-        """By the name of each resource that is being read."""
+        """Whether each watch is live, by the name of its resource."""
         result: dict[str, bool] = {}
         for each in self._resources:
             if each.informer and each.kind:

@@ -14,7 +14,7 @@ from gangline.plugin import Bools
 # A pod set's index, and a node.
 Step = tuple[int, int]
 
-# What may be spent on wrong turns while a solver's plan is put in order.
+# This much work may go into dead ends while a solver's plan is put in order.
 _ORDERING_WORK = 200
 
 
@@ -83,10 +83,10 @@ def exhaustive() -> Backtracker:
 
 
 def _every_step(assignment: Assignment) -> Iterator[Step]:
-    # The options are worked out now, because the assignment will be another when they are read.
+    # The options are worked out now, because the assignment will have changed when they are read.
     bounds = Bounds(assignment)
     options = []
-    if bounds.most(assignment.root):
+    if bounds.most():
         for leaf, within in _leaves(assignment, assignment.root, None):
             for pod_set in filter(assignment.remaining, leaf.pod_sets):
                 allowed = bounds.fits[pod_set].open
@@ -130,7 +130,7 @@ def _place_in_order(assignment: Assignment, rows: list[list[int]]) -> bool:
     pod_sets = [
         pod_set for pod_set in assignment.root.pod_sets if pod_set.stateful and rows[pod_set.index]
     ]
-    # A pod that needs company goes as soon as it can: it may be one that only the first pod can be.
+    # Pods with affinity go first, because some may lead a domain only while nobody else is there.
     pod_sets.sort(key=lambda pod_set: not pod_set.pods[0].peers.affinity)
 
     def planned_steps(assignment: Assignment) -> Iterator[Step]:
@@ -148,5 +148,5 @@ def _place_in_order(assignment: Assignment, rows: list[list[int]]) -> bool:
 
 
 def _fingerprint(step: Step) -> int:
-    """Sums of these identify a set of placements, whatever their order."""
+    """The sum of the fingerprints identifies a set of placements, whatever their order."""
     return int.from_bytes(hashlib.blake2b(b"%d %d" % step, digest_size=12).digest())

@@ -16,7 +16,7 @@ _MAX_PATTERNS = 20_000
 @dataclass(slots=True)
 class Bin:
     rows: Ints
-    """Best first."""
+    """The best nodes come first."""
     patterns: Ints | None
     """The fullest ways to load one of its nodes, as counts by size. None for a single node."""
 
@@ -25,7 +25,7 @@ class Bin:
 class Binning:
     bins: list[Bin]
     size_of: Ints
-    """Each pod set's size: pod sets that take the same of every supply have the same."""
+    """An id for each pod set's size. Those that take the same of every supply share one."""
 
 
 def bin_nodes(problem: Problem, rows: Ints) -> Binning:
@@ -94,12 +94,12 @@ def _places(problem: Problem, rows: Ints) -> tuple[Ints, Ints]:
 
 @dataclass(slots=True)
 class _Loads:
-    """Every way to load a node: a grid over all sizes but one, and how many of that one fit too."""
+    """Every way to load a node: a grid over all sizes but one, and how many of that one fit."""
 
     grid: Ints
     last: int
     table: Ints
-    """Classes of supply by grid points. -1 where the point itself does not fit."""
+    """How many of the last size fit, by supply class and grid point, or -1 if that fails."""
     classes: Ints
     above: Ints
     """For each size and point, the point with one more of that size, or -1."""

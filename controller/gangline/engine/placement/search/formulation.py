@@ -128,7 +128,7 @@ class Formulation:
                 program.only_if(second[domain], sides[1], counts[apart.second])
 
     def _add_near(self, near: Near) -> None:
-        # The first of the members in a domain has the company of a non-member, or else it leads.
+        # The first member in a domain needs another pod there, unless it is the one that leads.
         program = self.program
         size = self._problem.counts[list(near.members)].sum()
         lonely = np.where(near.satisfied, -1, near.domains)
@@ -142,7 +142,7 @@ class Formulation:
         program.row(total(leads), at_most=1)
 
     def _add_spread(self, spread: Spread) -> None:
-        # The last member in a domain saw a floor that was no higher than the final one.
+        # Skew is checked against the final minimum, which no earlier minimum can have exceeded.
         program, existing = self.program, spread.existing
         counted = self.by_domain(spread.counted, spread.domains)
         size = int(self._problem.counts.sum())

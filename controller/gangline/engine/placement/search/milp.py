@@ -58,7 +58,7 @@ class Program:
     def minimise(
         self, objective: Terms, max_nodes: int, seconds: float, gap: float = 0
     ) -> Solution:
-        # Imported late: most runs never search.
+        # It is imported late, because most runs never search.
         import highspy
 
         highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
@@ -85,7 +85,7 @@ class Program:
             len(starts), lower, upper, len(columns), starts, columns, coefficients
         )
         if added == highspy.HighsStatus.kError:
-            # It refuses huge coefficients, and would go on to solve the program without its rows.
+            # HiGHS refuses huge coefficients, and would go on to solve the program without rows.
             return Solution(Status.STOPPED, None, 0)
         highs.run()
 

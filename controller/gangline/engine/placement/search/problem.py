@@ -45,13 +45,13 @@ class Tree:
 @dataclass(slots=True)
 class Problem:
     counts: Ints
-    """Per pod set."""
+    """How many pods each pod set has."""
     slots: Ints
-    """Pod sets by nodes."""
+    """How many pods fit, with a row for each pod set and a column for each node."""
     need: Ints
-    """Pod sets by supplies."""
+    """What one pod takes, with a row for each pod set and a column for each supply."""
     free: Ints
-    """Supplies by nodes."""
+    """It has a row for each supply and a column for each node."""
     tree: Tree
     relations: list[Relation]
     regions: list[tuple[Ints, int]]
@@ -64,7 +64,7 @@ class Problem:
     """Whether the group can start without the solver, if only in a needlessly large domain."""
 
     def digest(self) -> bytes:
-        """Equal for problems with the same answer, whatever happened on nodes that none can use."""
+        """A hash of what decides the answer. It leaves out the nodes that no pod can use."""
         candidate = np.zeros(self.slots.shape[1], bool)
         for rows, _ in self.regions:
             candidate[rows] = True
@@ -97,7 +97,7 @@ def pose(
         free[position] = np.maximum(supplies[name], 0)
         if not scaled:
             continue
-        # In the largest unit that divides every need, more nodes turn out to be alike.
+        # Counting in the largest unit that divides every need makes more nodes look alike.
         unit = max(1, int(np.gcd.reduce(need)))
         need //= unit
         everything = sum(map(int.__mul__, need.tolist(), counts.tolist()))
@@ -113,7 +113,7 @@ def pose(
         _relations(assignment),
         [
             (everywhere if region.nodes is None else np.flatnonzero(region.nodes), region.most)
-            for region in required_domains(bounds, root, None)
+            for region in required_domains(bounds, None)
         ],
         assignment.scores(max(root.pod_sets, key=lambda pod_set: len(pod_set.pods))).first,
         to_beat,

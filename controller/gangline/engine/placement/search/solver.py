@@ -1,34 +1,28 @@
 """Solves a placement problem under a budget. It touches no shared state, so a thread may run it."""
 
-import math
-import time
-
 from gangline.config import SearchConfig
 from gangline.engine.decisions import Answer
 from gangline.engine.placement.search.bins import bin_nodes
+from gangline.engine.placement.search.budget import Budget
 from gangline.engine.placement.search.formulation import Formulation
-from gangline.engine.placement.search.milp import Solution, Status, Terms, total
+from gangline.engine.placement.search.milp import Status, total
 from gangline.engine.placement.search.problem import Problem, Quality
 from gangline.plugin import Ints
 
-# What starting the solver costs, in branch-and-bound nodes.
-START_COST = 10
 # Each of several regions first gets a short try, so that a hard one cannot hide an easy one.
 _FIRST_TRY_SHARE = 0.02
-# A gang that could start is kept waiting for a better placement for only this share of the budget.
+# A gang that could start waits for a better placement for only this share of the budget.
 _IMPROVING_SHARE = 0.1
 
 
 def solve(problem: Problem, budget: SearchConfig, deadline: float | None = None) -> Answer:
-    return _Solver(problem, budget, deadline or time.monotonic() + budget.timeout_seconds).run()
+    return _Solver(problem, Budget(budget, deadline)).run()
 
 
 class _Solver:
-    def __init__(self, problem: Problem, budget: SearchConfig, deadline: float) -> None:
+    def __init__(self, problem: Problem, budget: Budget) -> None:
         self._problem = problem
         self._budget = budget
-        self._nodes_left = budget.solver_nodes
-        self._deadline = deadline
         self._answer = Answer()
         self._best = problem.to_beat
         self._occupied: dict[tuple[int, int], int] = {}
@@ -39,38 +33,30 @@ class _Solver:
     def run(self) -> Answer:
         regions = self._problem.regions
         if self._best or self._problem.has_fallback:
-            self._settle_soon()
+            self._budget.cut_to(_IMPROVING_SHARE)
         if len(regions) > 1:
             # Half is kept back, in case every region needs more than a short try.
             regions = [
                 (rows, most)
                 for rows, most in regions
-                if not (self._has_left(0.5) and self._decide(rows, most, _FIRST_TRY_SHARE))
+                if not (self._budget.has_left(0.5) and self._decide(rows, most, _FIRST_TRY_SHARE))
             ]
         regions = [(rows, most) for rows, most in regions if not self._decide(rows, most, 1)]
         self._answer.complete &= not regions
         return self._answer
-
-    def _has_left(self, share: float) -> bool:
-        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
-        in_time = self._deadline - time.monotonic() > seconds * share
-        return in_time and self._nodes_left > nodes * share
-
-    def _settle_soon(self) -> None:
-        nodes, seconds = self._budget.solver_nodes, self._budget.timeout_seconds
-        self._nodes_left = min(self._nodes_left, math.ceil(nodes * _IMPROVING_SHARE))
-        self._deadline = min(self._deadline, time.monotonic() + seconds * _IMPROVING_SHARE)
 
     def _decide(self, rows: Ints, most: int, share: float) -> bool:
         """Returns whether the region has nothing better to offer than the answer so far."""
         ideal = (-most, *(max(1, count) for _, count in sorted(self._occupied.items())))
         if self._best is not None and ideal >= self._best:
             return True
-        if not self._has_left(0):
+        if not self._budget.has_left():
             return False
         problem = self._problem
         binning = bin_nodes(problem, rows)
-        if len(binning.bins) > (limit := self._budget.solver_variables // len(problem.counts)):
+        if len(binning.bins) > (
+            limit := self._budget.config.solver_variables // len(problem.counts)
+        ):
             self._answer.complete = False
             del binning.bins[limit:]
         model = Formulation(problem, binning)
@@ -79,13 +65,13 @@ class _Solver:
         fewest = max(fewest, problem.just or 0)
         model.program.row(total(members), at_least=fewest, at_most=most)
 
-        # Aims are met one after another, each holding those before it at their best.
+        # Aims are met one after another, and each keeps the earlier ones at their best.
         aims = [total(members, -1) if fewest < most else {}]
         aims += [total(switches) for _, switches in sorted(model.spans.items())]
         aims = [total(members)] if problem.just else aims
-        decided = True
+        decided, nodes = True, int(self._budget.config.solver_nodes * share)
         for aim in aims:
-            result = self._minimise(model, aim, share)
+            result = self._budget.minimise(model.program, aim, nodes, share)
             decided &= result.status is not Status.STOPPED
             if (values := result.values) is None:
                 break
@@ -97,14 +83,7 @@ class _Solver:
         quality = self._quality(placed)
         if self._best is None or quality < self._best:
             self._best, self._answer.rows = quality, placed
-            self._settle_soon()
-
-    def _minimise(self, model: Formulation, aim: Terms, share: float) -> Solution:
-        nodes = min(self._nodes_left, int(self._budget.solver_nodes * share))
-        seconds = min(self._deadline - time.monotonic(), self._budget.timeout_seconds * share)
-        result = model.program.minimise(aim, nodes, seconds)
-        self._nodes_left -= result.nodes + START_COST
-        return result
+            self._budget.cut_to(_IMPROVING_SHARE)
 
     def _quality(self, placed: list[list[int]]) -> Quality:
         spans = dict.fromkeys(sorted(self._occupied), 0)
