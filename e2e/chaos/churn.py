@@ -11,7 +11,6 @@ from threading import Event, Thread
 from e2e.chaos import workload
 from gangline.model.kinds import NODE, POD, POD_GROUP
 from gangline.testing import GROUP_LABEL, ApiError
-from gangline.testing.transport import CONNECTION_ERRORS
 
 _GANGS_PER_SECOND = 5
 _MAX_OPEN_GANGS = 40
@@ -193,7 +192,7 @@ class Churn:
 def _try_each(chores):
     for act, subject in chores:
         # The server is restarting, or the object has changed. The next tick tries again.
-        with suppress(ApiError, *CONNECTION_ERRORS):
+        with suppress(ApiError, ConnectionError):
             act(subject)
 
 

@@ -22,7 +22,7 @@ from gangline.testing.api import Api
 from gangline.testing.builders import Manifest
 from gangline.testing.process import Process
 from gangline.testing.tools import LOOPBACK, free_port, gangline_command
-from gangline.testing.transport import CONNECTION_ERRORS, ApiError, Transport
+from gangline.testing.transport import ApiError, Transport
 from gangline.testing.waiting import wait_for
 
 _TMPFS = Path("/dev/shm")
@@ -193,7 +193,7 @@ class ControlPlane:
         try:
             self.api.transport.request("GET", "/readyz")
             return self.api.find(NAMESPACE, "default") is not None
-        except (ApiError, *CONNECTION_ERRORS):
+        except (ApiError, ConnectionError):
             return False
 
     def _check_servers(self) -> None:

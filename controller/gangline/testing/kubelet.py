@@ -8,7 +8,7 @@ from typing import Self
 from gangline.model.kinds import POD
 from gangline.testing.api import Api
 from gangline.testing.builders import Manifest
-from gangline.testing.transport import CONNECTION_ERRORS, ApiError
+from gangline.testing.transport import ApiError
 
 _POLL_INTERVAL = 0.1
 
@@ -49,7 +49,7 @@ class Kubelet:
         while not self._stopping.wait(_POLL_INTERVAL):
             try:
                 self._sync(self._api.list(POD, fields="spec.nodeName!="))
-            except (ApiError, *CONNECTION_ERRORS):
+            except (ApiError, ConnectionError):
                 # A pod changed under us or the server is restarting: the next pass catches up.
                 continue
 

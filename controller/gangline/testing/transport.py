@@ -1,20 +1,16 @@
 """Blocking JSON requests to an API server, over a pool of kept-alive connections."""
 
-import selectors
-import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
-from http.client import HTTPException, HTTPSConnection
-from queue import Empty, SimpleQueue
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import msgspec
-
-CONNECTION_ERRORS = (OSError, HTTPException)
+import urllib3
 
 _TIMEOUT = 60
+# More requests than this may be in flight, but their connections are not kept.
+_KEPT_CONNECTIONS = 64
 
 
 class ApiError(Exception):
@@ -27,12 +23,13 @@ class ApiError(Exception):
 
 
 class Transport:
-    """Safe to share between threads."""
+    """Safe to share between threads. A request that gets no answer raises `ConnectionError`."""
 
     def __init__(self, url: str, tls: ssl.SSLContext, authorization: str | None) -> None:
-        self._server = urlsplit(url)
-        self._tls = tls
-        self._idle: SimpleQueue[HTTPSConnection] = SimpleQueue()
+        self._url = url.rstrip("/")
+        self._pool = urllib3.PoolManager(
+            ssl_context=tls, maxsize=_KEPT_CONNECTIONS, timeout=_TIMEOUT, retries=False
+        )
         self._headers = {"User-Agent": "gangline-testing"}
         if authorization:
             self._headers["Authorization"] = authorization
@@ -50,40 +47,16 @@ class Transport:
         target = f"{path}?{urlencode(query)}" if query else path
         payload = None if body is None else msgspec.json.encode(body)
         headers = {**self._headers, "Content-Type": content_type}
-        connection = self._checkout()
         try:
-            connection.request(method, self._server.path.rstrip("/") + target, payload, headers)
-            response = connection.getresponse()
-            data = response.read()
-        except BaseException:
-            connection.close()
-            raise
-        self._idle.put(connection)
-        is_json = "json" in response.getheader("Content-Type", "")
-        reply: Any = msgspec.json.decode(data) if is_json else data.decode()
+            response = self._pool.request(method, self._url + target, body=payload, headers=headers)
+        except urllib3.exceptions.HTTPError as error:
+            raise ConnectionError(f"{method} {path}: {error}") from error
+        is_json = "json" in response.headers.get("Content-Type", "")
+        reply: Any = msgspec.json.decode(response.data) if is_json else response.data.decode()
         if response.status >= 400:
             message = reply.get("message", "") if is_json else reply
             raise ApiError(f"{method} {path}", response.status, message)
         return reply
 
     def close(self) -> None:
-        with suppress(Empty):
-            while True:
-                self._idle.get_nowait().close()
-
-    def _checkout(self) -> HTTPSConnection:
-        try:
-            connection = self._idle.get_nowait()
-        except Empty:
-            return HTTPSConnection(self._server.netloc, context=self._tls, timeout=_TIMEOUT)
-        # An idle socket is readable only when the server has hung up. Once closed, it reconnects.
-        if connection.sock and _readable(connection.sock):
-            connection.close()
-        return connection
-
-
-def _readable(sock: socket.socket) -> bool:
-    # `select.select` refuses descriptors of 1024 and above.
-    with selectors.DefaultSelector() as selector:
-        selector.register(sock, selectors.EVENT_READ)
-        return bool(selector.select(0))
+        self._pool.clear()
