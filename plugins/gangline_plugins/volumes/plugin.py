@@ -16,8 +16,9 @@ from gangline.plugin import (
     hook,
     rules,
 )
+from gangline_plugins._tables import swap
 from gangline_plugins.volumes import wire
-from gangline_plugins.volumes.catalogue import Catalogue, swap
+from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.choices import Choices
 from gangline_plugins.volumes.needs import Need, Stage, claims_of, needs_of
 from gangline_plugins.volumes.objects import Claim, StorageClass, Volume

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gangline.plugin import Bools, Ints, Nodes
+from gangline_plugins._tables import swap
 from gangline_plugins.volumes import wire
-from gangline_plugins.volumes.catalogue import Catalogue, swap
+from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.objects import Claim, Request, Volume
 from gangline_plugins.volumes.pool import Pool
 from gangline_plugins.volumes.reach import EVERYWHERE, Locator, Reach, any_of

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from gangline.plugin import Ints, Nodes, Tally
+from gangline_plugins._tables import count, refile, swap
 from gangline_plugins.volumes import wire
-from gangline_plugins.volumes.catalogue import Catalogue, Referrers, swap
+from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.objects import Disk
 
 UNLIMITED = 2**31
@@ -24,11 +25,11 @@ class Usage:
         self._holds: dict[Disk, _CountByRow] = {}
         self._attachment_holds: dict[Disk, _CountByRow] = {}
         self._attached: dict[str, Tally] = {}
+        # By driver, then by node name.
         self._limits: dict[str, dict[str, int]] = {}
         self._limit_arrays: dict[str, Ints] = {}
-        self._csi_nodes: dict[str, dict[str, int]] = {}
         self._attachments: dict[str, wire.AttachmentSpec] = {}
-        self._attachments_by_volume = Referrers()
+        self._attachments_by_volume: dict[str, set[str]] = {}
         self._counted: dict[str, tuple[Disk, int]] = {}
         # An attachment names its node, and only a cycle can turn that into a row.
         self._uncounted: set[str] = set()
@@ -63,7 +64,7 @@ class Usage:
         if claim not in self._pods:
             self._pods[claim] = {}
             self.recount_claims([claim])
-        if _add(self._pods[claim], row, sign) and (disk := self._disks.get(claim)):
+        if count(self._pods[claim], row, sign) and (disk := self._disks.get(claim)):
             self._hold(disk, row, sign)
         if not self._pods[claim]:
             del self._pods[claim]
@@ -81,17 +82,17 @@ class Usage:
                             self._hold(disk, row, sign)
 
     def volume_changed(self, name: str) -> None:
-        self.recount_claims(self._catalogue.claims_by_volume[name])
-        self._uncounted.update(self._attachments_by_volume[name])
+        self.recount_claims(self._catalogue.claims_by_volume.get(name, ()))
+        self._uncounted.update(self._attachments_by_volume.get(name, ()))
 
     def nodes_changed(self) -> None:
         self._limit_arrays.clear()
         self._uncounted.update(self._attachments)
 
     def set_csi_node(self, name: str, node: wire.CsiNode | None) -> bool:
-        counts = {each.name: each.allocatable.count for each in node.spec.drivers} if node else {}
-        new = {driver: count for driver, count in counts.items() if count is not None}
-        old = swap(self._csi_nodes, name, new or None) or {}
+        given = {each.name: each.allocatable.count for each in node.spec.drivers} if node else {}
+        new = {driver: limit for driver, limit in given.items() if limit is not None}
+        old = {driver: limits[name] for driver, limits in self._limits.items() if name in limits}
         if old == new:
             return False
         for driver in old.keys() | new.keys():
@@ -106,7 +107,7 @@ class Usage:
         if (old := swap(self._attachments, name, new)) == new:
             return False
         volumes = (each.source.persistent_volume_name if each else "" for each in (old, new))
-        self._attachments_by_volume.move(name, *volumes)
+        refile(self._attachments_by_volume, name, *volumes)
         self._uncount(name)
         if new:
             self._uncounted.add(name)
@@ -129,20 +130,12 @@ class Usage:
 
     def _hold_by_attachment(self, disk: Disk, row: int, sign: int) -> None:
         self._hold(disk, row, sign)
-        _add(self._attachment_holds.setdefault(disk, {}), row, sign)
+        count(self._attachment_holds.setdefault(disk, {}), row, sign)
         if not self._attachment_holds[disk]:
             del self._attachment_holds[disk]
 
     def _hold(self, disk: Disk, row: int, sign: int) -> None:
-        if _add(self._holds.setdefault(disk, {}), row, sign):
+        if count(self._holds.setdefault(disk, {}), row, sign):
             self._attached.setdefault(disk.driver, Tally()).add(row, sign)
         if not self._holds[disk]:
             del self._holds[disk]
-
-
-def _add(counts: _CountByRow, row: int, sign: int) -> bool:
-    """Returns whether that was the first on the row, or the last."""
-    before = counts.pop(row, 0)
-    if after := before + sign:
-        counts[row] = after
-    return not (before and after)
