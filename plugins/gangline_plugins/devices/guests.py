@@ -8,7 +8,6 @@ from collections import Counter
 from typing import NamedTuple
 
 from gangline.plugin import Cluster, Ints, Pod, Refusal
-from gangline_plugins.devices.allocator import book, unallocated, wants_of
 from gangline_plugins.devices.claims import Lack, Use, uses_of
 from gangline_plugins.devices.inventory import Supply
 from gangline_plugins.devices.ledger import Ledger
@@ -70,10 +69,10 @@ class Guests:
                 if not (use.claim.allocation or use.claim.key in self._promised_claims)
                 and not ((choice := ledger.choices.get(use.claim.key)) and choice.writes)
             ]
-            if uses and book(pod, row, uses, stock, ledger):
+            if uses and stock.book(pod, row, uses):
                 self._booked.add(pod.key)
             elif uses and not pod.node:
-                self._promise(pod, row, unallocated(uses, ledger), stock)
+                self._promise(pod, row, ledger.unallocated(uses), stock)
 
     def free(self, supply: Supply) -> Ints:
         """Less what is owed, which must not be offered to whoever could evict its holders."""
@@ -86,7 +85,7 @@ class Guests:
         return free
 
     def _promise(self, pod: Pod, row: int, uses: list[Use], stock: Stock) -> None:
-        if isinstance(wants := wants_of(uses, stock), Refusal):
+        if isinstance(wants := stock.wants(uses), Refusal):
             return
         inventory = stock.inventory
         promise = self._promises[pod.key] = _Promise({use.claim.key for use in uses}, [], [])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from gangline.plugin import Cluster, Pod
+from gangline_plugins._tables import count, swap
 from gangline_plugins.devices.choices import Choice
 from gangline_plugins.devices.claims import Allocation, Claim, Use, claim_keys
 from gangline_plugins.devices.wire import Consumer, DeviceId
@@ -42,15 +43,16 @@ class Ledger:
             return choice.allocation
         return claim.allocation if (claim := self.claims.get(key)) else None
 
+    def unallocated(self, uses: Iterable[Use]) -> list[Use]:
+        return [use for use in uses if self.allocation(use.claim.key) is None]
+
     def holders(self, key: str) -> Mapping[str, Consumer]:
         """The pods that have booked a claim, by key."""
         return self._holders.get(key, {})
 
     def set_claim(self, key: str, claim: Claim | None) -> bool:
         """Returns whether that could spoil a plan, or give another a chance."""
-        before, old = self.allocation(key), self.claims.pop(key, None)
-        if claim:
-            self.claims[key] = claim
+        before, old = self.allocation(key), swap(self.claims, key, claim)
         same = bool(old and claim and old.uid == claim.uid)
         choice = self.choices.get(key)
         fenced = bool(choice and choice.fence and claim and claim.fence == choice.fence)
@@ -132,21 +134,14 @@ class Ledger:
 
     def take(self, devices: Iterable[DeviceId], sign: int) -> None:
         for device in devices:
-            before = self.held.pop(device, 0)
-            if after := before + sign:
-                self.held[device] = after
-            if not (before and after):
-                self._set_free(device, not after)
+            if count(self.held, device, sign):
+                self._set_free(device, device not in self.held)
 
     def _count(self, key: str) -> None:
         allocation = self.allocation(key)
         idle = key in self._lifted and key not in self._holders
-        old, new = (
-            self._holding.pop(key, _NONE),
-            allocation.devices if allocation and not idle else _NONE,
-        )
-        if new:
-            self._holding[key] = new
+        new = allocation.devices if allocation and not idle else _NONE
+        old = swap(self._holding, key, new or None) or _NONE
         if old != new:
             self.take(old - new, -1)
             self.take(new - old, 1)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from gangline.plugin import Cluster, Pod, Refusal
-from gangline_plugins.devices.allocator import unallocated, wants_of
 from gangline_plugins.devices.claims import MAX_CONSUMERS, Lack, Use, uses_of
 from gangline_plugins.devices.inventory import Supply
 from gangline_plugins.devices.ledger import Ledger
@@ -38,7 +37,7 @@ class Members:
         users = Counter([use.claim.key for uses in able for use in uses])
         self.shared = {key for key, count in users.items() if count > 1}
 
-        wanted = (wants_of(self.own(unallocated(uses, ledger)), stock) for uses in able)
+        wanted = (stock.wants(self.own(ledger.unallocated(uses))) for uses in able)
         wants = dict.fromkeys(each for each in wanted if not isinstance(each, Refusal))
         supplies = list(dict.fromkeys(supply for each in wants for supply in each.supplies))
         if len(supplies) > 1:

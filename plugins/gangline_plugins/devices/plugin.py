@@ -20,7 +20,6 @@ from gangline.plugin import (
     rules,
 )
 from gangline_plugins.devices import wire
-from gangline_plugins.devices.allocator import book, unallocated, wants_of
 from gangline_plugins.devices.catalogue import Catalogue
 from gangline_plugins.devices.choices import allocating, joining
 from gangline_plugins.devices.claims import Claim, Lack, Use
@@ -110,7 +109,8 @@ class Devices(Plugin):
     @hook
     def score(self, pod: Pod, cluster: Cluster) -> Floats | None:
         """Nodes that have enough for an earlier entry of `firstAvailable` are better."""
-        wants = wants_of(unallocated(self._uses(pod), self._ledger), self._catch_up(cluster))
+        uses = self._ledger.unallocated(self._uses(pod))
+        wants = self._catch_up(cluster).wants(uses)
         if isinstance(wants, Refusal) or len(wants.options) == len(wants.requests):
             return None
         ranked = [request for request in wants.requests if len(request) > 1]
@@ -131,8 +131,8 @@ class Devices(Plugin):
     @hook
     def reserve(self, pod: Pod, row: int, cluster: Cluster) -> None:
         stock, members, uses = self._catch_up(cluster), self._rules.members, self._uses(pod)
-        shares = any(use.claim.key in members.shared for use in unallocated(uses, self._ledger))
-        if not book(pod, row, uses, stock, self._ledger, members.supplies, widest=shares):
+        shares = any(use.claim.key in members.shared for use in self._ledger.unallocated(uses))
+        if not stock.book(pod, row, uses, members.supplies, widest=shares):
             raise LookupError(f"the devices for pod {pod.name} are not on the node")
 
     @hook
@@ -183,7 +183,7 @@ class Devices(Plugin):
     def _catch_up(self, cluster: Cluster) -> Stock:
         """Work is put off until a pod with claims needs it."""
         if self._stock is None:
-            self._stock = Stock(self._catalogue, self._ledger.held, cluster.nodes)
+            self._stock = Stock(self._catalogue, self._ledger, cluster.nodes)
         self._stock.follow(cluster.nodes)
         self._ledger.follow_pods(cluster)
         self._guests.provide(self._stock, cluster)
@@ -230,7 +230,7 @@ class Devices(Plugin):
         claim = booking.use.claim
         if self._stock is None or (choice := self._ledger.choices.get(claim.key)) is None:
             return ""
-        if isinstance(wants := wants_of([booking.use], self._stock), Refusal):
+        if isinstance(wants := self._stock.wants([booking.use]), Refusal):
             return wants.reason
         inventory = self._stock.inventory
         supplies = {option.name: option.selection.supply for option in wants.options}

@@ -7,7 +7,6 @@ import numpy as np
 
 from gangline.plugin import Demand, Finding, Ints, Mask, Near, Pod, Refusal, Relation
 from gangline_plugins._caps import caps
-from gangline_plugins.devices.allocator import unallocated, wants_of
 from gangline_plugins.devices.claims import Lack, Use
 from gangline_plugins.devices.guests import Guests
 from gangline_plugins.devices.inventory import Supply
@@ -33,8 +32,8 @@ class Rules:
         uses = self.members.uses[pod.key]
         if isinstance(uses, Lack):
             return uses.refusal
-        for use in unallocated(uses, self._ledger):
-            if isinstance(wants := wants_of([use], self._stock), Refusal):
+        for use in self._ledger.unallocated(uses):
+            if isinstance(wants := self._stock.wants([use]), Refusal):
                 return wants
             if reason := self._selector_failure(pod, wants) or _hopeless(wants):
                 return Refusal(f"{use.claim}: {reason}")
@@ -48,7 +47,7 @@ class Rules:
             if allocation and allocation.nodes:
                 reason = f"cannot reach the devices of {use.claim}"
                 yield Mask(nodes.matching(allocation.nodes), reason, settled=True)
-        if not (open_uses := unallocated(uses, self._ledger)):
+        if not (open_uses := self._ledger.unallocated(uses)):
             return
         wants, own = self._wants(open_uses), self._wants(self.members.own(open_uses))
         reason = f"lack free {wants.what}{wants.note}"
@@ -61,7 +60,7 @@ class Rules:
             yield from self._searched(wants, own, reason)
 
     def relations(self, classes: Sequence[Sequence[Use]]) -> Iterator[Relation]:
-        open_uses = [unallocated(uses, self._ledger) for uses in classes]
+        open_uses = [self._ledger.unallocated(uses) for uses in classes]
         sharers: dict[str, tuple[Use, list[int]]] = {}
         for index, uses in enumerate(open_uses):
             for use in uses:
@@ -79,7 +78,7 @@ class Rules:
                 yield from caps(islands, free, [each.need(supply) for each in own])
 
     def _wants(self, uses: Sequence[Use]) -> Wants:
-        wants = wants_of(uses, self._stock)
+        wants = self._stock.wants(uses)
         assert not isinstance(wants, Refusal)
         return wants
 
