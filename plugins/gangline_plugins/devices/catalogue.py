@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
-from gangline.plugin import NodeSelector
+from gangline.plugin import NodeSelector, Taint
+from gangline_plugins._tables import refile, swap
 from gangline_plugins.devices import wire
 from gangline_plugins.devices.cel import CelDevice, SelectorError, matches
 
-_REPELLING = ("NoSchedule", "NoExecute")
+_REPELLING: Final = ("NoSchedule", "NoExecute")
 
 
 class Reach(NamedTuple):
@@ -24,7 +25,7 @@ class Device:
     reach: Reach
     cel: CelDevice
     attributes: dict[str, dict[str, Any]]
-    taints: tuple[wire.Taint, ...]
+    taints: tuple[Taint, ...]
     binds_to_node: bool
     skipped: str
     """Why it is never allocated, if so. It completes "2 devices ..."."""
@@ -56,18 +57,14 @@ class Catalogue:
         self._pools: dict[tuple[str, str], Pool] = {}
 
     def set_class(self, name: str, value: wire.DeviceClass | None) -> bool:
-        old = self.classes.pop(name, None)
-        if value:
-            self.classes[name] = value.spec
-        if (changed := old != self.classes.get(name)) and self._rules:
+        new = value.spec if value else None
+        if (changed := swap(self.classes, name, new) != new) and self._rules:
             self._pools.clear()
         return changed
 
     def set_rule(self, name: str, value: wire.TaintRule | None) -> bool:
-        old = self._rules.pop(name, None)
-        if value:
-            self._rules[name] = value.spec
-        if changed := old != self._rules.get(name):
+        new = value.spec if value else None
+        if changed := swap(self._rules, name, new) != new:
             self._pools.clear()
         return changed
 
@@ -75,16 +72,11 @@ class Catalogue:
         old, new = self._slices.get(name), value.spec if value else None
         if old == new:
             return False
-        if old:
-            del self._slices[name]
-            self._pools.pop(key := (old.driver, old.pool.name), None)
-            self._slices_by_pool[key].remove(name)
-            if not self._slices_by_pool[key]:
-                del self._slices_by_pool[key]
-        if new:
-            self._slices[name] = new
-            self._pools.pop(key := (new.driver, new.pool.name), None)
-            self._slices_by_pool.setdefault(key, set()).add(name)
+        swap(self._slices, name, new)
+        pools = [(each.driver, each.pool.name) if each else None for each in (old, new)]
+        refile(self._slices_by_pool, name, *pools)
+        for pool in filter(None, pools):
+            self._pools.pop(pool, None)
         return True
 
     def pools(self) -> Iterator[Pool]:
@@ -119,7 +111,12 @@ class Catalogue:
             _unsupported(given),
         )
         by_rule = (rule.taint for rule in self._rules.values() if self._applies(rule, device))
-        taints = tuple(each for each in (*given.taints, *by_rule) if each.effect in _REPELLING)
+        taints = tuple(
+            Taint(each.key, effect, each.value)
+            for each in (*given.taints, *by_rule)
+            for effect in _REPELLING
+            if each.effect == effect
+        )
         return replace(device, taints=taints) if taints else device
 
     def _applies(self, rule: wire.TaintRuleSpec, device: Device) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangline.plugin import Bools, Ints, Refusal
+from gangline.plugin import Bools, Ints, Refusal, Toleration
 from gangline_plugins.devices import wire
 from gangline_plugins.devices.catalogue import Catalogue, Device
 from gangline_plugins.devices.cel import SelectorError, check
@@ -140,7 +140,7 @@ class Recipes:
         return Option(name, ask, self._selections[key], device_class.config)
 
     def _select(
-        self, selectors: tuple[wire.Selector, ...], tolerations: tuple[wire.Toleration, ...]
+        self, selectors: tuple[wire.Selector, ...], tolerations: tuple[Toleration, ...]
     ) -> Selection:
         devices = self._inventory.devices
         selected, usable = np.zeros(len(devices), bool), np.zeros(len(devices), bool)
@@ -162,16 +162,8 @@ class Recipes:
         return Selection(selected, self._inventory.supply(usable), why, errors)
 
 
-def _repelled(device: Device, tolerations: tuple[wire.Toleration, ...]) -> str:
+def _repelled(device: Device, tolerations: tuple[Toleration, ...]) -> str:
     for taint in device.taints:
-        if not any(_tolerates(each, taint) for each in tolerations):
+        if not taint.tolerated_by(tolerations):
             return f"have the taint {taint.key}"
     return ""
-
-
-def _tolerates(toleration: wire.Toleration, taint: wire.Taint) -> bool:
-    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
-        return False
-    if toleration.operator in ("", "Equal"):
-        return toleration.value == taint.value
-    return toleration.operator == "Exists"

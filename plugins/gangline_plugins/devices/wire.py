@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field
 
-from gangline.plugin import Kind, NodeSelector, Watch
+from gangline.plugin import Kind, NodeSelector, Toleration, Watch
 from gangline_plugins._wire import Metadata, Wire
 
 _GROUP = "resource.k8s.io"
@@ -48,11 +48,10 @@ class Taint(Wire, frozen=True):
     effect: str = ""
 
 
-class Toleration(Wire, frozen=True):
-    key: str = ""
+class DeviceToleration(Toleration, frozen=True, rename="camel", omit_defaults=True):
+    """It is copied into the allocation as it was written, so an explicit `Equal` is kept."""
+
     operator: str = ""
-    value: str = ""
-    effect: str = ""
     toleration_seconds: int | None = None
 
 
@@ -121,7 +120,7 @@ class Ask(Wire, frozen=True):
     allocation_mode: str = "ExactCount"
     count: int = 1
     admin_access: bool = False
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[DeviceToleration, ...] = ()
     capacity: _Capacity | None = None
 
 
