@@ -6,7 +6,6 @@ import platform
 import secrets
 import shutil
 import ssl
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -103,9 +102,7 @@ class ControlPlane:
 
     def install_crds(self) -> None:
         """Install what `gangline manifests --crds-only` prints."""
-        command = [gangline_command(), "manifests", "--crds-only"]
-        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        self.api.install_crds(crd for crd in yaml.safe_load_all(printed) if crd)
+        self.api.install_crds(crd for crd in yaml.safe_load_all(install.crds()) if crd)
 
     def grant_scheduler(self, *rules: Manifest) -> None:
         """Add RBAC rules to the shipped ones, as for the kinds that a plugin watches."""
