@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -11,7 +10,7 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 
-from gangline.telemetry.logs import get_logger
+from gangline.telemetry.logs import get_logger, plain
 from gangline.telemetry.spans import Span, SpanRef, Tracer, current_span
 
 log = get_logger(__name__)
@@ -35,7 +34,8 @@ class ExportingTracer(Tracer):
             # The SDK would drop it too, but only after most of the work.
             return _CurrentSpan(parent)
         context = _context_under(parent)
-        return _RecordedSpan(self._tracer.start_span(name, context, attributes=_plain(attributes)))
+        span = self._tracer.start_span(name, context, attributes=_attributes(attributes))
+        return _RecordedSpan(span)
 
     def close(self, flush_seconds: float) -> None:
         # The SDK's shutdown takes no time limit, so it runs where it can be left behind.
@@ -67,7 +67,7 @@ class _RecordedSpan(_CurrentSpan):
         super().__init__(SpanRef(context.trace_id, context.span_id, context.trace_flags.sampled))
 
     def set(self, /, **attributes: object) -> None:
-        self._span.set_attributes(_plain(attributes))
+        self._span.set_attributes(_attributes(attributes))
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
@@ -86,17 +86,9 @@ def _context_under(parent: SpanRef | None) -> Context:
     return trace.set_span_in_context(trace.NonRecordingSpan(ids), Context())
 
 
-def _plain(attributes: Mapping[str, object]) -> dict[str, str | bool | int | float]:
-    return {key: _scalar(value) for key, value in attributes.items() if value is not None}
-
-
-def _scalar(value: object) -> str | bool | int | float:
+def _attributes(given: Mapping[str, object]) -> dict[str, Any]:
     """The SDK drops what is not a builtin, such as numpy's numbers."""
-    if isinstance(value, bool):
-        return value
-    if isinstance(value, Integral):
-        return int(value)
-    return float(value) if isinstance(value, Real) else str(value)
+    return {key: plain(value) for key, value in given.items() if value is not None}
 
 
 def _exporter(transport: str) -> SpanExporter:

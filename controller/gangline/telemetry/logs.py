@@ -93,13 +93,13 @@ def _time(record: logging.LogRecord) -> str:
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
     given: Mapping[str, object] = getattr(record, "fields", {})
-    fields = {f"{key}_" if key in _OWN_KEYS else key: _plain(value) for key, value in given.items()}
+    fields = {f"{key}_" if key in _OWN_KEYS else key: plain(value) for key, value in given.items()}
     if span := current_span.get():
         fields |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
     return fields
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     """The nearest thing that JSON can hold."""
     if value is None or isinstance(value, str | bool):
         return value
@@ -108,9 +108,9 @@ def _plain(value: object) -> object:
     if isinstance(value, Real) and math.isfinite(value):
         return float(value)
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     return str(value)
 
 
