@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -34,47 +34,34 @@ class SelectorError(Exception):
     """A selector cannot be used. The message is for whoever wrote it."""
 
 
-class CelDevice:
-    """What a selector sees of a device, from a ResourceSlice's wire forms. Equal by content."""
+class CelDevice(bytes):
+    """What a selector sees of a device, as canonical JSON, so that equal devices share verdicts."""
 
-    __slots__ = ("_content", "_variables")
-
-    def __init__(
-        self,
+    def __new__(
+        cls,
         driver: str,
         attributes: Mapping[str, Mapping[str, Any]],
         capacity: Mapping[str, Any],
         allow_multiple_allocations: bool = False,
-    ) -> None:
+    ) -> Self:
         content = (driver, attributes, capacity, allow_multiple_allocations)
-        self._content = msgspec.json.encode(content, enc_hook=dict, order="sorted")
-        self._variables: dict[str, Any] | None = None
+        return super().__new__(cls, msgspec.json.encode(content, enc_hook=dict, order="sorted"))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CelDevice) and self._content == other._content
-
-    def __hash__(self) -> int:
-        return hash(self._content)
-
-    def __repr__(self) -> str:
-        return f"CelDevice({self._content.decode()})"
-
+    @cached_property
     def variables(self) -> dict[str, Any]:
         """Raises ValueError for an attribute or capacity that cannot be read."""
-        if self._variables is None:
-            driver, attributes, capacity, shareable = msgspec.json.decode(self._content)
-            device = {
-                "driver": driver,
-                "attributes": _by_domain(driver, attributes, _attribute),
-                "capacity": _by_domain(driver, capacity, _capacity),
-                "allowMultipleAllocations": shareable,
-            }
-            self._variables = {"device": device}
-        return self._variables
+        driver, attributes, capacity, shareable = msgspec.json.decode(self)
+        device = {
+            "driver": driver,
+            "attributes": _by_domain(driver, attributes, _attribute),
+            "capacity": _by_domain(driver, capacity, _capacity),
+            "allowMultipleAllocations": shareable,
+        }
+        return {"device": device}
 
     def extent(self) -> tuple[int, int]:
         """The most domains, and the most names in one, that a loop could go through."""
-        maps = [self.variables()["device"][field] for field in ("attributes", "capacity")]
+        maps = [self.variables["device"][field] for field in ("attributes", "capacity")]
         names = (len(domain) for domains in maps for domain in domains.values())
         return max(map(len, maps)), max(names, default=0)
 
@@ -100,7 +87,7 @@ def _verdict(expression: str, device: CelDevice) -> bool | str:
     try:
         if not _affordable(expression, *device.extent()):
             return _TOO_COSTLY
-        result = compiled.eval(data=device.variables())
+        result = compiled.eval(data=device.variables)
         kind, value = result.type().name(), result.value()
     except (RuntimeError, ValueError) as error:
         return f"the selector failed on a device: {_reason(error)}"
