@@ -29,8 +29,10 @@ def _readings(text: str) -> dict[str, float]:
     """The value under each decimal mark with which the text is a number."""
     if _PLAIN.fullmatch(text):
         return dict.fromkeys(_SPELLINGS, float(text))
+    # Excel keeps a number as text with a leading apostrophe, or as ="8".
+    text = re.sub(r"""^'|^="(.*)"$""", r"\1", text).translate(_TO_ASCII)
     # Accounting formats write -5 as (5) or 5-.
-    text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text.translate(_TO_ASCII))
+    text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)
     values = {}
     for mark, spelling in _SPELLINGS.items():
         if match := spelling.fullmatch(text):
