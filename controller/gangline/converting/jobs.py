@@ -41,8 +41,7 @@ def _convert(job: Fields, owner: Draft, workspace: Workspace) -> None:
         return
     if not spec.has("scheduling") and (target is Target.GANGLINE or not annotated):
         return
-    if not spec.values:
-        raise job.error("spec", "is required")
+    job.required_mapping("spec")
     if annotated:
         spec.values["scheduling"] = _with_annotations(job)
     set_marks(job, "annotations", dict.fromkeys(_ANNOTATIONS))
@@ -87,9 +86,8 @@ def _move_out_of_spec(job: Fields, owner: Draft, workspace: Workspace) -> None:
 
 
 def _make_group(job: Draft, workspace: Workspace) -> None:
-    rules, template = job.spec.mapping("scheduling"), job.spec.mapping("template")
-    if not template.mapping("spec").values:
-        raise template.error("spec", "is required")
+    rules = job.spec.mapping("scheduling")
+    pod_spec = job.spec.mapping("template").required_mapping("spec")
     group = {key: rules.values[key] for key in _FIELDS if rules.has(key)}
     policy = rules.mapping("schedulingPolicy")
     at_once = _at_once(job.spec)
@@ -97,7 +95,7 @@ def _make_group(job: Draft, workspace: Workspace) -> None:
     stated = {"gang": {"minCount": minimum}} if policy.has("gang") else {"basic": {}}
     name = workspace.free_name(POD_GROUP, job.namespace, job.name)
     workspace.make(job, POD_GROUP, name, group | {"schedulingPolicy": stated})
-    template.values["spec"]["schedulingGroup"] = {"podGroupName": name}
+    pod_spec.values["schedulingGroup"] = {"podGroupName": name}
     cause = f"became PodGroup {name!r}, which is not resized or deleted with the Job"
     workspace.warn(job.spec, "scheduling", cause)
 

@@ -59,10 +59,8 @@ def _keep_one_level(rules: Fields, workspace: Workspace) -> None:
         return
     required = []
     for level in levels:
-        key, mode = level.required_text("key"), level.text("mode")
-        if mode not in ("", "Required", "Preferred"):
-            raise level.error("mode", f"expected Required or Preferred, got {mode!r}")
-        if mode == "Preferred":
+        key = level.required_text("key")
+        if level.choice("mode", "Required", "Preferred") == "Preferred":
             cause = f"the preference for one {key} is dropped: Kubernetes has only required levels"
             workspace.warn(constraints, "topology", cause)
         else:

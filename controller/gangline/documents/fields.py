@@ -58,6 +58,12 @@ class Fields:
             return text
         raise self.error(key, "is required")
 
+    def choice(self, key: str, *known: str) -> str:
+        """One of the known words, or the empty string if the key is absent."""
+        if (text := self.text(key)) and text not in known:
+            raise self.error(key, f"expected {' or '.join(known)}, got {text!r}")
+        return text
+
     def flag(self, key: str) -> bool:
         return self._typed(key, bool) or False
 
@@ -84,6 +90,11 @@ class Fields:
 
     def mapping(self, key: str) -> "Fields":
         return Fields(self.document, self._typed(key, dict) or {}, f"{self._path}{key}.")
+
+    def required_mapping(self, key: str) -> "Fields":
+        if (mapping := self.mapping(key)).values:
+            return mapping
+        raise self.error(key, "is required")
 
     def mappings(self, key: str) -> list["Fields"]:
         entries = []

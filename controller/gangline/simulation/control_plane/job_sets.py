@@ -10,7 +10,6 @@ from gangline.simulation.control_plane.objects import JOB, JOB_SET, Identity
 from gangline.simulation.control_plane.owners import (
     Offspring,
     alone_in_domain,
-    choice,
     has_condition,
     is_terminating,
     marked,
@@ -61,7 +60,7 @@ class _JobSet:
     def _due(self) -> Iterator[str]:
         """The replicated Jobs that wait for no other."""
         policy = self._spec.mapping("startupPolicy")
-        in_order = choice(policy, "startupPolicyOrder", "AnyOrder", "InOrder") == "InOrder"
+        in_order = policy.choice("startupPolicyOrder", "AnyOrder", "InOrder") == "InOrder"
         for entry in self._entries:
             if not all(map(self._is_met, entry.mappings("dependsOn"))):
                 continue
@@ -74,7 +73,7 @@ class _JobSet:
         if (name := dependency.required_text("name")) not in self._replicas:
             cause = f"there is no replicated Job {name!r}. {suggestion(name, self._replicas)}"
             raise dependency.error("name", cause)
-        return self._has_reached(name, choice(dependency, "status", "Ready", "Complete"))
+        return self._has_reached(name, dependency.choice("status", "Ready", "Complete") or "Ready")
 
     def _has_reached(self, name: str, state: str) -> bool:
         progress = self._progress.get(name)
@@ -113,12 +112,11 @@ class _JobSet:
         template = entry.mapping("template")
         spec = template.mapping("spec")
         pod = spec.mapping("template")
-        if not pod.mapping("spec").values:
-            raise pod.error("spec", "is required")
+        pod_spec = pod.required_mapping("spec")
         placement = _exclusive_placement(Fields(self._document)) | _exclusive_placement(template)
         pod_template = {
             "metadata": marked(pod, marks, marks | placement),
-            "spec": self._placed(pod.mapping("spec"), name, placement),
+            "spec": self._placed(pod_spec, name, placement),
         }
         changes = {
             "completionMode": spec.text("completionMode") or "Indexed",

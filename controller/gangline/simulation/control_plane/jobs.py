@@ -68,10 +68,7 @@ class _Job:
         self.spec = Fields(document).mapping("spec")
         self._document = document
         self._status = Fields(document).mapping("status")
-        mode = self.spec.text("completionMode")
-        if mode not in ("", "NonIndexed", "Indexed"):
-            raise self.spec.error("completionMode", f"expected Indexed or NonIndexed, got {mode!r}")
-        self._indexed = mode == "Indexed"
+        self._indexed = self.spec.choice("completionMode", "Indexed", "NonIndexed") == "Indexed"
         self._active = [pod for pod in pods if self._holds_a_place(pod)]
         self._succeeded = [pod for pod in pods if _phase(pod) == "Succeeded"]
         self.missing = max(0, self._wanted() - len(self._active)) if self._is_running() else 0
@@ -80,8 +77,7 @@ class _Job:
         if not self.missing:
             return []
         template = self.spec.mapping("template")
-        if not (spec := template.mapping("spec").values):
-            raise template.error("spec", "is required")
+        spec = template.required_mapping("spec").values
         labels = template.mapping("metadata").texts("labels")
         annotations = template.mapping("metadata").texts("annotations")
         if not self.spec.flag("manualSelector"):

@@ -9,7 +9,6 @@ from gangline.simulation.control_plane.owners import (
     MAX_REPLICAS,
     Offspring,
     alone_in_domain,
-    choice,
     count_or_one,
     has_condition,
     is_terminating,
@@ -38,7 +37,7 @@ class LeaderWorkerSet:
             raise self._group.error("size", "must be at least 1")
         if self._replicas * self._size > MAX_REPLICAS:
             raise self._spec.error("replicas", f"make more than the limit of {MAX_REPLICAS:,} pods")
-        policy = choice(self._spec, "startupPolicy", "LeaderCreated", "LeaderReady")
+        policy = self._spec.choice("startupPolicy", "LeaderCreated", "LeaderReady")
         self._waits_for_ready = policy == "LeaderReady"
         annotations = Fields(document).mapping("metadata").mapping("annotations")
         self._exclusive_key = annotations.text(_EXCLUSIVE)
@@ -75,8 +74,7 @@ class LeaderWorkerSet:
         if exists or is_terminating(self._document):
             return
         template = self._group.mapping(role)
-        if not template.mapping("spec").values:
-            raise template.error("spec", "is required")
+        template.required_mapping("spec")
         labels = labels | {_NAME: self._name}
         annotations = annotations | {f"{_PREFIX}size": str(self._size)}
         if self._exclusive_key:

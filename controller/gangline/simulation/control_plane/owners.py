@@ -42,13 +42,6 @@ def count_or_one(fields: Fields, key: str) -> int:
     return 1 if count is None else count
 
 
-def choice(fields: Fields, key: str, default: str, other: str) -> str:
-    text = fields.text(key) or default
-    if text not in (default, other):
-        raise fields.error(key, f"expected {default} or {other}, got {text!r}")
-    return text
-
-
 def is_terminating(document: Document) -> bool:
     return Fields(document).mapping("metadata").has("deletionTimestamp")
 

@@ -8,7 +8,6 @@ from gangline.documents.fields import Fields
 from gangline.simulation.control_plane.objects import POD, VOLUME_CLAIM, Identity
 from gangline.simulation.control_plane.owners import (
     Offspring,
-    choice,
     has_condition,
     is_terminating,
     marked,
@@ -23,7 +22,7 @@ def make_stateful_pods(stateful_set: Document, offspring: Offspring, webhook: Po
         return
     _, namespace, set_name = Identity.of(stateful_set)
     spec = Fields(stateful_set).mapping("spec")
-    in_order = choice(spec, "podManagementPolicy", "OrderedReady", "Parallel") == "OrderedReady"
+    in_order = spec.choice("podManagementPolicy", "OrderedReady", "Parallel") != "Parallel"
     start = spec.mapping("ordinals").count("start") or 0
     for ordinal in range(start, start + offspring.replicas(spec)):
         name = f"{set_name}-{ordinal}"
@@ -38,8 +37,7 @@ def make_stateful_pods(stateful_set: Document, offspring: Offspring, webhook: Po
 
 def _pod(spec: Fields, namespace: str, name: str, ordinal: int) -> dict[str, Any]:
     template = spec.mapping("template")
-    if not (pod_spec := template.mapping("spec")).values:
-        raise template.error("spec", "is required")
+    pod_spec = template.required_mapping("spec")
     claimed = [_claim_name(claim) for claim in spec.mappings("volumeClaimTemplates")]
     volumes = [
         {"name": claim, "persistentVolumeClaim": {"claimName": f"{claim}-{name}"}}
