@@ -76,7 +76,7 @@ def _default_storage_class(objects: Objects) -> str | None:
         metadata = Fields(storage_class).mapping("metadata")
         annotations = metadata.mapping("annotations")
         if any(annotations.text(key) == "true" for key in _DEFAULT_CLASS_ANNOTATIONS):
-            # One that has no timestamp is yet to be created.
+            # A class without a timestamp is yet to be created, so it is the newest.
             created = metadata.timestamp("creationTimestamp") or float("inf")
             candidates.append((-created, metadata.text("name")))
     # Of several defaults, the server takes the newest, and then the first by name.

@@ -50,15 +50,13 @@ class _JobSet:
         self._progress = {status.text("name"): status for status in statuses}
 
     def make_jobs(self) -> None:
-        due = set(self._due())
+        due, objects = set(self._due()), self._offspring.objects
         for entry, name, marks in self._children():
-            if entry.text("name") in due and not self._offspring.objects.get(
-                JOB, self._namespace, name
-            ):
+            if entry.text("name") in due and not objects.get(JOB, self._namespace, name):
                 self._offspring.make(self._document, name, self._job(entry, name, marks))
 
     def _due(self) -> Iterator[str]:
-        """The replicated Jobs that wait for no other."""
+        """The names of the replicated Jobs that do not have to wait for another one."""
         policy = self._spec.mapping("startupPolicy")
         in_order = policy.choice("startupPolicyOrder", "AnyOrder", "InOrder") == "InOrder"
         for entry in self._entries:

@@ -4,16 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
 from gangline.simulation.control_plane.objects import JOB, POD, Identity, Objects, controller_of
-from gangline.simulation.control_plane.owners import count_or_one, has_condition, is_terminating
+from gangline.simulation.control_plane.owners import (
+    ENDED_PHASES,
+    Offspring,
+    count_or_one,
+    has_condition,
+    is_terminating,
+    phase_of,
+)
 
-# Kubernetes' own limit for Indexed Jobs.
+# Kubernetes has the same limit for Indexed Jobs.
 MAX_PARALLELISM = 100_000
-# Over all Jobs. A cluster is supported up to 150,000 pods.
+# This limit is for all Jobs together. Kubernetes supports clusters of up to 150,000 pods.
 MAX_JOB_PODS = 200_000
 
 _INDEX_KEY = "batch.kubernetes.io/job-completion-index"
@@ -24,8 +30,8 @@ _BUILT_IN_CONTROLLER = "kubernetes.io/job-controller"
 _INDEX_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
-def make_job_pods(objects: Objects) -> dict[Identity, list[Document]]:
-    """Add the missing pods of every Job to `objects`, and return them by Job."""
+def make_job_pods(offspring: Offspring) -> None:
+    objects = offspring.objects
     existing = _pods_by_job(objects)
     jobs = [_Job(job, existing[Identity.of(job)]) for job in objects.of_kind(JOB)]
     # Count first, so that too large an input is refused before any work is spent on it.
@@ -35,15 +41,17 @@ def make_job_pods(objects: Objects) -> dict[Identity, list[Document]]:
         if total > MAX_JOB_PODS:
             cause = f"the Jobs up to this one make more than the limit of {MAX_JOB_PODS:,} pods"
             raise job.spec.error("parallelism", cause)
-    return {job.identity: job.make_pods(objects) for job in jobs}
+    for job in jobs:
+        if job.missing:
+            job.make_pods(offspring)
 
 
-def _pods_by_job(objects: Objects) -> defaultdict[Identity, list[Fields]]:
-    pods: defaultdict[Identity, list[Fields]] = defaultdict(list)
+def _pods_by_job(objects: Objects) -> defaultdict[Identity, list[Document]]:
+    pods: defaultdict[Identity, list[Document]] = defaultdict(list)
     if objects.of_kind(JOB):
         for pod in objects.of_kind(POD):
             if job := _job_of(pod, objects):
-                pods[Identity.of(job)].append(Fields(pod))
+                pods[Identity.of(job)].append(pod)
     return pods
 
 
@@ -63,19 +71,17 @@ def _job_of(pod: Document, objects: Objects) -> Document | None:
 
 
 class _Job:
-    def __init__(self, document: Document, pods: list[Fields]) -> None:
+    def __init__(self, document: Document, pods: list[Document]) -> None:
         self.identity = Identity.of(document)
         self.spec = Fields(document).mapping("spec")
         self._document = document
         self._status = Fields(document).mapping("status")
         self._indexed = self.spec.choice("completionMode", "Indexed", "NonIndexed") == "Indexed"
         self._active = [pod for pod in pods if self._holds_a_place(pod)]
-        self._succeeded = [pod for pod in pods if _phase(pod) == "Succeeded"]
+        self._succeeded = [pod for pod in pods if phase_of(pod) == "Succeeded"]
         self.missing = max(0, self._wanted() - len(self._active)) if self._is_running() else 0
 
-    def make_pods(self, objects: Objects) -> list[Document]:
-        if not self.missing:
-            return []
+    def make_pods(self, offspring: Offspring) -> None:
         template = self.spec.mapping("template")
         spec = template.required_mapping("spec").values
         labels = template.mapping("metadata").texts("labels")
@@ -83,13 +89,11 @@ class _Job:
         if not self.spec.flag("manualSelector"):
             labels |= dict.fromkeys(_NAME_LABELS, self.identity.name)
             labels |= dict.fromkeys(_UID_LABELS, self._document.body["metadata"]["uid"])
-        pods = []
-        for index, name in islice(self._free_names(objects), self.missing):
+        for index, name in islice(self._free_names(offspring.objects), self.missing):
             rank = {_INDEX_KEY: str(index)} if self._indexed else {}
             metadata = {"labels": labels | rank, "annotations": annotations | rank}
-            body: dict[str, Any] = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
-            pods.append(objects.create(self._document, name, body | {"spec": spec}))
-        return pods
+            body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+            offspring.make(self._document, name, body)
 
     def _is_running(self) -> bool:
         return not (
@@ -99,12 +103,12 @@ class _Job:
             or has_condition(self._document, *_ENDING_CONDITIONS)
         )
 
-    def _holds_a_place(self, pod: Fields) -> bool:
-        if _phase(pod) in ("Succeeded", "Failed"):
+    def _holds_a_place(self, pod: Document) -> bool:
+        if phase_of(pod) in ENDED_PHASES:
             return False
         policy = self.spec.text("podReplacementPolicy")
         waits_for_exit = policy == "Failed" or (not policy and self.spec.has("podFailurePolicy"))
-        return waits_for_exit or not is_terminating(pod.document)
+        return waits_for_exit or not is_terminating(pod)
 
     def _wanted(self) -> int:
         """How many pods should be active now."""
@@ -116,7 +120,7 @@ class _Job:
             return min(parallelism, sum(map(len, self._indexes_except(self._finished_indexes()))))
         succeeded = max(self._status.count("succeeded") or 0, len(self._succeeded))
         if (completions := self._completions()) is None:
-            # A work queue: the first success means that the work has run out.
+            # The Job is a work queue, so the first success means that the work has run out.
             return 0 if succeeded else parallelism
         return min(parallelism, completions - succeeded)
 
@@ -127,19 +131,15 @@ class _Job:
         return completions
 
     def _free_names(self, objects: Objects) -> Iterator[tuple[int, str]]:
-        def is_free(name: str) -> bool:
-            return objects.get(POD, self.identity.namespace, name) is None
-
+        _, namespace, job_name = self.identity
         if not self._indexed:
-            names = ((number, f"{self.identity.name}-{number}") for number in count())
-            yield from ((number, name) for number, name in names if is_free(name))
+            names = ((number, f"{job_name}-{number}") for number in count())
+            yield from (each for each in names if objects.get(POD, namespace, each[1]) is None)
             return
         for indexes in self._indexes_except(self._finished_indexes() + _indexes_of(self._active)):
             for index in indexes:
-                name = f"{self.identity.name}-{index}"
                 # A failed pod may still have the name.
-                retries = (f"{name}-{retry}" for retry in count(1))
-                yield index, name if is_free(name) else next(filter(is_free, retries))
+                yield index, objects.free_name(POD, namespace, f"{job_name}-{index}")
 
     def _finished_indexes(self) -> list[range]:
         return [
@@ -149,7 +149,7 @@ class _Job:
         ]
 
     def _indexes_except(self, taken: list[range]) -> Iterator[range]:
-        """As ranges, because a Job may have two billion completions."""
+        """The indexes come as ranges, because a Job may have two billion completions."""
         if (completions := self._completions()) is None:
             raise self.spec.error("completions", "is required when completionMode is Indexed")
         start = 0
@@ -168,16 +168,12 @@ def _parse_indexes(status: Fields, key: str) -> Iterator[range]:
         yield indexes
 
 
-def _indexes_of(pods: list[Fields]) -> list[range]:
+def _indexes_of(pods: list[Document]) -> list[range]:
     indexes = []
     for pod in pods:
-        metadata = pod.mapping("metadata")
+        metadata = Fields(pod).mapping("metadata")
         text = metadata.mapping("annotations").text(_INDEX_KEY)
         text = text or metadata.mapping("labels").text(_INDEX_KEY)
         if text.isascii() and text.isdigit() and len(text) <= 10:
             indexes.append(range(int(text), int(text) + 1))
     return indexes
-
-
-def _phase(pod: Fields) -> str:
-    return pod.mapping("status").text("phase")

@@ -93,7 +93,7 @@ class LeaderWorkerSet:
 
 
 def with_rank(pod: Document, ordinal: int) -> dict[str, Any]:
-    """The project's pod webhook, which adds what a StatefulSet's template cannot say."""
+    """Acts as the LeaderWorkerSet pod webhook, which adds what differs from pod to pod."""
     metadata = Fields(pod).mapping("metadata")
     labels = metadata.texts("labels")
     if _NAME not in labels:

@@ -4,6 +4,7 @@ import hashlib
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from gangline.documents import Document
@@ -47,7 +48,7 @@ _CLUSTER_SCOPED = {
     ("storage.k8s.io", "VolumeAttributesClass"),
 }
 _BY_LOWER_CASE = {kind[1].lower(): kind for kind in (POD, NODE, JOB, LIMIT_RANGE, VOLUME_CLAIM)}
-# Settings files that have an apiVersion and a kind, but no name, and never reach a server.
+# These settings files have an apiVersion and a kind, but no name, and never reach a server.
 _SETTINGS_KINDS = {("", "Config"), ("gangline.dev", "SchedulerConfiguration")}
 _SETTINGS_GROUPS = (".config.k8s.io", "kubeadm.k8s.io", "kind.x-k8s.io", "skaffold")
 _KEPT_BY_APPLY = ("uid", "creationTimestamp")
@@ -64,12 +65,12 @@ class Identity(NamedTuple):
         return cls(kind_of(stored), metadata.get("namespace", ""), metadata["name"])
 
     def uid(self) -> str:
-        """The same on every run, so that the same input gives the same result."""
+        """The uid is the same on every run, so that the same input gives the same result."""
         return str(uuid.UUID(bytes=hashlib.sha256(repr(tuple(self)).encode()).digest()[:16]))
 
 
 class Objects:
-    """Every document in it has a name, a uid and, unless it is cluster-scoped, a namespace."""
+    """Every stored document has a name, a uid and, unless it is cluster-scoped, a namespace."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self._objects: dict[Identity, Document] = {}
@@ -90,6 +91,11 @@ class Objects:
 
     def get(self, kind: GroupKind, namespace: str, name: str) -> Document | None:
         return self._objects.get(Identity(kind, namespace, name))
+
+    def free_name(self, kind: GroupKind, namespace: str, wanted: str) -> str:
+        """The wanted name, with a number after it if it is taken."""
+        names = (f"{wanted}-{retry}" if retry else wanted for retry in count())
+        return next(name for name in names if self.get(kind, namespace, name) is None)
 
     def is_from_cluster(self, stored: Document) -> bool:
         """Whether it came with a uid, which shows that a real server has already admitted it."""
@@ -121,7 +127,7 @@ class Objects:
             raise metadata.error("name", "is required, unless generateName is given")
         series = _stated_identity(document)._replace(name=prefix)
         while True:
-            # Counted rather than random, so that names sort in input order.
+            # The suffix is a count and not random, so that names sort in input order.
             identity = series._replace(name=f"{prefix}{self._names_generated[series]:05}")
             self._names_generated[series] += 1
             if identity not in stated and identity not in self._objects:
@@ -137,7 +143,7 @@ class Objects:
         else:
             self._from_cluster.discard(identity)
         if earlier := self._objects.get(identity):
-            # An edited manifest after a dump is still the same object to those that it owns.
+            # A manifest that follows a dump updates the object, which must keep its dependants.
             for key in _KEPT_BY_APPLY:
                 if not metadata.get(key) and (kept := earlier.body["metadata"].get(key)):
                     metadata[key] = kept

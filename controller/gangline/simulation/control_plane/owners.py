@@ -2,33 +2,40 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
-from gangline.simulation.control_plane.objects import Identity, Objects
+from gangline.simulation.control_plane.objects import GroupKind, Identity, Objects
 
 # A cluster is supported up to 150,000 pods.
 MAX_REPLICAS = 200_000
+ENDED_PHASES = ("Succeeded", "Failed")
 
 
 class Offspring:
-    """Adds what controllers make to `objects`, and remembers for whom."""
+    """Adds what controllers make to `objects`, and remembers the owner of each."""
 
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
-        self.by_owner: defaultdict[Identity, list[Document]] = defaultdict(list)
+        self._by_owner: defaultdict[Identity, list[Document]] = defaultdict(list)
         self._replicas = 0
 
     def make(
         self, owner: Document, name: str, body: dict[str, Any], *, owned: bool = True
     ) -> Document:
         made = self.objects.create(owner, name, body, owned=owned)
-        self.by_owner[Identity.of(owner)].append(made)
+        self._by_owner[Identity.of(owner)].append(made)
         return made
 
+    def with_descendants(self, owner: Document) -> Iterator[Document]:
+        yield owner
+        for child in self._by_owner.get(Identity.of(owner), ()):
+            yield from self.with_descendants(child)
+
     def replicas(self, spec: Fields) -> int:
-        """`replicas`, refused before any work is spent on it if the input asks for too many."""
+        """Reads `replicas`, and refuses too large an input before any work is spent on it."""
         replicas = count_or_one(spec, "replicas")
         self._replicas += replicas
         if self._replicas > MAX_REPLICAS:
@@ -44,6 +51,10 @@ def count_or_one(fields: Fields, key: str) -> int:
 
 def is_terminating(document: Document) -> bool:
     return Fields(document).mapping("metadata").has("deletionTimestamp")
+
+
+def phase_of(pod: Document) -> str:
+    return Fields(pod).mapping("status").text("phase")
 
 
 def has_condition(document: Document, *types: str) -> bool:
@@ -62,12 +73,23 @@ def marked(template: Fields, labels: dict[str, str], annotations: dict[str, str]
     }
 
 
+def claim_from(
+    template: Fields, api_version: str, kind: GroupKind, labels: dict[str, str]
+) -> dict[str, Any]:
+    return {
+        "apiVersion": api_version,
+        "kind": kind[1],
+        "metadata": marked(template, labels, {}),
+        "spec": template.mapping("spec").values,
+    }
+
+
 def name_hash(namespace: str, name: str) -> str:
     return hashlib.sha1(f"{namespace}/{name}".encode(), usedforsecurity=False).hexdigest()
 
 
 def alone_in_domain(spec: Fields, topology_key: str, label: str, value: str) -> dict[str, Any]:
-    """A pod spec that shares its domain with pods of this label value, and with no other value."""
+    """Adds affinities that keep pods with this label value in a domain of their own."""
     selectors = {
         "podAffinity": [{"key": label, "operator": "In", "values": [value]}],
         "podAntiAffinity": [

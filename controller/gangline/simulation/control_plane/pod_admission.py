@@ -78,7 +78,7 @@ class PodAdmission:
     def _priority(self, spec: Fields) -> dict[str, Any]:
         name, priority = spec.text("priorityClassName"), spec.integer("priority")
         if priority is not None:
-            # A dump has the number, and need not come with the class.
+            # A dumped pod has its priority already, so its class need not be in the input.
             known = self._priority_classes.get(name, _PriorityClass(priority, name))
         elif not name:
             known = self._default_priority
@@ -101,7 +101,7 @@ class PodAdmission:
             return None
         if document := self._objects.get(RUNTIME_CLASS, "", name):
             return Fields(document)
-        # Not an error: most classes, such as `nvidia`, have no bearing on placement.
+        # A missing class is no error, because most, such as `nvidia`, do not affect placement.
         if is_new and name not in self._missing_runtime_classes:
             self._missing_runtime_classes.add(name)
             logger.warning(

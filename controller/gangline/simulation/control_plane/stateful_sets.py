@@ -1,23 +1,21 @@
 """The pods and volume claims that the StatefulSet controller would make."""
 
-from collections.abc import Callable
 from typing import Any
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
+from gangline.simulation.control_plane.leader_worker_sets import with_rank
 from gangline.simulation.control_plane.objects import POD, VOLUME_CLAIM, Identity
 from gangline.simulation.control_plane.owners import (
     Offspring,
+    claim_from,
     has_condition,
     is_terminating,
     marked,
 )
 
-PodWebhook = Callable[[Document, int], dict[str, Any]]
-"""Gives the body that a new pod, of this ordinal, is stored with."""
 
-
-def make_stateful_pods(stateful_set: Document, offspring: Offspring, webhook: PodWebhook) -> None:
+def make_stateful_pods(stateful_set: Document, offspring: Offspring) -> None:
     if is_terminating(stateful_set):
         return
     _, namespace, set_name = Identity.of(stateful_set)
@@ -28,7 +26,7 @@ def make_stateful_pods(stateful_set: Document, offspring: Offspring, webhook: Po
         name = f"{set_name}-{ordinal}"
         if (pod := offspring.objects.get(POD, namespace, name)) is None:
             draft = Document(stateful_set.source, _pod(spec, namespace, name, ordinal))
-            pod = offspring.make(stateful_set, name, webhook(draft, ordinal))
+            pod = offspring.make(stateful_set, name, with_rank(draft, ordinal))
         if not Fields(pod).mapping("spec").text("nodeName"):
             _make_claims(stateful_set, name, offspring)
         if in_order and (is_terminating(pod) or not has_condition(pod, "Ready")):
@@ -63,12 +61,8 @@ def _make_claims(stateful_set: Document, pod_name: str, offspring: Offspring) ->
     for template in spec.mappings("volumeClaimTemplates"):
         name = f"{_claim_name(template)}-{pod_name}"
         if offspring.objects.get(VOLUME_CLAIM, Identity.of(stateful_set).namespace, name) is None:
-            body = {
-                "apiVersion": "v1",
-                "kind": VOLUME_CLAIM[1],
-                "metadata": marked(template, spec.mapping("selector").texts("matchLabels"), {}),
-                "spec": template.mapping("spec").values,
-            }
+            labels = spec.mapping("selector").texts("matchLabels")
+            body = claim_from(template, "v1", VOLUME_CLAIM, labels)
             # By default a claim outlives its set.
             offspring.make(stateful_set, name, body, owned=False)
 
