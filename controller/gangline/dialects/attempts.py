@@ -8,11 +8,11 @@ import msgspec
 from gangline.dialects.wire import Wire, seconds, timestamp
 from gangline.model.attempts import Attempt
 
-# The year 3000. A repair writes the time again, and not every time can be written.
+# This is the year 3000. A repair writes the time again, so it must be one that we can format.
 _LATEST_START = 32_503_680_000
 
 
-class _Annotation(Wire):
+class _Annotation(Wire, omit_defaults=True):
     id: Annotated[str, msgspec.Meta(pattern=r"^[-\w]{1,64}\Z")]
     started: datetime
     group_uid: str
@@ -24,7 +24,7 @@ _decoder = msgspec.json.Decoder(_Annotation)
 
 
 def read_attempt(annotation: str) -> Attempt | None:
-    """Tenants can write anything there."""
+    """A malformed annotation gives None, because tenants can write anything there."""
     try:
         wire = _decoder.decode(annotation)
     except (ValueError, RecursionError):
@@ -35,11 +35,6 @@ def read_attempt(annotation: str) -> Attempt | None:
 
 
 def write_attempt(attempt: Attempt) -> str:
-    record = {
-        "id": attempt.id,
-        "started": timestamp(attempt.started),
-        "groupUid": attempt.group_uid,
-        "required": attempt.required,
-        **({"peers": attempt.peers} if attempt.peers else {}),
-    }
-    return msgspec.json.encode(record).decode()
+    started = datetime.fromisoformat(timestamp(attempt.started))
+    wire = _Annotation(attempt.id, started, attempt.group_uid, attempt.required, attempt.peers)
+    return msgspec.json.encode(wire).decode()

@@ -51,7 +51,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
     }
     hard = [name for name, each in topologies.items() if any(x and x.mode != "soft" for x in each)]
     roles = {role: count for role, count in spec.min_task_member.items() if count}
-    # As in Volcano, whose Jobs give each task its full size here even when fewer pods will do.
+    # Volcano then ignores the roles too: its Jobs list each task's full size even if fewer will do.
     outweighed = 0 < spec.min_member < sum(roles.values())
     ignored = {
         "spec.minTaskMember, which adds up to more than spec.minMember": outweighed,

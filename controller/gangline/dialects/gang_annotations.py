@@ -14,7 +14,7 @@ MIN_COUNT = "gangline.dev/min-count"
 TOPOLOGY = "gangline.dev/topology"
 DISRUPTION_MODE = "gangline.dev/disruption-mode"
 
-# As strict as the CRD, which would otherwise refuse the PodGroup that has to show the mistake.
+# This is as strict as the CRD. If it were looser, the server would refuse the Job's PodGroup.
 _LEVEL = re.compile(rf"({LABEL_KEY})(?::((?i:required|preferred)))?")
 
 

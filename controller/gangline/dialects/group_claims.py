@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gangline.dialects.wire import Wire
+from gangline.dialects.pod_wire import ResourceClaim
+from gangline.dialects.wire import Wire, owned_by
 from gangline.model.device_claims import DeviceClaim, MadeClaim
 from gangline.model.groups import Group
 from gangline.model.kinds import RESOURCE_CLAIM
@@ -25,8 +26,10 @@ class ClaimEntry(Wire, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def made_by_cluster(
-    entries: Iterable[ClaimEntry], statuses: Iterable[MadeClaim] = ()
+    entries: Iterable[ClaimEntry | ResourceClaim],
+    statuses: Iterable[MadeClaim | ResourceClaim] = (),
 ) -> tuple[DeviceClaim, ...]:
+    """The claims of a pod or a group, whose status names those that were made from templates."""
     made = {each.name: each.resource_claim_name for each in statuses}
     return tuple(_claim(entry, made.get(entry.name, "")) for entry in entries)
 
@@ -45,13 +48,6 @@ def made_by_gangline(entries: Iterable[ClaimEntry], group: str) -> tuple[DeviceC
 def claim_for(group: Group, entry: DeviceClaim, template: dict[str, Any]) -> dict[str, Any]:
     """`template` is the `spec` of a ResourceClaimTemplate. The claim is deleted with its owner."""
     given = template.get("metadata") or {}
-    owner = {
-        "apiVersion": group.kind.api_version,
-        "kind": group.kind.name,
-        "name": group.key.name,
-        "uid": group.uid,
-        "controller": True,
-    }
     return {
         "apiVersion": RESOURCE_CLAIM.api_version,
         "kind": RESOURCE_CLAIM.name,
@@ -59,12 +55,12 @@ def claim_for(group: Group, entry: DeviceClaim, template: dict[str, Any]) -> dic
             "name": entry.claim,
             "labels": (given.get("labels") or {}) | {MADE_BY_GANGLINE: entry.name},
             "annotations": given.get("annotations") or {},
-            "ownerReferences": [owner],
+            "ownerReferences": owned_by(group),
         },
         "spec": template.get("spec") or {},
     }
 
 
-def _claim(entry: ClaimEntry, made: str | None) -> DeviceClaim:
-    template = entry.resource_claim_template_name
-    return DeviceClaim(entry.name, made if template else entry.resource_claim_name, template)
+def _claim(entry: ClaimEntry | ResourceClaim, made: str | None) -> DeviceClaim:
+    name = entry.resource_claim_name or made
+    return DeviceClaim(entry.name, name, entry.resource_claim_template_name)

@@ -42,16 +42,15 @@ def _with_conditions(group: Group, conditions: list[Condition], now: float) -> S
     return {"conditions": list((kept | changed).values())} if changed else None
 
 
+def _differs(group: Group, status: Status) -> bool:
+    return any(getattr(group.status, name) != value for name, value in status.items())
+
+
 def _own(report: GroupReport, now: float) -> Status | None:
     conditions = [report.condition, *filter(None, [report.degraded])]
-    old, status = report.group.status, _with_conditions(report.group, conditions, now)
-    if status is None and (old.bound, old.members, old.held) == (
-        report.bound,
-        report.members,
-        report.held,
-    ):
-        return None
-    return (status or {}) | {"bound": report.bound, "members": report.members, "held": report.held}
+    status = _with_conditions(report.group, conditions, now)
+    counts = {"bound": report.bound, "members": report.members, "held": report.held}
+    return (status or {}) | counts if status or _differs(report.group, counts) else None
 
 
 def _native(report: GroupReport, now: float, type_: str = "PodGroupScheduled") -> Status | None:
@@ -69,18 +68,17 @@ def _native_initially(report: GroupReport, now: float) -> Status | None:
 
 
 def _counts(report: GroupReport, phase: str) -> Status | None:
-    old = report.group.status
     status = {
         "phase": phase,
         "running": report.running,
         "succeeded": report.succeeded,
         "failed": report.failed,
     }
-    return None if all(getattr(old, name) == value for name, value in status.items()) else status
+    return status if _differs(report.group, status) else None
 
 
 def _coscheduling_phase(report: GroupReport) -> str:
-    """As the plugin's own controller has it, so that the two never disagree."""
+    """The rule is that of the plugin's own controller, so that the two never disagree."""
     minimum, active = report.group.minimum or 0, report.running + report.succeeded
     if report.members + report.succeeded + report.failed < minimum:
         return "Pending"

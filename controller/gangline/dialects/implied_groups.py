@@ -1,4 +1,4 @@
-"""What becomes of the group that a Job or a set implies: it is dissolved, or shown."""
+"""The group that a Job or a set implies is either dissolved, or shown as a PodGroup."""
 
 from hashlib import blake2b
 
@@ -10,7 +10,8 @@ from gangline.model.kinds import POD_GROUP
 
 
 def dissolved(group: Group) -> Group:
-    # Without the count, which would put every waiting pod back in the queue as each other one ends.
+    """Marks the group as no gang, so that its pods are scheduled one by one."""
+    # A changing count of finished pods would requeue all the waiting pods whenever one pod ends.
     return replace(group, dissolved=True, finished=0)
 
 
@@ -18,7 +19,7 @@ def mirrored(group: Group, owner: Metadata, over: bool) -> Group:
     """Name the PodGroup that shows this group. A successor with the same name gets another."""
     if group.dissolved:
         return group
-    # The garbage collector is removing what it owns, and nothing must be made again.
+    # The garbage collector removes a deleted owner's PodGroup, and we must not make it again.
     over = over or owner.deletion_timestamp is not None
     suffix = blake2b(f"{group.uid}/{group.key.name}".encode(), digest_size=4).hexdigest()
     name = f"{group.key.name.replace('/', '-')[:54].rstrip('.-')}-{suffix}"

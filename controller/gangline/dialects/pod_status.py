@@ -1,6 +1,9 @@
-"""Pods' conditions, in the form that the API server takes them."""
+"""Writes pods' conditions in the form that the API server takes."""
 
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from gangline.dialects.wire import timestamp
 from gangline.model.groups import Condition
@@ -18,19 +21,19 @@ def says_the_same(old: Condition | None, new: Condition) -> bool:
 def disruption_patch(
     victim: Pod, message: str, now: float, reason: str = "PreemptionByScheduler"
 ) -> dict[str, Any]:
-    """A strategic merge patch."""
+    """Returns a strategic merge patch that tells the pod's controller why it is being deleted."""
     mark = Condition("DisruptionTarget", "True", reason, message)
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [written(mark, None, now)]}}
 
 
 def reprieve_patch(victim: Pod) -> dict[str, Any]:
-    """A strategic merge patch that takes `disruption_patch` back."""
+    """Returns a strategic merge patch that undoes `disruption_patch`."""
     removal = {"type": "DisruptionTarget", "$patch": "delete"}
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [removal]}}
 
 
 def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str, Any]:
-    """A strategic merge patch. It names a version, so it cannot land on a pod that got bound."""
+    """Returns a strategic merge patch. Its version makes it fail if the pod was bound since."""
     return {
         "metadata": {"resourceVersion": pod.version},
         "status": {"conditions": [written(condition, pod.scheduled, now)]},
@@ -38,14 +41,7 @@ def pod_condition_patch(pod: Pod, condition: Condition, now: float) -> dict[str,
 
 
 def written(condition: Condition, old: Condition | None, now: float) -> dict[str, Any]:
+    """The condition as JSON. It keeps the time of `old` unless its status has changed."""
     since = old.last_transition_time if old and old.status == condition.status else None
-    fields: dict[str, Any] = {
-        "type": condition.type,
-        "status": condition.status,
-        "reason": condition.reason,
-        "message": condition.message,
-        "lastTransitionTime": since or timestamp(now),
-    }
-    if condition.observed_generation is not None:
-        fields["observedGeneration"] = condition.observed_generation
-    return fields
+    fields = msgspec.to_builtins(replace(condition, last_transition_time=since or timestamp(now)))
+    return {name: value for name, value in fields.items() if value is not None}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -21,7 +21,7 @@ W = TypeVar("W")
 
 FINALIZER = "gangline.dev/podgroup-protection"
 MADE_FOR = "gangline.dev/made-for"
-"""On a PodGroup that Gangline made for a Job or a JobSet: which group it stands for."""
+"""This annotation says which Job or JobSet Gangline made a PodGroup for."""
 
 _NATIVE = "scheduling.k8s.io"
 
@@ -78,7 +78,7 @@ class _TemplateRef(Wire):
 
 
 class _Spec(Wire, forbid_unknown_fields=True):
-    """Strict, because a field that is misspelt or new could be a hard rule that we ignore."""
+    """Unknown fields are refused, because a misspelt or new one could be a hard rule."""
 
     scheduling_policy: Policy | None = None
     scheduling_constraints: Constraints = field(default_factory=Constraints)
@@ -133,7 +133,12 @@ def group_reader(
     return Reader(kind, wire_type, partial(read, kind), partial(_stand_in, kind))
 
 
-def minimum_of(policy: Policy, where: str, composite: bool = False) -> int | None:
+def written_constraints(levels: Iterable[TopologyLevel]) -> dict[str, Any]:
+    topology = [{"key": x.key, "mode": "Required" if x.required else "Preferred"} for x in levels]
+    return {"topology": topology}
+
+
+def _minimum_of(policy: Policy, where: str, composite: bool = False) -> int | None:
     if policy.gang is None:
         return None
     minimum = policy.gang.min_group_count if composite else policy.gang.min_count
@@ -160,7 +165,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
         parent = GroupKey(f"{COMPOSITE_POD_GROUP.plural}.{kind.group}", metadata.namespace, name)
     return replace(
         bare_group(kind, metadata),
-        minimum=minimum_of(policy, "spec.schedulingPolicy", composite) if policy else None,
+        minimum=_minimum_of(policy, "spec.schedulingPolicy", composite) if policy else None,
         composite=composite,
         parent=parent,
         topology=spec.scheduling_constraints.levels,
@@ -192,7 +197,7 @@ def _read_workload(kind: Kind, wire: _Workload) -> tuple[Group, ...]:
     return tuple(
         replace(
             bare_group(kind, wire.metadata, template.name),
-            minimum=minimum_of(template.policy, f"spec.podGroups[{index}].policy"),
+            minimum=_minimum_of(template.policy, f"spec.podGroups[{index}].policy"),
         )
         for index, template in enumerate(wire.spec.pod_groups)
     )

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from gangline.dialects import pod_wire
 from gangline.dialects.attempts import read_attempt
+from gangline.dialects.group_claims import made_by_cluster
 from gangline.dialects.links import group_links
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
@@ -18,7 +19,6 @@ from gangline.dialects.requests import pod_requests
 from gangline.dialects.wire import Identity, Reader, seconds
 from gangline.model import rules
 from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
-from gangline.model.device_claims import DeviceClaim
 from gangline.model.kinds import POD
 from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
@@ -43,7 +43,8 @@ def _read(wire: PodWire) -> Pod:
     shape = _cached_shape(spec, status)
     peers = _shared(peer_rules(spec, metadata))
     volumes = tuple(_volumes(spec, metadata.name)) if spec.volumes else ()
-    claims = _claims(spec, status) if spec.resource_claims else ()
+    entries = spec.resource_claims
+    claims = made_by_cluster(entries, status.resource_claim_statuses) if entries else ()
     owner = next((each for each in metadata.owner_references if each.controller), None)
     attempt = metadata.annotations.pop(ATTEMPT, "")
     return Pod(
@@ -87,7 +88,7 @@ def _read(wire: PodWire) -> Pod:
 
 @lru_cache(maxsize=16_384)
 def _one_copy(text: str) -> str:
-    """Not `sys.intern`: Python 3.12 never frees those, and nodes and namespaces come and go."""
+    """`sys.intern` would leak: Python 3.12 never frees its strings, and nodes come and go."""
     return text
 
 
@@ -169,18 +170,6 @@ def _volumes(spec: PodSpec, pod_name: str) -> Iterator[Volume]:
             yield Volume("ephemeral", f"{pod_name}-{volume.name}")
         else:
             yield from (Volume(source) for name, source in _INLINE_DISKS if getattr(volume, name))
-
-
-def _claims(spec: PodSpec, status: PodStatus) -> tuple[DeviceClaim, ...]:
-    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses}
-    return tuple(
-        DeviceClaim(
-            entry.name,
-            entry.resource_claim_name or made.get(entry.name, ""),
-            entry.resource_claim_template_name,
-        )
-        for entry in spec.resource_claims
-    )
 
 
 @lru_cache(maxsize=1024)

@@ -14,7 +14,7 @@ from gangline.dialects.wire import Metadata, Reader, Wire
 from gangline.model.groups import Group
 from gangline.model.kinds import STATEFUL_SET, Kind
 
-# With these, the other pods are created only after one of them has its node.
+# Exclusive placement creates the other pods only after the first one has its node.
 _JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _JOB_SET_BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 _LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from gangline.model.groups import Group
 from gangline.model.kinds import Kind
 from gangline.text import printable
 
@@ -112,6 +113,13 @@ class Reader(Generic[W]):
         if isinstance(metadata, Identity):
             return metadata
         return msgspec.json.decode(raw, type=Identified).metadata
+
+
+def owned_by(group: Group) -> list[dict[str, Any]]:
+    """The `ownerReferences` of an object that is deleted with the one that defines the group."""
+    kind, name = group.kind, group.key.name.partition("/")[0]
+    owner = OwnerReference(kind.api_version, kind.name, name, group.uid, controller=True)
+    return [msgspec.to_builtins(owner)]
 
 
 def seconds(time: datetime | None) -> float:

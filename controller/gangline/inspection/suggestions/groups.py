@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY, topology_text
+from gangline.dialects.podgroups import written_constraints
 from gangline.documents import Document
 from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited, one_step
 from gangline.inspection.suggestions.situation import Situation
@@ -84,10 +85,7 @@ def _source_of(group: Group) -> Target:
 
 def _set_topology(group: Group, levels: list[TopologyLevel], body: Body) -> None:
     if group.kind.name.endswith("PodGroup"):
-        written = [
-            {"key": x.key, "mode": "Required" if x.required else "Preferred"} for x in levels
-        ]
-        body["spec"]["schedulingConstraints"] = {"topology": written}
+        body["spec"]["schedulingConstraints"] = written_constraints(levels)
     else:
         _annotate(body, TOPOLOGY, topology_text(levels))
 
