@@ -8,9 +8,9 @@ from gangline.config import Config
 from gangline.documents import Document
 from gangline.engine.queries.obstacles import Holder, ShapeReport
 from gangline.inspection.neighbours import admit_around
-from gangline.inspection.published import published
 from gangline.inspection.resource_quotas import quota_in_the_way
 from gangline.inspection.simulations import Simulations
+from gangline.inspection.status import published
 from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
 from gangline.inspection.suggestions.situation import Situation
@@ -35,13 +35,13 @@ class Explanation:
     shapes: list[ShapeReport] = field(default_factory=list)
     holders: list[Holder] = field(default_factory=list)
     more_holders: int = 0
-    """How many smaller ones are left out."""
+    """How many smaller holders are left out."""
     preemption: str = ""
     suggestions: list[str] = field(default_factory=list)
 
 
 def published_only(target: Target, documents: Sequence[Document], config: Config) -> Explanation:
-    """For callers who may not read the nodes, or other namespaces."""
+    """Repeats what the scheduler has said, for a user who may read only one namespace."""
     if is_suspended(target, documents):
         return Explanation(str(target), "Suspended", SUSPENDED)
     simulator = Simulator(config)
@@ -87,7 +87,8 @@ class Explainer:
 
     def _explain(self, given: Sequence[Document]) -> Explanation:
         self._progress("Running the engine")
-        target, documents = self._target, self._admitted(given)
+        target = self._target
+        documents = admit_around(target, given) if self._live else admit(given)
         simulator = self._simulations.loaded(documents)
         view = simulator.scheduler.view
         if (root := target.root(view)) is None:
@@ -100,9 +101,6 @@ class Explainer:
             message = f"it names the scheduler {waiting[0].scheduler}; see --scheduler-name"
             return Explanation(str(target), "OtherScheduler", message)
         return self._explain_waiting(documents, simulator, waiting)
-
-    def _admitted(self, given: Sequence[Document]) -> list[Document]:
-        return admit_around(self._target, given) if self._live else admit(given)
 
     def _explain_waiting(
         self, documents: list[Document], simulator: Simulator, waiting: list[Pod]

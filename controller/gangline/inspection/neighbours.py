@@ -29,7 +29,7 @@ def admit_around(target: Target, given: Sequence[Document]) -> list[Document]:
         documents = admit([each for each in near if id(each) not in broken])
         documents += broken.values()
     documents += [each for each in given if identity(each).namespace not in ("", target.namespace)]
-    # In the server's order, which breaks ties in the queue.
+    # We restore the server's order, because it breaks ties in the queue.
     return sorted(documents, key=lambda each: identity(each).namespace)
 
 

@@ -23,7 +23,7 @@ class Reading:
 
 
 async def read_cluster(client: Client, kinds: Sequence[Kind], namespace: str) -> Reading:
-    """All of it, or else `namespace`. A resource is read in the first version served."""
+    """Reads only `namespace` if more is forbidden, and each kind in the first version served."""
     try:
         listed = await api_versions(client)
         whole = all([await _may_list(client, kind) for kind in (NODE, POD)])

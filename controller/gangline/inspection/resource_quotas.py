@@ -1,4 +1,4 @@
-"""Whether a ResourceQuota keeps a group's missing members from being created."""
+"""Finds out whether a ResourceQuota keeps a group's missing members from being created."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +15,10 @@ from gangline.model.quantity import in_units, thousandths, written_amount
 def quota_in_the_way(
     given: Sequence[Document], admitted: Sequence[Document], view: SchedulerView, root: GroupKey
 ) -> str:
-    """The scheduler holds `admitted`: `given`, and the pods that controllers would make."""
+    """Returns a sentence about the quota, or the empty string if none is in the way.
+
+    `admitted` is what the scheduler holds: `given`, and the pods that controllers would make.
+    """
     groups = view.groups
     real = {
         each.name
@@ -25,7 +28,7 @@ def quota_in_the_way(
     members = [pod for pod in view.groups.members_under(root) if pod.live]
     missing = [pod for pod in members if pod.name not in real]
     if (group := groups.get(root)) and not group.composite and not root.lone:
-        # Members that no controller in the input makes are taken to be like their siblings.
+        # If the input has no controller for the other members, we assume they are like the last.
         missing += members[-1:] * (
             (group.minimum or 0) - group.finished - len(groups.members(root))
         )
@@ -37,7 +40,7 @@ def quota_in_the_way(
 def _first_exceeded(
     documents: Sequence[Document], existing: Sequence[Pod], missing: Sequence[Pod]
 ) -> str:
-    """`existing` are the namespace's pods. Quotas with scopes are passed over."""
+    """`existing` are the namespace's pods. We ignore quotas that have scopes."""
     for document in documents if missing else ():
         named = identity(document)
         if (named.kind, named.namespace) != ("ResourceQuota", missing[0].namespace):
@@ -47,7 +50,7 @@ def _first_exceeded(
         if spec.values.get("scopes") or spec.values.get("scopeSelector"):
             continue
         for name, hard in spec.mapping("hard").values.items():
-            # A limit is at least the request, so this errs towards blaming no quota.
+            # Requests stand in for limits. They are never larger, so we blame no quota wrongly.
             resource = name.removeprefix("requests.").removeprefix("limits.").removeprefix("count/")
             wanted = sum(pod.shape.request(resource) for pod in missing)
             used = sum(pod.shape.request(resource) for pod in existing if pod.phase == "Active")

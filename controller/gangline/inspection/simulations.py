@@ -1,4 +1,4 @@
-"""Many simulations of nearly the same cluster, which share what does not change between them."""
+"""Runs many simulations of nearly the same cluster, and reuses the work that they share."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -21,9 +21,9 @@ class Simulations:
         self._names = names
         self._tolerant = tolerant
         scheduler = Scheduler(config, names)
-        # Fetched once: otherwise a change in the data could pass for the effect of a suggestion.
+        # Pollers fetch only once, or a change in their data could pass for a suggestion's effect.
         self._polled = {x.receiver.plugin: _fetch(x, scheduler) for x in sources(scheduler)}
-        # By the document's id, which stays its own as long as the document is kept.
+        # The key is the document's id. We keep the document, so that Python cannot reuse the id.
         self._records: dict[int, tuple[Document, Record]] = {}
 
     def loaded(self, documents: Iterable[Document]) -> Simulator:
@@ -32,7 +32,7 @@ class Simulations:
         return simulator
 
     def _read(self, feed: Feed, document: Document) -> Record:
-        # The engine's models are frozen, but a plugin may change what it is given.
+        # A plugin may change what it is given, so only the engine's frozen models are reused.
         if feed.plugin:
             return read_record(feed, document)
         if id(document) not in self._records:

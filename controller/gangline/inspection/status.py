@@ -1,7 +1,7 @@
 """The queue as it stands, with the reasons that the scheduler has published."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,9 @@ from gangline.documents import Document
 from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
 from gangline.inspection.layout import is_gpu, label_carriers, rack_key
-from gangline.inspection.published import published
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
+from gangline.model.pods import Pod
 from gangline.simulation.simulator import Simulator
 from gangline.text import suggestion
 
@@ -70,6 +70,13 @@ def status_of(
         raise InputError(f"--domain: no node has the label {domain_key!r}. {hint}")
     domain_key = domain_key or rack_key(view.groups.all(), view.cluster.nodes) or ""
     return Status(queue, _free_gpus(view, domain_key), domain_key)
+
+
+def published(members: Iterable[Pod]) -> tuple[str, str]:
+    """The reason and message that the scheduler last gave these pods."""
+    waiting = sorted((pod for pod in members if pod.unbound), key=lambda pod: pod.gated)
+    told = next((pod.scheduled for pod in waiting if pod.scheduled), None)
+    return (told.reason, told.message) if told else ("Queued", "the scheduler has not spoken yet")
 
 
 def _queued(view: SchedulerView, key: GroupKey, priority: int, waited: float) -> Queued:

@@ -59,7 +59,7 @@ class Target(NamedTuple):
         ]
 
     def root(self, view: SchedulerView) -> GroupKey | None:
-        """That of its first waiting pod, else of any pod."""
+        """The root group of its first waiting pod, or of any pod if none waits."""
         groups = view.groups
         pods = sorted(self.pods(view), key=view.is_placed)
         return groups.root_of(pods[0]) if pods else None

@@ -82,10 +82,6 @@ class _Member(NamedTuple):
 
 def simulation_page(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome) -> str:
     """`before` has the pods from before the run, since the victims have left the cluster."""
-    return render_page("simulate", placements(view, before, outcome), ["map.js", "gangs.js"])
-
-
-def placements(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome) -> Placements:
     by_gang: dict[GroupKey, list[_Member]] = defaultdict(list)
     for member in _members(before.values(), outcome):
         by_gang[_gang_key(member, view.groups)].append(member)
@@ -104,7 +100,8 @@ def placements(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome)
     for node in sorted(nodes, key=lambda node: natural_order(node.name)):
         racks[node.labels.get(label) if label else None].append(_host(node, on_node[node.name]))
     names = sorted(racks, key=lambda name: (name is None, natural_order(name or "")))
-    return Placements(label, [Rack(name, racks[name]) for name in names], gangs)
+    placements = Placements(label, [Rack(name, racks[name]) for name in names], gangs)
+    return render_page("simulate", placements, ["map.js", "gangs.js"])
 
 
 def _members(pods: Iterable[Pod], outcome: Outcome) -> Iterator[_Member]:

@@ -47,10 +47,6 @@ class Timeline(Struct, rename="camel"):
 
 
 def replay_page(replayed: Replayed, summary: Summary) -> str:
-    return render_page("replay", timeline(replayed, summary), ["chart.js"])
-
-
-def timeline(replayed: Replayed, summary: Summary) -> Timeline:
     records = replayed.records
     submissions = [record.job.submit_seconds for record in records]
     origin, last_submission = min(submissions), max(submissions)
@@ -68,7 +64,7 @@ def timeline(replayed: Replayed, summary: Summary) -> Timeline:
         for job in summary.jobs
         if job.start_seconds is not None and job.start_seconds > job.submit_seconds
     ]
-    return Timeline(
+    timeline = Timeline(
         summary=replace(summary, jobs=[]),
         jobs=len(records),
         seconds=end - origin,
@@ -78,6 +74,7 @@ def timeline(replayed: Replayed, summary: Summary) -> Timeline:
         longest_waits=heapq.nlargest(_JOBS_NAMED, waited, key=lambda each: each[1]),
         never_started=[job for job in summary.jobs if job.start_seconds is None][:_JOBS_NAMED],
     )
+    return render_page("replay", timeline, ["chart.js"])
 
 
 def _runs(records: Iterable[Record]) -> Iterator[_Stretch]:

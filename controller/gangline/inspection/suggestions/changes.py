@@ -1,14 +1,12 @@
 """A change to the manifests, and the search for the smallest one of a kind that works."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from gangline.documents import Document
-from gangline.inspection.targets import Target, identity
 
 Body = dict[str, Any]
 Edit = Callable[[Body], object]
@@ -29,7 +27,7 @@ class Ladder:
 
     def smallest(self, confirm: Callable[[Change], Change | None]) -> Change | None:
         attempt = cache(lambda step: confirm(self.step(step)))
-        # Small answers are the usual ones, and large trials are slow.
+        # The search starts low, because a small change usually does and large trials are slow.
         low, high = 0, 0
         while high < self.steps and not attempt(high):
             low, high = high + 1, max(high + 1, min(4 * high + 3, self.steps - 1))
@@ -38,13 +36,5 @@ class Ladder:
         return attempt(low + bisect_left(range(low, high), True, key=lambda x: bool(attempt(x))))
 
 
-def one_step(text: str, documents: list[Document]) -> Ladder:
-    return Ladder(1, lambda _: Change(text, documents))
-
-
-def edited(documents: Sequence[Document], chosen: set[Target], edit: Edit) -> list[Document]:
-    def copy(document: Document) -> Document:
-        edit(body := deepcopy(document.body))
-        return Document(document.source, body)
-
-    return [copy(each) if identity(each) in chosen else each for each in documents]
+def one_step(change: Change) -> Ladder:
+    return Ladder(1, lambda _: change)

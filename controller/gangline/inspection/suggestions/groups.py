@@ -6,7 +6,7 @@ from functools import partial
 from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY, topology_text
 from gangline.dialects.podgroups import written_constraints
 from gangline.documents import Document
-from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited, one_step
+from gangline.inspection.suggestions.changes import Body, Change, Ladder, one_step
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
 from gangline.model.groups import Group, TopologyLevel
@@ -27,7 +27,7 @@ def missing_group(situation: Situation) -> Iterator[Ladder]:
             "spec": {"schedulingPolicy": {"gang": {"minCount": size}}},
         }
         text = f"create PodGroup {root.name} with minCount {size}"
-        yield one_step(text, [*situation.documents, Document("suggestion", body)])
+        yield one_step(Change(text, [*situation.documents, Document("suggestion", body)]))
 
 
 def looser_groups(situation: Situation) -> Iterator[Ladder]:
@@ -46,11 +46,8 @@ def higher_priority(situation: Situation) -> Iterator[Ladder]:
     chosen |= {_source_of(group) for group in situation.groups if group.priority is not None}
 
     def raise_to(step: int) -> Change:
-        level = levels[step]
-        documents = edited(
-            situation.documents, chosen, lambda body: body["spec"].update(priority=level)
-        )
-        return Change(f"give its pods a priority of at least {level}", documents)
+        text = f"give its pods a priority of at least {levels[step]}"
+        return situation.change(text, chosen, lambda x: x["spec"].update(priority=levels[step]))
 
     yield Ladder(len(levels), raise_to)
 
@@ -61,9 +58,8 @@ def _softer_topology(situation: Situation, group: Group) -> Ladder:
     def soften(step: int) -> Change:
         soft = narrowest_first[: step + 1]
         levels = [TopologyLevel(x.key, x.required and x.key not in soft) for x in group.topology]
-        edit = partial(_set_topology, group, levels)
-        documents = edited(situation.documents, {_source_of(group)}, edit)
-        return Change(f"make {' and '.join(soft)} Preferred in {group}", documents)
+        text = f"make {' and '.join(soft)} Preferred in {group}"
+        return situation.change(text, {_source_of(group)}, partial(_set_topology, group, levels))
 
     return Ladder(len(narrowest_first), soften)
 
@@ -73,8 +69,8 @@ def _lower_minimum(situation: Situation, group: Group) -> Ladder:
 
     def lower(step: int) -> Change:
         edit = partial(_set_minimum, group, minimums[step])
-        documents = edited(situation.documents, {_source_of(group)}, edit)
-        return Change(f"lower the minimum of {group} to {minimums[step]}", documents)
+        text = f"lower the minimum of {group} to {minimums[step]}"
+        return situation.change(text, {_source_of(group)}, edit)
 
     return Ladder(len(minimums), lower)
 

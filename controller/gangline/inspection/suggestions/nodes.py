@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from gangline.documents import Document
 from gangline.inspection.layout import HOSTNAME
-from gangline.inspection.suggestions.changes import Body, Change, Ladder, edited
+from gangline.inspection.suggestions.changes import Body, Change, Ladder
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target, identity
 from gangline.model.nodes import Node
@@ -22,10 +22,8 @@ def uncordoned_nodes(situation: Situation) -> Iterator[Ladder]:
 
     def uncordon(step: int) -> Change:
         names = cordoned[: step + 1]
-        documents = edited(
-            situation.documents, {Target("Node", "", name) for name in names}, _uncordon
-        )
-        return Change(f"uncordon {some_of(names)}", documents)
+        chosen = {Target("Node", "", name) for name in names}
+        return situation.change(f"uncordon {some_of(names)}", chosen, _uncordon)
 
     yield Ladder(len(cordoned), uncordon)
 

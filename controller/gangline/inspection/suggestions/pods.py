@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gangline.documents import Document
-from gangline.inspection.suggestions.changes import Body, Edit, Ladder, edited, one_step
+from gangline.inspection.suggestions.changes import Body, Edit, Ladder, one_step
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
 
@@ -13,13 +12,9 @@ _MAX_TAINTS = 4
 
 
 def looser_pods(situation: Situation) -> Iterator[Ladder]:
-    for text, edit in (*_dropped_rules(situation), *_tolerations(situation)):
-        yield one_step(text, _with_specs(situation, edit))
-
-
-def _with_specs(situation: Situation, edit: Edit) -> list[Document]:
     chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.waiting}
-    return edited(situation.documents, chosen, lambda body: edit(body["spec"]))
+    for text, edit in (*_dropped_rules(situation), *_tolerations(situation)):
+        yield one_step(situation.change(text, chosen, edit))
 
 
 def _dropped_rules(situation: Situation) -> Iterator[tuple[str, Edit]]:
@@ -55,14 +50,15 @@ def _tolerations(situation: Situation) -> Iterator[tuple[str, Edit]]:
         yield f"add a toleration for {' and '.join(keys)}", partial(_tolerate, keys)
 
 
-def _drop(field: str, spec: Body) -> None:
-    spec.pop(field, None)
+def _drop(field: str, pod: Body) -> None:
+    pod["spec"].pop(field, None)
 
 
-def _drop_required(field: str, spec: Body) -> None:
-    _drop(_REQUIRED, (spec.get("affinity") or {}).get(field) or {})
+def _drop_required(field: str, pod: Body) -> None:
+    rules = (pod["spec"].get("affinity") or {}).get(field) or {}
+    rules.pop(_REQUIRED, None)
 
 
-def _tolerate(keys: list[str], spec: Body) -> None:
+def _tolerate(keys: list[str], pod: Body) -> None:
     added = [{"key": key, "operator": "Exists"} for key in keys]
-    spec["tolerations"] = [*(spec.get("tolerations") or ()), *added]
+    pod["spec"]["tolerations"] = [*(pod["spec"].get("tolerations") or ()), *added]
