@@ -1,7 +1,6 @@
 """The scheduler's configuration file."""
 
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,21 +8,9 @@ from msgspec import Meta, Struct, structs
 
 from gangline.documents import read_documents
 from gangline.errors import InputError
-from gangline.strict_settings import NOT_A_KEY, convert_strictly
+from gangline.strict_settings import NOT_A_KEY
+from gangline.strict_settings import convert_strictly as convert_strictly
 from gangline.text import counted, printable
-
-__all__ = [
-    "BindingConfig",
-    "Config",
-    "HoldConfig",
-    "LeaderElectionConfig",
-    "PluginEntry",
-    "PriorityConfig",
-    "QueueConfig",
-    "SearchConfig",
-    "convert_strictly",
-    "load_config",
-]
 
 _HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -111,7 +98,9 @@ class Config(Struct, frozen=True, rename="camel"):
     source: Annotated[str, NOT_A_KEY] = "the default configuration"
 
     def __post_init__(self) -> None:
-        _refuse_repeats("plugins", (plugin.name for plugin in self.plugins))
+        for name, count in Counter(plugin.name for plugin in self.plugins).items():
+            if count > 1:
+                raise ValueError(f"plugins: {name!r} is listed {count} times")
 
 
 def load_config(path: Path | None) -> Config:
@@ -130,9 +119,3 @@ def load_config(path: Path | None) -> Config:
         if (found := settings.pop(key)) != expected:
             raise InputError(f"{source}: {key}: expected {expected!r}, got {found!r}")
     return structs.replace(convert_strictly(settings, Config, source), source=source)
-
-
-def _refuse_repeats(field: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{field}: {name!r} is listed {count} times")

@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
+from gangline.cli.options import FilesArgument
 from gangline.converting.targets import Target
 
 
 def convert(
-    files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE...", help="YAML or JSON manifests, folders, or - for stdin."),
-    ],
+    files: FilesArgument,
     to: Annotated[Target, typer.Option(help="A Kubernetes version's own API, or Gangline's CRDs.")],
 ) -> None:
     """Rewrite groups, and their pods' links, for another API.

@@ -1,9 +1,7 @@
 """`gangline explain`."""
 
 import gc
-import json
 import time
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +14,7 @@ from gangline.cli.connection import (
     UserKubeconfigOption,
 )
 from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.printing import print_json
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.text import counted, of_nodes, printable
 
@@ -85,7 +84,7 @@ def explain(
     if reading:
         connection.warn_of_gaps(reading)
     if output is Output.JSON:
-        print(json.dumps(asdict(explanation), indent=2))
+        print_json(explanation)
     else:
         print("\n".join(map(printable, _lines(explanation))))
 

@@ -12,6 +12,10 @@ class Output(StrEnum):
     JSON = "json"
 
 
+FilesArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help="YAML or JSON manifests, folders, or - for stdin."),
+]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A SchedulerConfiguration file.")
 ]

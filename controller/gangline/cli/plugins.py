@@ -1,11 +1,9 @@
 """`gangline plugins`."""
 
-import json
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from gangline.cli.options import ConfigOption, Output, OutputOption
-from gangline.cli.tables import print_table
+from gangline.cli.printing import print_json, print_table
 from gangline.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,14 +27,14 @@ def plugins(config: ConfigOption = None, output: OutputOption = Output.TABLE) ->
     settings = load_config(config)
     listed = list_plugins(settings)
     if output is Output.JSON:
-        print(json.dumps({"plugins": [asdict(each) for each in listed]}, indent=2))
+        print_json({"plugins": listed})
     else:
         header = ("ORDER", "NAME", "STATE", "WEIGHT", "ORIGIN", "HOOKS OR ERROR")
         colours = {"Enabled": "green", "Disabled": "yellow", "Broken": "red"}
         print_table(header, [_row(each) for each in listed], colours)
     if broken := [each.name for each in listed if each.enabled and each.error]:
         raise InputError(f"enabled, but broken: {', '.join(broken)}")
-    # What is wrong with the whole set, such as a hard rule that none of them evaluates.
+    # This raises if the set as a whole is wrong, as when no plugin evaluates some hard rule.
     Plugins(settings)
 
 

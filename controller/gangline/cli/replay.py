@@ -1,14 +1,13 @@
 """`gangline replay`."""
 
-import json
 import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOption
+from gangline.cli.printing import print_json, print_table
 from gangline.cli.progress import progress
-from gangline.cli.tables import print_table
 from gangline.errors import InputError
 from gangline.text import counted, printable, some_of
 
@@ -92,7 +91,7 @@ def replay(
     if report:
         write_report(report, replay_page(replayed, summary))
     if output is Output.JSON:
-        print(json.dumps(msgspec.to_builtins(summary), indent=2))
+        print_json(msgspec.to_builtins(summary))
     else:
         _print_summary(summary)
 

@@ -1,15 +1,13 @@
 """`gangline simulate`."""
 
-import json
-from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli.options import ConfigOption, Output, OutputOption, ReportOption
+from gangline.cli.options import ConfigOption, FilesArgument, Output, OutputOption, ReportOption
+from gangline.cli.printing import print_json, print_table
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
-from gangline.cli.tables import print_table
 from gangline.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,10 +16,7 @@ if TYPE_CHECKING:
 
 
 def simulate(
-    files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE...", help="YAML or JSON manifests, folders, or - for stdin."),
-    ],
+    files: FilesArgument,
     config: ConfigOption = None,
     scheduler_name: Annotated[
         list[str] | None,
@@ -60,9 +55,7 @@ def simulate(
 
         def loaded() -> None:
             before.update(view.pods)
-            waiting = sum(
-                pod.unbound and engine.scheduler.view.owns(pod) for pod in before.values()
-            )
+            waiting = sum(pod.unbound and view.owns(pod) for pod in before.values())
             stages.begin("Placing pods", waiting, lambda: len(view.assumed))
 
         stages.begin("Reading manifests")
@@ -71,7 +64,7 @@ def simulate(
             stages.begin("Writing the report")
             write_report(report, simulation_page(view, before, outcome))
     if output is Output.JSON:
-        print(json.dumps(asdict(outcome), indent=2))
+        print_json(outcome)
     else:
         _print_outcome(outcome)
 

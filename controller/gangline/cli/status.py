@@ -1,9 +1,8 @@
 """`gangline status`."""
 
-import json
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,8 +15,8 @@ from gangline.cli.connection import (
     UserKubeconfigOption,
 )
 from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.printing import print_json, print_table
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
-from gangline.cli.tables import print_table
 from gangline.text import printable
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ def status(
             connection.warn_of_gaps(reading)
         if timeless != shown:
             if output is Output.JSON:
-                print(json.dumps(asdict(current), indent=2))
+                print_json(current)
             else:
                 print(end="\n" if shown else "")
                 _print_status(current, chosen)

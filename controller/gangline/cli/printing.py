@@ -1,18 +1,24 @@
-"""Tables as kubectl prints them: one line per row, never wrapped or cut."""
+"""Prints a command's result as a table or as JSON."""
 
+import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 
 import typer
 
 from gangline.text import printable
 
 
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=asdict))
+
+
 def print_table(
     header: Sequence[str], rows: Sequence[Sequence[str]], colours: Mapping[str, str] | None = None
 ) -> None:
-    """`colours` gives the colour of some cells, by their text."""
+    """As in kubectl, a row is never wrapped or cut. `colours` picks out cells by their text."""
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         colours = None
     lines = [header, *([printable(cell) for cell in row] for row in rows)]
