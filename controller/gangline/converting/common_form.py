@@ -12,7 +12,7 @@ from gangline.converting.targets import (
     V1ALPHA3,
     V1BETA1,
 )
-from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace
+from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace, unshared
 from gangline.dialects.templates import RULE_FIELDS
 from gangline.documents.fields import Fields, kind_of, loosely
 
@@ -70,6 +70,10 @@ def templates_in(holder: Fields) -> Iterator[tuple[str, Fields]]:
 def template_named(workload: Draft, name: str) -> Fields | None:
     templates = (template for _, template in templates_in(workload.spec))
     return next((template for template in templates if template.text("name") == name), None)
+
+
+def copied_rules(holder: Fields) -> dict[str, Any]:
+    return {key: unshared(holder.values[key]) for key in RULE_FIELDS if holder.has(key)}
 
 
 def reference_to(workload: str, template: str) -> dict[str, Any]:

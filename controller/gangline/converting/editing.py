@@ -33,10 +33,3 @@ def set_marks(holder: Fields, section: str, changes: dict[str, str | None]) -> N
         replace_key(holder.values, "spec", "metadata", metadata)
         holder.values["spec"] = spec
     holder.values["metadata"] = metadata
-
-
-def unshared(value: Any) -> Any:
-    """A deep copy in which aliases are written out, so that each use can change on its own."""
-    if isinstance(value, dict):
-        return {key: unshared(item) for key, item in value.items()}
-    return [unshared(item) for item in value] if isinstance(value, list) else value

@@ -63,7 +63,7 @@ class PodLinks:
             self._workspace.warn(pod, "metadata", cause)
         arrives = not linked if self._native else not own
         for section, key in [*foreign, *(own if self._native else ())]:
-            # Without it a selector would match nothing. The new link takes precedence.
+            # A mark that a selector reads must stay. That is harmless, because the new link wins.
             if not self._is_read(key):
                 set_marks(pod, section, {key: None})
         if self._native:

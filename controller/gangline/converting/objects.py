@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gangline.converting.common_form import REFERENCE, read_group, reference_of
-from gangline.converting.editing import unshared
 from gangline.converting.jobs import convert_jobs
 from gangline.converting.links import PodLinks
 from gangline.converting.replicas import ReplicaGroups
 from gangline.converting.spelling import write_groups
 from gangline.converting.targets import Target
 from gangline.converting.trees import give_trees_workloads
-from gangline.converting.workspace import POD_GROUP, WORKLOAD, Draft, Workspace
+from gangline.converting.workspace import POD_GROUP, WORKLOAD, Draft, Workspace, unshared
 from gangline.dialects.templates import filled_spec
 from gangline.documents import Document
 

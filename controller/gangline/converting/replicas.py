@@ -2,22 +2,14 @@
 
 from gangline.converting.common_form import (
     REFERENCE,
+    copied_rules,
     reference_of,
     reference_to,
     template_named,
     templates_in,
 )
-from gangline.converting.editing import unshared
 from gangline.converting.targets import V1ALPHA1
-from gangline.converting.workspace import (
-    MAX_NAME,
-    POD_GROUP,
-    WORKLOAD,
-    Draft,
-    Workspace,
-    hashed,
-)
-from gangline.dialects.templates import RULE_FIELDS
+from gangline.converting.workspace import MAX_NAME, POD_GROUP, WORKLOAD, Draft, Workspace, unique
 from gangline.documents.fields import Fields
 
 
@@ -53,19 +45,19 @@ class ReplicaGroups:
                     self._group(workload, template, "")
 
     def _group(self, workload: Draft, template: Fields, replica_key: str) -> str:
-        entry = template.text("name")
-        name = _name(workload.name, entry, replica_key)
-        while existing := self._workspace.find(POD_GROUP, workload.namespace, name):
-            if reference_of(existing.spec) == (workload.name, entry):
-                return name
-            # Dashes are ambiguous: a-b and c give the same name as a and b-c.
-            name = hashed(name, MAX_NAME)
-        rules = {key: unshared(template.values[key]) for key in RULE_FIELDS if template.has(key)}
-        spec = {REFERENCE: reference_to(workload.name, entry)} | rules
-        self._workspace.make(workload, POD_GROUP, name, spec)
+        entry, workspace = template.text("name"), self._workspace
+
+        # Dashes are ambiguous: a-b and c give the same name as a and b-c.
+        def is_taken(name: str) -> bool:
+            group = workspace.find(POD_GROUP, workload.namespace, name)
+            return group is not None and reference_of(group.spec) != (workload.name, entry)
+
+        name = unique(_name(workload.name, entry, replica_key), MAX_NAME, is_taken)
+        if not workspace.find(POD_GROUP, workload.namespace, name):
+            spec = {REFERENCE: reference_to(workload.name, entry)} | copied_rules(template)
+            workspace.make(workload, POD_GROUP, name, spec)
         return name
 
 
 def _name(workload: str, entry: str, replica_key: str) -> str:
-    name = "-".join(filter(None, (workload, entry, replica_key)))
-    return name if len(name) <= MAX_NAME else hashed(name, MAX_NAME)
+    return unique("-".join(filter(None, (workload, entry, replica_key))), MAX_NAME)

@@ -42,7 +42,7 @@ def rewritten(text: str, old: Any, new: Any) -> str:
             with suppress(ParseError):
                 if [parsed.value for parsed in parse_yaml(candidate)] == [new]:
                     return candidate
-    return commentary.above(_dumped(_yaml(""), _styled(new, blocks=False)))
+    return commentary.above(written(new))
 
 
 def written(value: Any) -> str:
@@ -80,7 +80,7 @@ def _dumped(yaml: YAML, node: Any) -> str:
 
 
 def _patched(node: Any, old: Any, new: Any) -> Any:
-    """Changed in place. Each use of an anchor may patch it again, to the same effect."""
+    """Changes the node in place. Each use of an anchor may patch it again, to the same effect."""
     if old == new:
         return node
     if isinstance(old, dict) and isinstance(new, dict) and old:

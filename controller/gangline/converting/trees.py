@@ -8,18 +8,10 @@ from gangline.converting.common_form import (
     LEAF_TEMPLATES,
     PARENT,
     REFERENCE,
+    copied_rules,
     reference_to,
 )
-from gangline.converting.editing import unshared
-from gangline.converting.workspace import (
-    COMPOSITE,
-    MAX_LABEL,
-    WORKLOAD,
-    Draft,
-    Workspace,
-    hashed,
-)
-from gangline.dialects.templates import RULE_FIELDS
+from gangline.converting.workspace import COMPOSITE, MAX_LABEL, WORKLOAD, Draft, Workspace, unique
 
 MAX_TEMPLATES = 8
 _MAX_DEPTH = 4
@@ -66,9 +58,7 @@ class _Tree:
         for group in siblings:
             if depth > _MAX_DEPTH:
                 raise group.spec.error(PARENT, f"1.37 allows trees of {_MAX_DEPTH} levels at most")
-            rules = {
-                key: unshared(group.spec.values[key]) for key in RULE_FIELDS if group.spec.has(key)
-            }
+            rules = copied_rules(group.spec)
             composite = group.group_kind == COMPOSITE
             key = COMPOSITE_TEMPLATES if composite else LEAF_TEMPLATES
             listed = holder.setdefault(key, [])
@@ -84,8 +74,7 @@ class _Tree:
         return holder
 
     def _template_name(self, group: Draft) -> str:
-        name = group.name.replace(".", "-") or "group"
-        while len(name) > MAX_LABEL or name in self._taken:
-            name = hashed(name, MAX_LABEL)
+        wanted = group.name.replace(".", "-") or "group"
+        name = unique(wanted, MAX_LABEL, lambda name: name in self._taken)
         self._taken.add(name)
         return name

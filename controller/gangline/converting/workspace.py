@@ -1,11 +1,12 @@
 """The objects of one conversion, and its warnings."""
 
 import hashlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gangline.converting.editing import unshared
+import msgspec
+
 from gangline.converting.targets import OWN_VERSION, Target
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of
@@ -78,7 +79,7 @@ class Workspace:
             raise draft.fields.error("metadata.name", f"{cause}. Rename one of them.")
         self._by_name[kind, draft.namespace, draft.name] = draft
 
-    def make(self, beside: Draft, kind: str, name: str, spec: dict[str, Any]) -> Draft:
+    def make(self, beside: Draft, kind: str, name: str, spec: dict[str, Any]) -> None:
         """Add an object in Gangline's form, to be written after `beside` and in its namespace."""
         metadata = {"name": name}
         if namespace := beside.fields.mapping("metadata").text("namespace"):
@@ -87,16 +88,19 @@ class Workspace:
         draft = Draft(Fields(Document(beside.fields.document.source, body)))
         beside.made.append(draft)
         self.register(draft, kind)
-        return draft
 
     def free_name(self, kind: str, namespace: str, wanted: str) -> str:
-        name = wanted
-        while len(name) > MAX_NAME or self.find(kind, namespace, name):
-            name = hashed(name, MAX_NAME)
-        return name
+        return unique(wanted, MAX_NAME, lambda name: self.find(kind, namespace, name))
 
 
-def hashed(name: str, limit: int) -> str:
-    """Another name, within the limit, that is the same on every run."""
-    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-    return f"{name[: limit - len(digest) - 1].rstrip('.-')}-{digest}"
+def unshared(value: Any) -> Any:
+    """A deep copy in which aliases are written out, so that each use can change on its own."""
+    return msgspec.to_builtins(value)
+
+
+def unique(name: str, limit: int, is_taken: Callable[[str], object] = lambda _: False) -> str:
+    """The name, or else a free one within the limit that is the same on every run."""
+    while len(name) > limit or is_taken(name):
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        name = f"{name[: limit - len(digest) - 1].rstrip('.-')}-{digest}"
+    return name
