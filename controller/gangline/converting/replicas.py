@@ -37,7 +37,7 @@ class ReplicaGroups:
         return self._group(workload, template, replica_key)
 
     def make_for_unused_workloads(self) -> None:
-        """Their pods are in other files, and will name these groups once they are converted."""
+        """The pods of such a Workload are in other files, and will need these groups."""
         for workload in list(self._workspace.groups):
             old = workload.fields.text("apiVersion") == V1ALPHA1
             if old and workload.name and workload not in self._used:

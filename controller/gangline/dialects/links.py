@@ -51,7 +51,7 @@ def part_of_job_set(metadata: Metadata) -> str:
 
 def _links_by_owner(metadata: Metadata) -> tuple[GroupKey, ...]:
     labels, namespace = metadata.labels, metadata.namespace
-    # A part of a set that must start on its own has a group of its own.
+    # The part's key comes first, because a part that must start alone has its own group.
     if name := part_of_job_set(metadata):
         part = labels.get(f"{_JOB_SET}/replicatedjob-name", "")
         return tuple(GroupKey(JOB_SET, namespace, each) for each in (f"{name}/{part}", name))

@@ -149,7 +149,7 @@ def _shape(spec: PodSpec, status: PodStatus) -> Shape:
 
 @lru_cache(maxsize=1024)
 def _shared(peers: PeerRules) -> PeerRules:
-    """One copy for all the members of a gang."""
+    """Lets all the members of a gang share one copy."""
     return peers
 
 

@@ -26,7 +26,7 @@ def pod_requests(spec: PodSpec, status: PodStatus) -> tuple[tuple[str, int], ...
         _apply_pod_level(total, spec, spec.resources, status)
     total += amounts(spec.overhead, "spec.overhead")
     total["pods"] = 1000
-    # One past the cap on nodes, so that an absurd request still fits nowhere.
+    # The cap is one more than that on nodes, so that an absurd request still fits nowhere.
     return tuple(
         (resource, min(in_units(resource, amount), MAX_AMOUNT + 1))
         for resource, amount in sorted(total.items())

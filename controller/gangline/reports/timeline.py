@@ -13,7 +13,7 @@ from gangline.reports.page import render_page
 from gangline.simulation.replay.driver import Record, Replayed
 from gangline.simulation.replay.summary import GANG_SIZES, JobSummary, Summary
 
-# About one for every two pixels, so the page's size does not depend on the history's.
+# A step is about two pixels wide. Their number is fixed, so a long history adds no bytes.
 _STEPS = 480
 _JOBS_NAMED = 10
 _WAIT_LIMITS_SECONDS = (0, 60, 600, 3600, 6 * 3600, 86_400)

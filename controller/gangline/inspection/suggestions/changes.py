@@ -27,7 +27,7 @@ class Ladder:
 
     def smallest(self, confirm: Callable[[Change], Change | None]) -> Change | None:
         attempt = cache(lambda step: confirm(self.step(step)))
-        # The search starts low, because a small change usually does and large trials are slow.
+        # The search starts low, because a small change is usually enough and large ones are slow.
         low, high = 0, 0
         while high < self.steps and not attempt(high):
             low, high = high + 1, max(high + 1, min(4 * high + 3, self.steps - 1))

@@ -25,7 +25,7 @@ _LEGACY_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 
 def admit(documents: Sequence[Document]) -> list[Document]:
-    """The documents with their defaults, each followed by what controllers would make for it.
+    """Returns the documents with their defaults, each followed by what controllers make for it.
 
     The input is not changed, and the result shares its unchanged parts.
     """

@@ -9,7 +9,7 @@ from gangline.documents import Document
 from gangline.documents.fields import Fields
 from gangline.simulation.control_plane.objects import GroupKind, Identity, Objects
 
-# A cluster is supported up to 150,000 pods.
+# Kubernetes supports clusters of up to 150,000 pods.
 MAX_REPLICAS = 200_000
 ENDED_PHASES = ("Succeeded", "Failed")
 

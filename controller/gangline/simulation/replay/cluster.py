@@ -37,7 +37,7 @@ def build_cluster(
 
 
 def _keep_running_pods(scheduler: Scheduler) -> None:
-    """The manifests' clock is not the history's, so their pods are there for good or not at all."""
+    """Running pods stay for good and the others go, since the manifests have another clock."""
     for key, pod in list(scheduler.view.pods.items()):
         if pod.holds_room and not pod.terminating:
             scheduler.observe(POD, key, replace(pod, created=0, started=0, time_limit=math.inf))

@@ -119,7 +119,7 @@ class _Driver:
         record = self._records[number]
         job = record.job
         if job.gpus_per_pod and job.pods > self._slots(job.gpus_per_pod):
-            # It would affect no other job, and cost a cycle at every sweep.
+            # The job can never fit. Submitting it would only cost a cycle at every sweep.
             self._job_done()
             return
         group = group_of(job, number)
@@ -161,7 +161,7 @@ class _Driver:
         assert submission.started is not None
         submission.record.runs.append(Run(submission.started, now))
         submission.started = None
-        # Victims too: confirming a plan from the same drain has put them back.
+        # Victims are removed again, because confirming a plan from the same drain put them back.
         for pod in submission.pods:
             self._scheduler.observe(POD, pod.key, None)
         self._last_change = now
