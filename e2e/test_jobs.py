@@ -85,7 +85,7 @@ def test_a_job_that_is_deleted_in_the_foreground_gets_no_new_group(until, tenant
     options = {"propagationPolicy": "Foreground"}
     tenant.api.transport.request("DELETE", JOB.path(tenant.name, "j"), options)
     until(lambda: tenant.find(JOB, "j")["metadata"]["finalizers"] == ["example.com/hold"])
-    # Chores are done in order, so any for the first Job are over once this one has its group.
+    # Writes are made in order, so any for the first Job are over once this one has its group.
     tenant.create(job("next", 3))
     until(lambda: minimums(tenant) == [3, 3])
 

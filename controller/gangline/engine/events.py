@@ -1,7 +1,7 @@
 """The changes that one part of the engine tells the others about.
 
-A handler runs at once, while the cache may be half updated. So it only makes a note of the event,
-and acts on it when it is next asked for something.
+A handler runs at once, while the cache may be half updated. So it changes nothing but its own
+notes, and its owner acts on those when it is next asked for something.
 """
 
 from collections import defaultdict
@@ -36,6 +36,10 @@ class RunningChanged(Event):
     key: str | GroupKey
 
 
+class AssumedPodChanged(Event):
+    """An assumed pod has changed or gone, and later plans may have counted on it."""
+
+
 class PodsPlaced(Event):
     """Pods have taken room. That can help a group that must run near them."""
 
@@ -55,7 +59,7 @@ class RulesChanged(Event):
 
 
 class VictimAppeared(Event):
-    """The watch has shown the bind of an assumed pod, which could not be evicted until now."""
+    """A pod may have entered a victim scope: its bind has been seen, or its traits changed."""
 
     pod: Pod
 

@@ -92,7 +92,7 @@ def test_a_plugin_that_is_behind_on_a_victim_evicts_nobody():
     assert "plugin mine failed" in outcome.pending["other/high"]
 
 
-def test_a_plan_under_way_does_not_outlive_a_lapse():
+def test_a_plan_under_way_does_not_outlive_a_quarantine():
     driver = Driver(*NODES, pod("p"), plugins=watching(filter_static=consent))
     plan = driver.scheduler.step(0).outcome
     driver.apply(settings(bad=""))

@@ -22,7 +22,7 @@ def test_preemption_and_explain(protected):
     assert driver.evicted == ([] if protected else ["low"])
     (root,) = driver.scheduler.view.queued
     why = driver.scheduler.view.obstacles(root).preemption
-    assert why.startswith("nothing that holds the room") == protected
+    assert why.startswith("it may not evict") == protected
 
 
 def test_backfill_under_a_hold(protected):

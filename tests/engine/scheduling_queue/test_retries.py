@@ -49,7 +49,7 @@ def test_freed_room_wakes_a_group_whose_sweep_is_held_back():
     assert set(driver.run()) == {"g-0", "g-1"}
 
 
-def test_a_group_that_once_failed_beside_free_room_is_not_a_long_shot_for_ever():
+def test_a_group_that_once_failed_beside_free_room_is_not_held_back_for_ever():
     promised = pod("theirs", gpus=8, scheduler="other") | {"status": {"nominatedNodeName": "n"}}
     promised["spec"]["schedulingGates"] = [{"name": "a"}]
     driver = crowded(node("n"), promised, *gang("g", 2, gpus=4))

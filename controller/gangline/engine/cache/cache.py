@@ -12,6 +12,7 @@ from gangline.config import Config
 from gangline.engine.cache.reservations import Reservation, Reservations
 from gangline.engine.decisions import Plan
 from gangline.engine.events import (
+    AssumedPodChanged,
     ClusterChanged,
     Events,
     GroupChanged,
@@ -24,6 +25,7 @@ from gangline.engine.events import (
 )
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.priority import Priorities
+from gangline.engine.precedence.victim_scope import differ_as_victims
 from gangline.model.groups import Group, GroupKey, GroupStatus
 from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
 from gangline.model.nodes import Node
@@ -165,7 +167,6 @@ class Cache:
             node = pod.node if pod and pod.holds_room else ""
             if old and self.assumed.pop(key, None):
                 self._plugins.unreserve(old)
-                self._publish(VictimAppeared(old))
         if pod:
             self.pods[key] = pod
         else:
@@ -186,11 +187,15 @@ class Cache:
             self._tree_changed(left, status_only=same)
         if joined:
             self._tree_changed(joined, status_only=same)
+        if assumed and not same:
+            self._publish(AssumedPodChanged())
 
     def _follow_preemption(self, key: str, old: Pod | None, pod: Pod | None) -> None:
         # Our own nominations are read from the pod only once, to take over from a predecessor.
         if not (old and pod and pod.unbound and self.owns(pod)):
             self.reservations.read_nomination(key, pod)
+        if old and pod and pod.holds_room and (not old.node or differ_as_victims(old, pod)):
+            self._publish(VictimAppeared(pod))
         if old and not (pod and pod.live):
             self.evicting.pop(old.uid, None)
         if pod and pod.holds_room and pod.preempted_at < math.inf:

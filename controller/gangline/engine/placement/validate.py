@@ -6,7 +6,13 @@ from itertools import groupby
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
 from gangline.engine.decisions import Plan, Waiting
-from gangline.engine.events import ClusterChanged, Event, GroupChanged, PodsPlaced
+from gangline.engine.events import (
+    AssumedPodChanged,
+    ClusterChanged,
+    Event,
+    GroupChanged,
+    PodsPlaced,
+)
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.messages import message_for
 from gangline.engine.placement.assignment import Assignment
@@ -24,7 +30,9 @@ class PlanValidator:
         self._cache = cache
         self._evaluator = evaluator
         self._valid: set[GroupKey] = set()
-        cache.events.subscribe(self._note, ClusterChanged, PodsPlaced, GroupChanged)
+        cache.events.subscribe(
+            self._note, ClusterChanged, PodsPlaced, GroupChanged, AssumedPodChanged
+        )
 
     def trust(self, plan: Plan) -> None:
         self._valid.add(plan.group.key)

@@ -39,7 +39,18 @@ class VictimTraits(NamedTuple):
         return self._replace(priority=priority.as_preemptor, evictable=True)
 
 
-TRAIT_COLUMNS = np.dtype(list(VictimTraits.__annotations__.items()), align=True)
+# A column of text needs the type `object`, or numpy would cut the text off.
+TRAIT_COLUMNS = np.dtype(
+    [
+        (name, x if x in (int, float, bool) else object)
+        for name, x in VictimTraits.__annotations__.items()
+    ],
+    align=True,
+)
+
+
+def differ_as_victims(old: Pod, new: Pod) -> bool:
+    return VictimTraits.of([old], old.priority) != VictimTraits.of([new], new.priority)
 
 
 class VictimScope(Struct, frozen=True):

@@ -5,8 +5,8 @@
     Searching   -> Searching   the cluster has overtaken the answer, so the solver is asked again
     Searching   -> NoVictims   there is no answer, and the problem is still the same
     NoVictims   -> Searching   the problem has changed
-    Nominated   -> BackingOff  the room was lost, or a victim is overdue
-    BackingOff  -> Idle        the time is up
+    Nominated   -> Paused      the room was lost, or a victim is overdue
+    Paused      -> Idle        the time is up
 
 Where the solver cannot help, victims are chosen by trial, which also leads to `Nominated`. A group
 that is placed starts afresh.
@@ -24,9 +24,9 @@ from gangline.engine.preemption.planner import PosedVictims, PreemptionPlan, Pre
 from gangline.engine.preemption.solver import solve_eviction
 from gangline.model.pods import Pod
 
-# How often victims that the cluster overtook are searched for again, before the group backs off.
+# How often a search is repeated because the cluster changed under it, before the group pauses.
 _RETRIES = 3
-_MAX_BACKOFF_SECONDS = 60
+_MAX_PAUSE_SECONDS = 60
 
 
 class Idle(NamedTuple):
@@ -50,18 +50,18 @@ class Nominated(NamedTuple):
     """The victims, and the terminating pods that the plan also counts on to leave."""
 
 
-class BackingOff(NamedTuple):
+class Paused(NamedTuple):
     until: float
 
 
 class Rounds:
     def __init__(self) -> None:
-        self.state: Idle | Searching | NoVictims | Nominated | BackingOff = Idle()
+        self.state: Idle | Searching | NoVictims | Nominated | Paused = Idle()
         self._count = 0
 
     @property
     def next_round_at(self) -> float:
-        return self.state.until if isinstance(self.state, BackingOff) else math.inf
+        return self.state.until if isinstance(self.state, Paused) else math.inf
 
     def awaits_victims(self, preemptor: Preemptor, nominated_rows: list[list[int]]) -> bool:
         """For a group with a nomination, which may be one that an earlier leader made."""
@@ -69,11 +69,11 @@ class Rounds:
         if preemptor.pods_are_leaving(nominated_rows, awaited):
             self.state = Nominated(awaited)
             return True
-        self.state = BackingOff(preemptor.now + min(2**self._count / 2, _MAX_BACKOFF_SECONDS))
+        self.state = Paused(preemptor.now + min(2**self._count / 2, _MAX_PAUSE_SECONDS))
         return False
 
     def may_search(self, preemptor: Preemptor) -> bool:
-        if isinstance(self.state, BackingOff) and preemptor.now < self.state.until:
+        if isinstance(self.state, Paused) and preemptor.now < self.state.until:
             return False
         worthwhile = preemptor.has_candidates() and not preemptor.room_is_coming()
         if not (worthwhile and isinstance(self.state, Searching | NoVictims)):
@@ -109,6 +109,6 @@ class Rounds:
         if isinstance(self.state, Searching):
             self.state = Idle()
 
-    def end_backoff(self) -> None:
-        if isinstance(self.state, BackingOff):
+    def end_pause(self) -> None:
+        if isinstance(self.state, Paused):
             self.state = Idle()

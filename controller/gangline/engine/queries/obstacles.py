@@ -153,8 +153,8 @@ def _why_no_preemption(
     if not queued.priority.may_preempt:
         return "its preemptionPolicy is Never"
     if not any(map(queued.scope.covers, holders)):
-        if any(queued.scope.covers(each._replace(evictable=True)) for each in holders):
-            return "the pods of a lower priority that hold the room may never be evicted"
+        if min(each.priority for each in holders) < priority:
+            return "it may not evict the pods of a lower priority that hold the room"
         return f"nothing that holds the room has a priority below its own, {priority}"
     if assignment.least(assignment.root) == 0:
         return "members beyond a gang's minimum evict nobody"

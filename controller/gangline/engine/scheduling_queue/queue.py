@@ -166,7 +166,7 @@ class SchedulingQueue:
         for entry in self.entries.values():
             if entry.state in (State.PARKED, State.BACKING_OFF):
                 entry.changed = True
-                entry.cycles.preemption.end_backoff()
+                entry.cycles.preemption.end_pause()
                 self._wake_at_once(entry)
 
     def _note(self, event: Event) -> None:
