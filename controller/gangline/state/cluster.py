@@ -10,7 +10,7 @@ from gangline.model.nodes import Node
 from gangline.model.pods import Pod
 from gangline.model.selectors import Labels, PodSelector
 from gangline.plugin import Ints
-from gangline.state.columns import Columns
+from gangline.state.columns import HUGE, Columns
 from gangline.state.groups import GroupIndex
 from gangline.state.nodes import NodeTable
 from gangline.state.pod_index import PodIndex
@@ -84,7 +84,7 @@ class ClusterState:
         row = self.row_for(name)
         for sign, each in ((-1, old), (1, node)):
             for resource, amount in each.allocatable.items() if each else ():
-                self._free.writable(resource)[row] += sign * amount
+                self._free.add(resource, row, sign * amount)
         self.nodes.set(row, node)
         self.release_if_unused(row)
         self.touch()
@@ -125,7 +125,10 @@ class ClusterState:
             batch = np.array(rows[start:end]) if end - start >= _BATCH else None
             for resource, amount in shape.requests:
                 free = self._free.writable(resource)
-                if batch is not None:
+                if amount > HUGE:
+                    for row in rows[start:end]:
+                        self._free.add(resource, row, -sign * amount)
+                elif batch is not None:
                     np.subtract.at(free, batch, sign * amount)
                 else:
                     for row in rows[start:end]:

@@ -7,6 +7,20 @@ import numpy as np
 from gangline.plugin import Ints
 
 _FEW = 64
+# Sums stop here, far enough from the ends of int64 that two of them can still be added.
+SATURATED = 2**61
+# It would take millions of smaller amounts on one node to overflow what is left above that.
+HUGE = 2**40
+
+
+def saturating_sums(rows: Ints, amounts: Ints, size: int) -> Ints:
+    """Adds up the amounts of each row."""
+    sums = np.zeros(size, np.int64)
+    np.add.at(sums, rows, amounts)
+    if np.max(amounts, initial=0) > HUGE:
+        # It frees all that a saturated node lacks, and all that the node could have.
+        sums[np.bincount(rows, amounts, size) >= SATURATED] = 2 * SATURATED
+    return sums
 
 
 class Columns:
@@ -16,6 +30,8 @@ class Columns:
         self._size = 0
         self._capacity = 16
         self._sweep_at = _FEW
+        # What saturated entries leave out, so that they are exact again once it is added back.
+        self._excess: dict[tuple[str, int], int] = {}
 
     @property
     def names(self) -> KeysView[str]:
@@ -33,6 +49,14 @@ class Columns:
         if (array := self._arrays.get(name)) is None:
             array = self._arrays[name] = np.zeros(self._capacity, np.int64)
         return array
+
+    def add(self, name: str, row: int, amount: int) -> None:
+        """The entry saturates downwards. Amounts up to `HUGE` may also be added directly."""
+        array = self.writable(name)
+        exact = int(array[row]) - self._excess.pop((name, row), 0) + amount
+        array[row] = max(exact, -SATURATED)
+        if exact < -SATURATED:
+            self._excess[name, row] = -SATURATED - exact
 
     def drop_unused(self) -> None:
         """Names come and go with pods and nodes. A column of zeros reads the same as none."""

@@ -258,6 +258,8 @@ class Cache:
         if not same:
             # It may have been a root, and be waiting under its own key.
             self._publish(GroupChanged(key))
+        if _as_victim(old) != _as_victim(group):
+            self._victims_changed(key)
 
     def _set_priority_class(self, name: str, priority_class: PriorityClass | None) -> None:
         if priority_class is None:
@@ -267,6 +269,12 @@ class Cache:
         for group in self.groups.all():
             if group.priority_class == name:
                 self._tree_changed(group.key, status_only=False)
+                self._victims_changed(group.key)
+
+    def _victims_changed(self, key: GroupKey) -> None:
+        for pod in self.groups.members_under(key):
+            if pod.holds_room:
+                self._publish(VictimAppeared(pod))
 
     def _tree_changed(self, key: GroupKey, status_only: bool) -> None:
         root = self.groups.lineage(key).root
@@ -283,6 +291,10 @@ def _same_member(old: Pod, new: Pod) -> bool:
         # A plugin may read the annotations of a pod that waits.
         and (bool(new.node) or old.annotations == new.annotations)
     )
+
+
+def _as_victim(group: Group | None) -> object:
+    return group and (group.priority, group.priority_class, group.evicted_whole, group.parent)
 
 
 def _spec(group: Group) -> Group:

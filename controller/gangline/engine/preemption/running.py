@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangline.engine.cache.cache import Cache
-from gangline.engine.events import GroupChanged, RunningChanged
+from gangline.engine.events import GroupChanged, RulesChanged, RunningChanged
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.victim_scope import (
     TRAIT_COLUMNS,
@@ -19,6 +19,7 @@ from gangline.engine.precedence.victim_scope import (
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Demand, Ints
+from gangline.state.columns import saturating_sums
 
 _FIELDS = np.dtype(
     [
@@ -61,6 +62,7 @@ class RunningPods:
         self._reset()
         cache.events.subscribe(lambda event: self._note(event.key), RunningChanged)
         cache.events.subscribe(lambda event: self._note(event.root), GroupChanged)
+        cache.events.subscribe(lambda _: self._forget_needs(), RulesChanged)
 
     def _note(self, key: str | GroupKey) -> None:
         if self._changed is not None:
@@ -74,8 +76,12 @@ class RunningPods:
         self._table = np.zeros(64, _FIELDS)
         self._spare_slots: list[int] = []
         self._shapes: dict[Shape, int] = {}
+        self._forget_needs()
+
+    def _forget_needs(self) -> None:
         self._needs: dict[Hashable, Ints] = {}
         self._shapes_asked = 0
+        self._needs_version = self._cache.cluster.nodes.version
 
     @property
     def table(self) -> NDArray[np.void]:
@@ -115,6 +121,8 @@ class RunningPods:
 
     def needs(self) -> dict[Hashable, Ints]:
         """What one pod of each shape holds of each supply, by the shape's id."""
+        if self._needs_version != self._cache.cluster.nodes.version:
+            self._forget_needs()
         shapes = list(self._shapes)[self._shapes_asked :]
         for name, need in self._needs.items() if shapes else ():
             self._needs[name] = np.pad(need, (0, len(shapes)))
@@ -131,8 +139,7 @@ class RunningPods:
         freed: Freed = {}
         for name, need in self.needs().items() if len(rows) else ():
             if name in supplies:
-                freed[name] = np.zeros(self._cache.cluster.nodes.size, np.int64)
-                np.add.at(freed[name], rows, need[shapes])
+                freed[name] = saturating_sums(rows, need[shapes], self._cache.cluster.nodes.size)
         return freed
 
     def freed_by_plugins(self, chosen: Bools, demands: Iterable[Demand]) -> Freed:
@@ -140,8 +147,8 @@ class RunningPods:
         freed: Freed = {}
         for demand in demands:
             if demand.held_by and demand.name not in freed:
-                freed[demand.name] = total = np.zeros(self._cache.cluster.nodes.size, np.int64)
-                np.add.at(total, self.table["row"][chosen], demand.held_by(self.pods_in(chosen)))
+                rows, held = self.table["row"][chosen], demand.held_by(self.pods_in(chosen))
+                freed[demand.name] = saturating_sums(rows, held, self._cache.cluster.nodes.size)
         return freed
 
     def pods_in(self, chosen: Bools | Ints) -> list[Pod]:
@@ -176,7 +183,7 @@ class RunningPods:
         bound = [pod for pods in leaves.values() for pod in pods if pod.holds_room]
         if not bound:
             return
-        priority = cache.priorities.effective(root, live or bound).as_victim
+        priorities = cache.priorities.as_victims(live)
         wholes = {key: groups.evicted_with(key) for key in leaves}
         units: dict[GroupKey, int] = {}
         # A group that goes whole cannot go while it is being bound, or if one member must stay.
@@ -199,6 +206,7 @@ class RunningPods:
                 if pod.holds_room:
                     unit = units.setdefault(whole, self._slot(pod)) if whole else self._slot(pod)
                     available = whole is None or whole not in pinned
+                    priority = priorities.get(pod.key, pod.priority)
                     self._write(pod, priority, unit, available, gang, spare)
 
     def _write(

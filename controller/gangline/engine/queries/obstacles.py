@@ -16,6 +16,7 @@ from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.victim_scope import VictimTraits
 from gangline.model.groups import GroupKey
 from gangline.model.nodes import Node
+from gangline.model.pods import Pod
 from gangline.model.quantity import written_amount
 from gangline.plugin import Bools, Mask, Refusal
 from gangline.state.trial import Trial
@@ -122,21 +123,25 @@ def _holders(
 ) -> list[tuple[Holder, VictimTraits]]:
     groups = cache.groups
     amounts: Counter[GroupKey] = Counter()
-    counts: Counter[GroupKey] = Counter()
+    holding: dict[GroupKey, list[Pod]] = {}
     for pod, row in cache.cluster.placed.values():
         if usable[row] and (amount := pod.shape.request(resource)):
             root = groups.root_of(pod)
             amounts[root] += amount
-            counts[root] += 1
+            holding.setdefault(root, []).append(pod)
     del amounts[own]
     holders = []
     for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
         group = groups.get(root)
         members = [cache.pods[str(root)]] if root.lone else list(cache.groups.members_under(root))
-        priority = cache.priorities.effective(root, members).as_victim
+        priorities = cache.priorities.as_victims(members)
+        priority = min(priorities.get(pod.key, pod.priority) for pod in holding[root])
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
         holder = Holder(
-            f"{kind} {root}", counts[root], priority, {resource: written_amount(resource, amount)}
+            f"{kind} {root}",
+            len(holding[root]),
+            priority,
+            {resource: written_amount(resource, amount)},
         )
         holders.append((holder, VictimTraits.of(members, priority)))
     return holders

@@ -69,8 +69,7 @@ class QueueingHints:
         return gained
 
     def is_victim_of_any(self, pod: Pod, scopes: Iterable[VictimScope]) -> bool:
-        priority = self._cache.priorities.effective(self._cache.groups.root_of(pod), [pod])
-        traits = VictimTraits.of([pod], priority.as_victim)
+        traits = VictimTraits.of([pod], self._cache.priorities.as_victims([pod])[pod.key])
         return any(scope.covers(traits) for scope in scopes)
 
     def _note(self, event: Event) -> None:
