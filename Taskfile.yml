@@ -74,6 +74,11 @@ tasks:
     silent: true
     cmd: python -m e2e.chaos {{.CLI_ARGS}}
 
+  histories:
+    desc: Check the promises over time in 100,000 simulated histories; see ./task histories --help
+    silent: true
+    cmd: python -m tests.histories {{.CLI_ARGS}}
+
   soak:
     desc: Check that memory stays flat over 100,000 pods; see ./task soak --help
     silent: true

@@ -11,26 +11,22 @@ _BINDING = Kind(_VERSION, f"{_POLICY.name}Binding", "validatingadmissionpolicybi
 
 
 @contextmanager
-def pod_groups_with_a_policy_refused(tenant, until, message):
-    """Meanwhile none of the tenant's PodGroups may be written with a `schedulingPolicy`."""
-    api, name = tenant.api, tenant.name
-    rule = {
-        "apiGroups": [POD_GROUP.group],
-        "apiVersions": ["*"],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": [POD_GROUP.plural],
-    }
+def policy(api, until, namespace, rule, expression, message, probe):
+    """Meanwhile the requests that `rule` matches must satisfy `expression`.
+
+    `probe` sends one that does not, as a dry run.
+    """
     match = {
-        "resourceRules": [rule],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+        "resourceRules": [{"apiVersions": ["*"], **rule}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
     }
-    check = {"expression": "!has(object.spec.schedulingPolicy)", "message": message}
-    api.create(_manifest(_POLICY, name, matchConstraints=match, validations=[check]))
-    api.create(_manifest(_BINDING, name, policyName=name, validationActions=["Deny"]))
+    check = {"expression": expression, "message": message}
+    api.create(_manifest(_POLICY, namespace, matchConstraints=match, validations=[check]))
+    api.create(_manifest(_BINDING, namespace, policyName=namespace, validationActions=["Deny"]))
 
     def in_force():
         try:
-            api.create(pod_group("probe", 1, namespace=name), dryRun="All")
+            probe()
         except ApiError as error:
             return message in str(error)
         return False
@@ -39,8 +35,23 @@ def pod_groups_with_a_policy_refused(tenant, until, message):
         until(in_force)
         yield
     finally:
-        api.delete(_BINDING, name)
-        api.delete(_POLICY, name)
+        api.delete(_BINDING, namespace)
+        api.delete(_POLICY, namespace)
+
+
+def pod_groups_with_a_policy_refused(tenant, until, message):
+    """Meanwhile none of the tenant's PodGroups may be written with a `schedulingPolicy`."""
+    rule = {
+        "apiGroups": [POD_GROUP.group],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": [POD_GROUP.plural],
+    }
+
+    def probe():
+        tenant.api.create(pod_group("probe", 1, namespace=tenant.name), dryRun="All")
+
+    expression = "!has(object.spec.schedulingPolicy)"
+    return policy(tenant.api, until, tenant.name, rule, expression, message, probe)
 
 
 def _manifest(kind, name, **spec):

@@ -1,10 +1,22 @@
 """What the tests of preemption and holds share."""
 
-from gangline.model.kinds import POD
+from gangline.model.kinds import POD, Kind
 from gangline.testing import priority_class
 
 CLASSES = [priority_class("high", 100), priority_class("middle", 50)]
 HIGH = {"priorityClassName": "high"}
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+STRICT = {"plugins": [{"name": "preemption", "args": {"disruptionBudgets": "Strict"}}]}
+
+
+def disruption_budget(name, labels, min_available):
+    spec = {"selector": {"matchLabels": labels}, "minAvailable": min_available}
+    return {
+        "apiVersion": BUDGET.api_version,
+        "kind": BUDGET.name,
+        "metadata": {"name": name},
+        "spec": spec,
+    }
 
 
 def terminating(api):

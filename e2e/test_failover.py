@@ -50,7 +50,7 @@ def test_a_new_leader_fences_a_late_bind_and_finishes_the_attempt(api, proxy, st
 
 
 def test_a_new_leader_fences_a_late_delete_and_mark_and_finishes_the_release(api, proxy, start):
-    delete, mark = "DELETE .*/pods/begun-0", "PATCH .*/pods/spared-0/status"
+    delete, mark = "DELETE .*/pods/begun-0$", "PATCH .*/pods/spared-0/status"
     faults = [proxy.hold(delete), proxy.hold(mark, times=1)]
     proxy.refuse(binding(r"\w+-1"), 403)
     api.create_all([node("n"), *owned_gang("begun", 2), *owned_gang("spared", 2)])

@@ -180,6 +180,15 @@ def test_a_victim_must_make_room_for_a_pod_of_higher_priority(priority, nominate
     assert bool(story.broken("deletion")) != allowed
 
 
+@pytest.mark.parametrize(("min_available", "allowed"), [(1, True), (2, False)])
+def test_an_eviction_must_leave_what_the_budget_wants(min_available, allowed):
+    story = Story()
+    story.tell(Group("a", 2, min_available=min_available))
+    story.bind("a0", "a1")
+    story.evict("a0", PREEMPTED)
+    assert bool(story.broken("budget")) != allowed
+
+
 def test_a_gang_left_waiting_is_caught_unless_it_cannot_fit():
     assert Story().broken("never ran")
     assert not Story(gpus=9).broken("never ran")

@@ -69,6 +69,7 @@ class BindingConfig(Struct, frozen=True, rename="camel"):
     prepare_timeout_seconds: Seconds = 600.0
     release_after_seconds: Seconds = 60.0
     release_even_if_work_is_lost: bool = False
+    taint_nominated_nodes: bool = False
 
 
 class LeaderElectionConfig(Struct, frozen=True, rename="camel"):

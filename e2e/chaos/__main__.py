@@ -50,6 +50,7 @@ def figures(result):
     yield "  released", counts["released"]
     yield "  preempted or deleted", counts["otherwise"]
     yield "Pods released, preempted", f"{counts['pods released']}, {counts['pods preempted']}"
+    yield "  preempted under a budget", counts["pods preempted under a budget"]
     yield "Allowance", f"{RELEASE_AFTER_SECONDS} s deadline + outages + {GRACE_SECONDS} s grace"
     for title, key in (
         ("  longest half-start", lambda each: each.seconds),

@@ -3,7 +3,8 @@
 1. No node is ever overfull.
 2. No releasable gang is half-started for longer than its deadline, the outages and the grace.
 3. No pod is deleted outside the rules of preemption and release.
-4. Every feasible gang runs.
+4. No eviction overdraws a disruption budget.
+5. Every feasible gang runs.
 """
 
 from collections import Counter, defaultdict
@@ -65,6 +66,9 @@ class _Replay:
         self._used = defaultdict(Counter)
         self._outranked = set()
         """The uids of the pods whose room was promised to a pod of higher priority."""
+        self._min_available = {}
+        self._stopped = defaultdict(list)
+        """For each gang, the times at which its running pods stopped other than by eviction."""
 
     def apply(self, change):
         value, self._now = change.value, max(self._now, change.time)
@@ -75,6 +79,7 @@ class _Replay:
         elif isinstance(value, Group):
             gang = self._gang(value.name)
             gang.minimum, gang.evicted_whole = value.minimum, value.evicted_whole
+            self._min_available[value.name] = 0 if change.gone else value.min_available
             affected = {value.name}
         else:
             self._apply_pod(value, change.gone)
@@ -117,6 +122,8 @@ class _Replay:
         leaving = gone or pod.grace is not None
         if leaving and old and old.grace is None:
             self._check_deletion(pod)
+        if old and _is_healthy(old) and (gone or not _is_healthy(pod)):
+            self._check_budget(gang, pod)
         if not pod.controlled and (leaving or pod.phase == "Failed"):
             gang.feasible = False
 
@@ -158,6 +165,16 @@ class _Replay:
         elif pod.uid not in self._outranked:
             self._violate("deletion", f"{pod.name} was preempted for no pod of higher priority")
 
+    def _check_budget(self, gang, pod):
+        if pod.mark != PREEMPTED or not pod.grace:
+            self._stopped[gang.name].append(self._now)
+        elif wanted := self._min_available.get(gang.name):
+            self._verdict.counts["pods preempted under a budget"] += 1
+            # A delete that was delayed on its way cannot know of the pods that stopped since.
+            unseen = sum(self._now - time < self._terms.grace for time in self._stopped[gang.name])
+            if sum(map(_is_healthy, gang.pods.values())) + unseen < wanted:
+                self._violate("budget", f"evicting {pod.name} left fewer than {wanted} running")
+
     def _judge_half_starts(self, gang, course):
         terms, counts = self._terms, self._verdict.counts
         for start, end in course.releasable:
@@ -174,6 +191,10 @@ class _Replay:
 
     def _violate(self, rule, message):
         self._verdict.violations.append(f"{rule}: {message}")
+
+
+def _is_healthy(pod):
+    return pod.phase == "Running" and pod.grace is None
 
 
 def _fits(requests, room):

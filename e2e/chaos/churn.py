@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from threading import Event, Thread
 
 from e2e.chaos import workload
+from e2e.preempting import BUDGET
 from gangline.model.kinds import NODE, POD, POD_GROUP
 from gangline.testing import GROUP_LABEL, ApiError
 
@@ -128,6 +129,8 @@ class Churn:
     def _control(self, gang):
         spec, now = gang.spec, time.monotonic()
         if not gang.has_group:
+            if spec.min_available:
+                self._create(BUDGET, spec.budget())
             self._create(POD_GROUP, spec.group())
             gang.has_group = True
         running = 0
@@ -148,6 +151,8 @@ class Churn:
         if now > min(gang.whole_since + spec.run_seconds, gang.hopeless_since + self._linger):
             with _unless(404):
                 self._api.delete(POD_GROUP, spec.name)
+            with _unless(404):
+                self._api.delete(BUDGET, spec.name)
             del self.gangs[spec.name]
 
     def _tend(self, pod):
@@ -162,11 +167,13 @@ class Churn:
                 self._delete(pod)
         elif node and ("admitted", metadata["uid"]) not in self._handled:
             rejected = metadata["name"] in self.to_reject
-            status = {"phase": "Running"}
+            status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
             if rejected:
                 status = {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected"}
             patch = {"metadata": {"uid": metadata["uid"]}, "status": status}
-            self._api.patch(POD, metadata["name"], patch, subresource="status")
+            self._api.patch(
+                POD, metadata["name"], patch, subresource="status", patch_type="strategic"
+            )
             self._handled.add(("admitted", metadata["uid"]))
             if rejected:
                 self.to_reject.discard(metadata["name"])

@@ -27,6 +27,7 @@ class Group:
     name: str
     minimum: int
     evicted_whole: bool = False
+    min_available: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +90,8 @@ def _node(metadata, _, status):
 
 def _group(metadata, spec, _):
     minimum = spec["schedulingPolicy"]["gang"]["minCount"]
-    return Group(metadata["name"], minimum, spec.get("disruptionMode") == "PodGroup")
+    kept = int(metadata["annotations"]["example.com/min-available"])
+    return Group(metadata["name"], minimum, spec.get("disruptionMode") == "PodGroup", kept)
 
 
 def _pod(metadata, spec, status):

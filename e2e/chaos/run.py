@@ -14,6 +14,7 @@ from e2e.chaos.history import History
 from e2e.chaos.proxy import ChaosProxy
 from e2e.chaos.replicas import Replicas
 from e2e.chaos.watch import GAPLESS_FLAGS, Watch
+from e2e.preempting import STRICT
 from gangline.testing import ControlPlane, node, wait_for
 
 LEASE_SECONDS = 2
@@ -53,6 +54,7 @@ def run(kinds, gangs, seed, *, lease=LEASE_SECONDS, progress=lambda _: None, kee
         enter = stack.enter_context
         control_plane = enter(ControlPlane(api_server_flags=GAPLESS_FLAGS))
         control_plane.install_crds()
+        control_plane.start_controller_manager(["disruption-controller"])
         if keep:
             stack.callback(_save, control_plane, history, keep)
         churn = Churn(control_plane.api, Random(f"gangs {seed}"), 2 * RELEASE_AFTER_SECONDS)
@@ -108,6 +110,7 @@ def _config(lease):
         "kind": "SchedulerConfiguration",
         "leaderElection": election,
         "binding": {"releaseAfterSeconds": RELEASE_AFTER_SECONDS},
+        **STRICT,
     }
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from gangline.testing import node, pod, pod_group, priority_class
+from e2e.preempting import disruption_budget
+from gangline.testing import GROUP_LABEL, node, pod, pod_group, priority_class
 
 NODES = 20
 RACKS = 4
@@ -24,13 +25,21 @@ class Spec:
     urgent: bool
     group_fields: dict
     run_seconds: float
+    min_available: int = 0
+    """That of its disruption budget, if it has one."""
 
     @property
     def feasible(self):
         return _TOO_MANY_GPUS not in self.gpus
 
     def group(self):
-        return pod_group(self.name, self.minimum, **self.group_fields)
+        manifest = pod_group(self.name, self.minimum, **self.group_fields)
+        # The checker reads the budget here, so that it needs no further watch.
+        manifest["metadata"]["annotations"] = {"example.com/min-available": str(self.min_available)}
+        return manifest
+
+    def budget(self):
+        return disruption_budget(self.name, {GROUP_LABEL: self.name}, self.min_available)
 
     def pod(self, rank, generation):
         name = f"{self.name}-{rank}-{0 if self.controller == 'set' else generation}"
@@ -68,4 +77,6 @@ def draw_gang(name, random):
     if random.random() < 0.3:
         fields["disruptionMode"] = "PodGroup"
     [controller] = random.choices(("job", "set", None), (5, 4, 1))
-    return Spec(name, tuple(gpus), minimum, controller, urgent, fields, random.uniform(0.5, 2.5))
+    seconds = random.uniform(0.5, 2.5)
+    kept = 0 if urgent else random.choice((0, 0, 0, size - 1, size))
+    return Spec(name, tuple(gpus), minimum, controller, urgent, fields, seconds, kept)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from gangline.plugin import (
     LabelSelector,
     Overruns,
     Plugin,
+    Pod,
     PodSelector,
     Total,
     Victims,
@@ -44,10 +46,16 @@ class _Spec(Struct, rename="camel"):
 class _Status(Struct, rename="camel"):
     disruptions_allowed: int = 0
     current_healthy: int = 0
+    observed_generation: int = 0
     disrupted_pods: dict[str, str] = {}
 
 
+class _Metadata(Struct):
+    generation: int = 0
+
+
 class _Budget(Struct):
+    metadata: _Metadata = field(default_factory=_Metadata)
     spec: _Spec = field(default_factory=_Spec)
     status: _Status | None = None
 
@@ -62,8 +70,8 @@ class Preemption(Plugin):
     def __init__(self, args: Args) -> None:
         super().__init__(args)
         self._budgets: dict[str, _Budget] = {}
-        # How many pods each budget covered when its present status was first used.
-        self._covered: dict[str, int] = {}
+        # The pods that each budget covered when its present status was first used.
+        self._counted: dict[str, set[tuple[str, str]]] = {}
 
     @hook
     def watches(self) -> list[Watch]:
@@ -73,7 +81,7 @@ class Preemption(Plugin):
     def object_changed(self, key: str, value: _Budget | None) -> bool:
         if self._budgets.get(key) == value:
             return False
-        self._covered.pop(key, None)
+        self._counted.pop(key, None)
         if value is None:
             del self._budgets[key]
         else:
@@ -111,15 +119,27 @@ class Preemption(Plugin):
                 continue
             namespace = frozenset([key.partition("/")[0]])
             pods = cluster.pods(PodSelector(budget.spec.selector.requirements, namespace))
-            # The status lags behind evictions, so those since it was written are taken off.
             status = budget.status
-            before = self._covered.setdefault(
-                key, max(len(pods), status.current_healthy if status else 0)
-            )
-            allowed = status.disruptions_allowed if status else budget.spec.allows(before)
             counted = [pod for pod in pods if not (status and pod.name in status.disrupted_pods)]
             covered = victims.containing(counted)
-            yield covered[covered >= 0].tolist(), allowed - max(0, before - len(pods))
+            yield covered[covered >= 0].tolist(), self._allowance(key, counted, victims)
+
+    def _allowance(self, key: str, pods: list[Pod], victims: Victims) -> int:
+        """The status lags, so the pods that it still counts and that are going are taken off."""
+        spec, status = self._budgets[key].spec, self._budgets[key].status
+        generation = self._budgets[key].metadata.generation
+        pods = [pod for pod in pods if pod.node]
+        staying = list(compress(pods, ~victims.leaving(pods)))
+        healthy = status.current_healthy if status else 0
+        if healthy:
+            pods = staying = [pod for pod in staying if pod.ready]
+        before = self._counted.setdefault(key, {(pod.key, pod.uid) for pod in pods})
+        lost = len(before - {(pod.key, pod.uid) for pod in staying})
+        if status is None:
+            return spec.allows(len(before)) - lost
+        if 0 < status.observed_generation < generation:
+            return 0
+        return status.disruptions_allowed - max(lost, healthy - len(staying))
 
 
 def _gang_minimums(victims: Victims) -> Overruns:

@@ -16,7 +16,7 @@ _ONLY = {
     "GroupKey": "dialect namespace name lone",
     "Kind": "api_version name plural namespaced group",
     "Pod": "key namespace name uid version created labels annotations shape scheduler node"
-    " priority terminating peers volumes claims holds_room unbound rank",
+    " priority ready terminating peers volumes claims holds_room unbound rank",
     "PodSelector": "labels namespaces namespace_labels matches",
     "Toleration": "key operator value effect",
     "Api": "create create_all create_namespace get find list patch delete install_crds bindings"

@@ -63,6 +63,7 @@ def _read(wire: PodWire) -> Pod:
         nominated_node="" if spec.node_name else status.nominated_node_name,
         phase=_phase(status.phase),
         running=status.phase == "Running",
+        ready=bool(spec.node_name) and _ready(status),
         terminating=metadata.deletion_timestamp is not None,
         gated=bool(spec.scheduling_gates),
         priority=spec.priority,
@@ -90,6 +91,11 @@ def _read(wire: PodWire) -> Pod:
 def _one_copy(text: str) -> str:
     """`sys.intern` would leak: Python 3.12 never frees its strings, and nodes come and go."""
     return text
+
+
+def _ready(status: PodStatus) -> bool:
+    condition = status.condition("Ready")
+    return condition.status == "True" if condition else status.phase in ("", "Running")
 
 
 def _preempted_at(status: PodStatus) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
-from gangline.engine.diagnosis import Diagnosis
+from gangline.engine.diagnosis import Diagnosis, Setback
 from gangline.engine.events import Event
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.model.attempts import Attempt
@@ -37,6 +37,8 @@ class RoomNeeded(NamedTuple):
     members: int
     scope: VictimScope = NOBODY
     """The pods whose room counts as free, because the group would evict them."""
+    levels: tuple[str, ...] = ()
+    """The group's topology keys, down to the one in one of whose domains all that room must be."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,9 @@ class Waiting:
     """When the passing of time alone could change the verdict."""
     nominated: bool = False
     """Whether it has nodes, and waits only for pods to leave them."""
+    restraint: str = ""
+    """Why it evicts nothing, although it has found victims."""
+    setback: Setback | None = None
 
     def until(self, time: float) -> Self:
         return replace(self, retry_at=min(self.retry_at, time))
@@ -89,6 +94,10 @@ class Eviction:
     waiting: Waiting | None = None
     absent: list[Pod] = field(default_factory=list)
     """The victims, and the terminating pods that the plan also counts on to leave."""
+    prepares: bool = False
+    """Whether nobody is evicted yet, because the plan's pre-bind writes must take effect first."""
+    annotations: dict[str, str] = field(default_factory=dict)
+    """What the nominated pods must tell a successor."""
 
 
 @dataclass(slots=True, eq=False)
@@ -111,6 +120,8 @@ class Answer:
     """A node for each pod that is placed, by pod set. The filters have yet to confirm it."""
     complete: bool = True
     """Whether everything was searched. Only then does an answer without rows prove anything."""
+    out_of_work: bool = False
+    """Whether only the budget that counts work cut it short, so that asking again is of no use."""
     evicted: Bools | None = None
     """For an eviction problem, the victims."""
 
@@ -129,6 +140,10 @@ class Pause(Enum):
     """Its backtracking gives way to the other groups that are ready."""
     AWAITING_TURN = auto()
     """An equal preemptor is looking for victims."""
+    YIELDED = auto()
+    """It would take room that an earlier group, whose retry was put off, must be offered first."""
+    LAST_RESORT = auto()
+    """It cannot do without the nodes or victims that the API server has refused."""
 
 
 Outcome = Plan | Eviction | Release | SolveRequest | Waiting | Pause

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from gangline.model.groups import Group
@@ -66,8 +67,6 @@ class Diagnosis(NamedTuple):
     """Whether the search ran out of budget, so that a placement may exist after all."""
     reserved_nodes: int = 0
     """On how many nodes room is reserved for other groups."""
-    failed_plugin: str = ""
-    """A plugin whose failure keeps the group from evicting."""
 
     def closest_domains(self) -> Iterator[tuple[str, str]]:
         """The labels of the domains in which the group, and its child at fault, get furthest."""
@@ -75,3 +74,20 @@ class Diagnosis(NamedTuple):
         while isinstance(cause, Shortfall):
             yield from cause.domain
             cause = cause.cause
+
+
+class Loss(Enum):
+    ROOM_TAKEN = auto()
+    VICTIM_STAYED = auto()
+    ATTEMPT_FAILED = auto()
+    OTHER = auto()
+
+
+class Setback(NamedTuple):
+    """Why a group has evicted pods and then not started."""
+
+    loss: Loss
+    detail: str = ""
+    """The other scheduler that took the room, or how the attempt failed."""
+    pause_seconds: float = 0
+    """For how long it evicts no more."""

@@ -3,12 +3,15 @@
 from gangline.engine.decisions import Waiting
 from gangline.engine.diagnosis import (
     Cause,
+    Diagnosis,
     Labels,
+    Loss,
     MissingLabels,
     MissingMembers,
     OtherDomain,
     Refused,
     Rejections,
+    Setback,
     Shortfall,
 )
 from gangline.text import counted, of_nodes
@@ -17,16 +20,35 @@ _MAX_REJECTIONS = 5
 
 
 def message_for(waiting: Waiting) -> str:
-    if isinstance(why := waiting.why, str):
-        return why
+    message = waiting.why if isinstance(waiting.why, str) else _diagnosis(waiting.why)
+    if waiting.setback:
+        message += f" ({_setback(waiting.setback)})"
+    if waiting.restraint:
+        message += f" (nothing is evicted, because {waiting.restraint})"
+    return message
+
+
+def _setback(setback: Setback) -> str:
+    taker = f"pods of the scheduler {setback.detail}" if setback.detail else "other pods"
+    because = {
+        Loss.ROOM_TAKEN: f"{taker} took the room",
+        Loss.VICTIM_STAYED: "a victim did not leave",
+        Loss.ATTEMPT_FAILED: f"its attempt failed: {setback.detail}",
+        Loss.OTHER: "its nominated nodes no longer fitted it",
+    }
+    message = f"it evicted pods and did not start, because {because[setback.loss]}"
+    if setback.pause_seconds:
+        message += f"; it stops evicting for {setback.pause_seconds / 60:.0f} minutes"
+    return message
+
+
+def _diagnosis(why: Diagnosis) -> str:
     message = _cause(why.cause)
     if why.exhausted:
         message = f"the search budget ran out, so a placement may exist; at best so far, {message}"
     if why.reserved_nodes:
         nodes = counted(why.reserved_nodes, "node")
         message += f" (room on {nodes} is promised to other waiting pods)"
-    if why.failed_plugin:
-        message += f" (nothing is evicted, because plugin {why.failed_plugin} failed)"
     return message
 
 

@@ -1,6 +1,6 @@
 """The engine's facade: objects and time go in, and decisions come out."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
-from gangline.engine.cache.reservations import Purpose, Reservation
-from gangline.engine.cycle.run import CycleContext, CycleResult, run_cycle
+from gangline.engine.cycle.review import could_spare_one, objection_to_evicting
+from gangline.engine.cycle.run import CycleResult, run_cycle
+from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import (
     Answer,
@@ -21,14 +22,13 @@ from gangline.engine.decisions import (
     Reason,
     Release,
     RoomNeeded,
-    SolveRequest,
     Waiting,
 )
 from gangline.engine.events import (
     ClusterChanged,
     Events,
     GroupChanged,
-    HoldEnded,
+    RoomFreed,
     RulesChanged,
     StatusChanged,
 )
@@ -37,6 +37,7 @@ from gangline.engine.framework.prebind import leftovers
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
+from gangline.engine.outcomes import Outcomes
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
 from gangline.engine.placement.validate import PlanValidator
@@ -58,9 +59,8 @@ from gangline.state.trial import Trial
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
 
-# A victim counts as leaving for this long before the watch shows that it is.
-_EVICTING_SECONDS = 60
-_INCOMPLETE = (Reason.WAITING_FOR_GROUP, Reason.WAITING_FOR_TEMPLATE, Reason.WAITING_FOR_MEMBERS)
+# How often in a row an eviction is called off for a cheaper one, before it goes ahead as it is.
+_MAX_REPLANS = 3
 
 _log = get_logger(__name__)
 
@@ -90,7 +90,10 @@ class Scheduler:
         evaluator = Evaluator(self.plugins, cache.cluster, events)
         running = RunningPods(cache, evaluator, names or config.scheduler_names)
         self._queue = SchedulingQueue(
-            config.queue, QueueingHints(cache, evaluator, running), events
+            config.queue,
+            config.search.patience_seconds,
+            QueueingHints(cache, evaluator, running),
+            events,
         )
         self._recovery = Recovery(cache, config.binding)
         self._searches = SearchesInFlight(config.search.patience_seconds)
@@ -103,6 +106,17 @@ class Scheduler:
         self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
+        self._order_is_stale = False
+        self._outcomes = Outcomes(
+            cache,
+            self.plugins,
+            self._queue,
+            self._recovery,
+            self._searches,
+            self._validator,
+            self._interrupted,
+            look_again=lambda key: self._changed.setdefault(key),
+        )
         events.subscribe(self._note_change, GroupChanged)
         events.subscribe(lambda event: self._outdated.setdefault(event.root), StatusChanged)
 
@@ -115,6 +129,20 @@ class Scheduler:
     def set_known(self, resource: str, known: bool) -> None:
         """Whether all objects of an API resource have been read."""
         self._cache.set_dialect(resource, known)
+
+    def set_doubtful(self, resource: str, doubtful: bool, plugin: str = "") -> None:
+        """Whether what is known of a resource may be stale or partial, for a plugin or for us."""
+        if plugin:
+            self.plugins.quarantine.set_unreadable(plugin, resource, doubtful)
+        else:
+            self._cache.set_doubtful(resource, doubtful)
+        if not doubtful:
+            self._events.publish(ClusterChanged())
+            self.end_backoffs()
+
+    def end_backoffs(self) -> None:
+        """The API server is back, so what has failed is worth trying again at once."""
+        self._queue.end_backoffs()
 
     def count_elsewhere(self, groups: Iterable[GroupKey], change: int) -> None:
         """A member of these groups has come to a node outside our pool, or left one."""
@@ -143,6 +171,7 @@ class Scheduler:
             self.plugins.quarantine.begin(call.plugin, topic, call.hook, error.__cause__)
         if call.plugin in self.plugins.cached:
             self._events.publish(RulesChanged())
+        self._order_is_stale |= any(x.plugin == call.plugin for x in self.plugins.queue_key)
         self._cache.cluster.touch()
         self._events.publish(ClusterChanged())
 
@@ -151,7 +180,7 @@ class Scheduler:
     def step(self, now: float) -> Decision | None:
         """Make the next decision, if any is due. A plan is assumed at once."""
         if pods := self._interrupted.due(now):
-            self._count_as_leaving(pods, now)
+            self._outcomes.count_as_leaving(pods, now)
             return Decision(self._cache.groups.key_of(pods[0]), Eviction(pods))
         self._follow_changes(now)
         if release := self._recovery.next_release(now, self._queue.busy):
@@ -163,7 +192,7 @@ class Scheduler:
         if (entry := self._next_entry(now)) is None:
             return None
         with self._tracer.span("cycle", group=str(entry.key)) as span:
-            outcome = self._record(entry, self._decide(entry, now), now)
+            outcome = self._outcomes.record(entry, self._decide(entry, now), now)
             span.set(outcome=label(outcome))
             if isinstance(outcome, Waiting) and self._tracer.enabled:
                 span.set(message=message_for(outcome))
@@ -185,15 +214,51 @@ class Scheduler:
     # How carrying out a decision went
 
     def answer(self, key: GroupKey, answer: Answer) -> None:
-        entry = self._queue.entries[key]
-        entry.cycles.answer = answer
-        self._resume(entry)
+        self._outcomes.answered(key, answer)
 
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
         if self._recovery.overdue(plan.group.key):
             return "the gang has run out of time to start"
         return self._validator.objection_to(plan, list(absent))
+
+    def recheck_eviction(self, eviction: Eviction, now: float) -> str:
+        """Why the eviction is no longer allowed, of use or needed in full, or the empty string."""
+        if (plan := eviction.plan) is None:
+            return self.recheck_victims(eviction, eviction.victims, now)
+        objection = self.recheck(plan, eviction.absent)
+        if objection := objection or self.recheck_victims(eviction, eviction.victims, now):
+            return objection
+        entry = self._queue.entries[plan.group.key]
+        try:
+            if entry.cycles.preemption.replans == _MAX_REPLANS:
+                return ""
+            if not could_spare_one(self._context, eviction, entry.queued, now):
+                return ""
+        except PluginError as error:
+            return str(error)
+        entry.cycles.preemption.replans += 1
+        entry.learned = True
+        return "room has come free, so fewer victims will do"
+
+    def recheck_victims(self, eviction: Eviction, victims: Sequence[Pod], now: float) -> str:
+        """Why these of its victims may no longer be evicted, or the empty string."""
+        plan = eviction.plan
+        queued = queued_group_for(plan.group.key, self._cache, self.plugins) if plan else None
+        if plan and not queued:
+            return f"{plan.group} no longer waits"
+        try:
+            return objection_to_evicting(self._context, queued, victims, now)
+        except PluginError as error:
+            return str(error)
+
+    def note_refusal(self, plan: Plan, pod: Pod, node: str, now: float) -> None:
+        """The API server will not bind a member to a node, or with no node, evict a victim."""
+        refusals, root = self._cache.refusals, plan.group.key
+        news = (
+            refusals.note_bind(root, pod, node, now) if node else refusals.note_eviction(pod, now)
+        )
+        self._queue.entries[root].learned |= news
 
     def announce(self, plan: Plan, waiting: Waiting | None) -> None:
         """Say what an attempt is waiting for, or that it no longer is."""
@@ -209,38 +274,19 @@ class Scheduler:
         attempt: Attempt | None = None,
     ) -> None:
         """The attempt is over, and no bind of the pods in `unbound` can land any more."""
-        entry = self._queue.entries[plan.group.key]
-        self._validator.forget(plan)
-        if attempt:
-            self._recovery.attempt_ended(plan, attempt, unbound, now)
-        for pod in unbound:
-            self._cache.forget(pod)
-        if failure:
-            self._fail(entry, failure, now)
-        else:
-            self._queue.hand_back(entry)
-            self._changed[entry.key] = None
+        self._outcomes.attempt_ended(plan, unbound, failure, now, attempt)
 
     def settle_eviction(
         self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
     ) -> None:
         """The victims have been deleted, apart from those in `spared`."""
-        for pod in spared:
-            self._cache.set_evicting(pod, None)
-            self._interrupted.retry_later(now)
-        if eviction.plan is None:
-            return
-        entry = self._queue.entries[eviction.plan.group.key]
-        if not failure:
-            entry.failures = 0
-            self._resume(entry)
-            return
-        if len(spared) == len(eviction.victims):
-            self._cache.reservations.withdraw_nomination(entry.key)
-        self._fail(entry, failure, now)
+        self._outcomes.eviction_ended(eviction, spared, failure, now)
 
-    def settle_release(self, release: Release, deleted: int, now: float) -> None:
-        self._recovery.released(release, deleted, now)
+    def settle_release(
+        self, release: Release, deleted: int, now: float, begun: bool = True
+    ) -> None:
+        """It has not `begun` if it has left no pod deleted or marked."""
+        self._recovery.released(release, deleted, begun, now)
         self._events.publish(GroupChanged(release.group.key))
 
     def _is_parked(self, pod: Pod) -> bool:
@@ -256,6 +302,8 @@ class Scheduler:
 
     def _follow_changes(self, now: float) -> None:
         """Bring recovery, the scheduling queue and reservations up to date with changed groups."""
+        if self._order_is_stale:
+            self._reorder()
         if not self._changed:
             return
         cache, queue = self._cache, self._queue
@@ -271,13 +319,25 @@ class Scheduler:
                 queue.remove(key)
                 cache.reservations.end_hold(key)
                 if key not in queue.entries:
-                    self._end_search(key, now)
+                    self._outcomes.end_search(key)
+
+    def _reorder(self) -> None:
+        self._order_is_stale = False
+        for key, entry in list(self._queue.entries.items()):
+            queued = queued_group_for(key, self._cache, self.plugins)
+            if queued and queued.order != entry.queued.order:
+                self._queue.reorder(replace(entry.queued, order=queued.order))
+                if key in self._cache.reservations.holds:
+                    self._changed[key] = None
+        # Whom a hold binds depends on the order.
+        self._events.publish(RoomFreed())
 
     def _next_entry(self, now: float) -> Entry | None:
         while (entry := self._queue.pop(now)) and not entry.searching:
-            if (until := self._searches.defers_until(entry.queued, now)) is None:
+            since = min(entry.deferred_since, now)
+            if (until := self._searches.defers_until(entry.queued, since, now)) is None:
                 break
-            self._queue.defer(entry, until)
+            self._queue.defer(entry, until, now)
         return entry
 
     def _decide(self, entry: Entry, now: float) -> CycleResult:
@@ -295,88 +355,29 @@ class Scheduler:
                 )
                 if self.plugins.fault:
                     raise self.plugins.fault
-                if isinstance(result.outcome, Plan):
+                outcome = result.outcome
+                plan = outcome.plan if isinstance(outcome, Eviction) else outcome
+                if isinstance(plan, Plan) and self._yields(entry, plan, now):
+                    entry.cycles.preemption.call_off()
+                    return CycleResult(Pause.YIELDED)
+                if isinstance(outcome, Plan):
                     trial.commit()
-                    cache.assume(result.outcome)
+                    cache.assume(outcome)
+                elif isinstance(outcome, Eviction) and outcome.prepares:
+                    trial.commit()
         except Exception as error:
             # Whatever one group sets off, in a plugin or in the engine, fails that group alone.
             message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
             _log.exception("A cycle failed", group=str(entry.key), error=message)
-            entry.cycles = GroupState()
+            entry.cycles = GroupState(payoff=entry.cycles.payoff)
             return CycleResult(Waiting(Reason.ERROR, message, RoomNeeded((), 0)))
         return result
 
-    def _record(self, entry: Entry, result: CycleResult, now: float) -> Outcome:
-        outcome, reservations = result.outcome, self._cache.reservations
-        if isinstance(outcome, SolveRequest | Pause):
-            self._queue.undecided(entry)
-            self._searches.begin(entry.queued, now)
-            if outcome is Pause.SLICE_OVER:
-                self._queue.requeue(entry, last=True)
-            return outcome
-        entry.cycles.answer = None
-        entry.cycles.preemption.abandon_search()
-        self._end_search(entry.key, now)
-        expected = reservations.expects_pods(entry.key)
-        if not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
-            reservations.withdraw_nomination(entry.key)
-        if result.hold is None:
-            reservations.end_hold(entry.key)
-        if isinstance(outcome, Plan):
-            self._begin_attempt(entry, outcome)
-        elif isinstance(outcome, Eviction):
-            self._begin_eviction(entry, outcome, now)
-        else:
-            nodes = self._cache.cluster.nodes
-            if result.hold and not reservations.hold(result.hold, int(nodes.present.sum())):
-                outcome = outcome.or_until(HoldEnded)
-            self._wait(entry, outcome, now)
-        self._queue.decided(entry)
-        return outcome
-
-    def _begin_attempt(self, entry: Entry, plan: Plan) -> None:
-        entry.waiting, entry.cycles = None, GroupState()
-        plan.repairs = self._recovery.repair_of(entry.key)
-        plan.dry_run_first = self._recovery.was_released(entry.key)
-        self._validator.trust(plan)
-
-    def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
-        assert eviction.plan
-        seats = {pod.key: node for pod, node in eviction.plan.placements}
-        self._cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
-        self._count_as_leaving(eviction.victims, now)
-        entry.waiting = eviction.waiting
-
-    def _count_as_leaving(self, victims: list[Pod], now: float) -> None:
-        for pod in victims:
-            self._cache.set_evicting(pod, now + _EVICTING_SECONDS)
-
-    def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
-        if entry.waiting is None or entry.waiting.reason != waiting.reason:
-            log = _log.debug if waiting.reason in _INCOMPLETE else _log.info
-            log(
-                "Waiting",
-                group=str(entry.key),
-                reason=waiting.reason.value,
-                why=message_for(waiting),
-            )
-        self._outdated[entry.key] = None
-        self._queue.park(entry, waiting, now)
-
-    def _fail(self, entry: Entry, failure: str, now: float) -> None:
-        self._queue.retry(entry, Waiting(Reason.ERROR, failure), now)
-        self._events.publish(GroupChanged(entry.key))
-
-    def _resume(self, entry: Entry) -> None:
-        self._queue.requeue(entry)
-        # The group may have changed while it was busy.
-        self._changed[entry.key] = None
-
-    def _end_search(self, key: GroupKey, now: float) -> None:
-        if key in self._searches:
-            self._queue.resume_deferred()
-        if following := self._searches.end(key, now):
-            self._resume(self._queue.entries[following])
+    def _yields(self, entry: Entry, plan: Plan, now: float) -> bool:
+        if not self._queue.has_postponed:
+            return False
+        rows = {self._cache.cluster.row_for(node) for _, node in plan.placements}
+        return self._queue.yields(entry, rows, now)
 
 
 def label(outcome: Outcome) -> str:

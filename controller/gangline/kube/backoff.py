@@ -40,7 +40,7 @@ async def retrying(
     send: Callable[[], Awaitable[T]], hopeless: Callable[[KubeError], bool] = is_final
 ) -> T:
     """Try a request that is safe to repeat a few times, and raise its last error."""
-    backoff = Backoff(0.05, 2)
+    backoff = Backoff(0.05, 1)
     for _ in range(_TRIES - 1):
         try:
             return await send()

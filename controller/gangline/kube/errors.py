@@ -66,6 +66,11 @@ def is_final(error: KubeError) -> bool:
     )
 
 
+def is_refusal(error: KubeError) -> bool:
+    """Whether a policy or a missing permission forbids the request, and not the object's state."""
+    return is_final(error) and not is_outdated(error)
+
+
 def is_outdated(error: KubeError) -> bool:
     """Whether the object has changed or gone since it was read. Its watch will say which."""
     return isinstance(error, ApiError) and error.status in (404, 409)

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from typing import Generic, NoReturn, Protocol, TypeVar
 
 import anyio
@@ -27,6 +28,8 @@ _SILENCE_SECONDS = 75.0
 _SHORTEST_WATCH_SECONDS = 1.0
 # A failure this long after the last one is a new outage.
 _CALM_SECONDS = 120.0
+# A server that is away is asked often, because that costs it nothing and scheduling waits for it.
+_AWAY_SECONDS = (0.2, 0.8)
 
 
 class Sink(Protocol[T]):
@@ -51,17 +54,22 @@ class Informer(Generic[T]):
         labels: str = "",
         page_size: int = 500,
         backoff: Backoff | None = None,
+        health_changed: Callable[[], None] = lambda: None,
     ) -> None:
         self.kind = kind
         self.synced = anyio.Event()
         """Set once the sink has had its first list."""
         self.healthy = False
         """False before the first list, and from a failure until a watch is open again."""
+        self.failed = False
+        """Whether any list or watch has failed."""
         self._client = client
         self._sink = sink
         self._selector = {"labelSelector": labels} if labels else {}
         self._page_size = page_size
         self._backoff = backoff or Backoff(0.8, 30)
+        self._away_backoff = backoff or Backoff(*_AWAY_SECONDS)
+        self._health_changed = health_changed
         self._version: str | None = None
         self._attempt = anyio.CancelScope()
 
@@ -69,26 +77,35 @@ class Informer(Generic[T]):
         """Outlasts every failure of the server. An exception from the sink ends it."""
         retried_at = time.monotonic()
         while True:
+            resumed = self._version is not None
             try:
                 with anyio.CancelScope() as self._attempt:
                     await self._watch(self._version or await self._relist())
                 if self._attempt.cancel_called:
                     self.healthy, self._version = False, None
             except KubeError as error:
-                self.healthy = False
+                news = (self.healthy or not self.failed) and not _is_expired(error)
+                self.failed = True
+                self._set_healthy(False)
                 if not _can_resume_after(error):
                     self._version = None
-                report = log.info if _is_expired(error) else log.warning
+                report = log.warning if news else log.info if _is_expired(error) else log.debug
                 report("Watch interrupted", resource=self.kind.resource, error=error)
                 if time.monotonic() - retried_at > _CALM_SECONDS:
                     self._backoff.reset()
-                await self._backoff.wait()
+                    self._away_backoff.reset()
+                if not (resumed and _is_expired(error)):
+                    await (self._away_backoff if _is_away(error) else self._backoff).wait()
                 retried_at = time.monotonic()
 
     def list_again(self) -> None:
         """It is not healthy until it has."""
         self.healthy, self._version = False, None
         self._attempt.cancel()
+
+    def _set_healthy(self, healthy: bool) -> None:
+        self.healthy = healthy
+        self._health_changed()
 
     async def _relist(self) -> str:
         """It names no resourceVersion, so a new leader sees all of its predecessor's writes."""
@@ -98,8 +115,8 @@ class Informer(Generic[T]):
         self._sink.replace(items)
         self._version = version
         if not self.synced.is_set():
-            self.healthy = True
             self.synced.set()
+            self._set_healthy(True)
         return version
 
     async def _watch(self, since: str) -> None:
@@ -116,7 +133,7 @@ class Informer(Generic[T]):
         ) as chunks:
             if not self.healthy:
                 log.info("Watch restored", resource=self.kind.resource)
-            self.healthy = True
+            self._set_healthy(True)
             async for chunk in chunks:
                 for event in decoder.feed(chunk):
                     if event.type == "DELETED":
@@ -132,6 +149,13 @@ class Informer(Generic[T]):
 
 def _is_expired(error: KubeError) -> bool:
     return isinstance(error, ApiError) and error.status == 410
+
+
+def _is_away(error: KubeError) -> bool:
+    """Whether the server is down or starting. Then it can also lack its kinds and its roles."""
+    if isinstance(error, ApiError):
+        return error.status in (401, 403, 404, 502, 503)
+    return isinstance(error, Unanswered)
 
 
 def _can_resume_after(error: KubeError) -> bool:

@@ -22,6 +22,7 @@ from gangline.live.apply.solvers import Solvers
 from gangline.live.controllers.reconciler import Reconciler
 from gangline.live.controllers.status_writer import StatusWriter
 from gangline.live.controllers.tidier import Tidier
+from gangline.live.controllers.untainter import Untainter
 from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.notifier import Notifier
@@ -60,15 +61,24 @@ class Loop:
             client, scheduler.config.scheduler_names[0], lambda: self._status_writer.wake()
         )
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
-        self._context = ApplyContext(client, slots, events, metrics, tracer, self._changed)
+        self._context = ApplyContext(
+            client,
+            slots,
+            events,
+            metrics,
+            tracer,
+            self._changed,
+            lambda: self._watches.allow_deciding(),
+        )
         self._applier: Applier | None = None
         self._status_writer: StatusWriter = StatusWriter(client, scheduler.view, events, self._busy)
         self._reconciler = Reconciler(client, scheduler.view, events, self._busy)
         self._tidier = Tidier(client, scheduler)
+        self._untainter = Untainter(client, scheduler.view)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
-        self._watches = Watches(client, self.feeds, scheduler.set_known, self._changed.notify)
+        self._watches: Watches = Watches(client, self.feeds, scheduler, self._changed.notify)
         self._solvers = Solvers(scheduler, self._changed, tracer)
 
     @property
@@ -104,8 +114,10 @@ class Loop:
         await self._start(tasks, applier, fence_as)
         while True:
             self._deciding = False
-            if not self.in_sync:
-                await anyio.sleep(_STALE_CHECK_SECONDS)
+            if not self._watches.allow_deciding():
+                while not self._watches.allow_deciding():
+                    await anyio.sleep(_STALE_CHECK_SECONDS)
+                self._scheduler.end_backoffs()
             elif applier.saturated:
                 await applier.wait_for_capacity(_STALE_CHECK_SECONDS)
             elif self._decide_for_a_slice(tasks, applier):
@@ -130,13 +142,14 @@ class Loop:
         gc.set_threshold(_YOUNG_OBJECTS)
         view = scheduler.view
         _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
-        for controller in (self._status_writer, self._reconciler, self._tidier):
+        for controller in (self._status_writer, self._reconciler, self._tidier, self._untainter):
             controller.start(tasks)
         tasks.start_soon(keep_returning_memory)
 
     def _decide_for_a_slice(self, tasks: TaskGroup, applier: Applier) -> bool:
         """Returns whether more may be due."""
         self._tidier.look_soon()
+        self._untainter.look_soon()
         until = time.perf_counter() + _SLICE_SECONDS
         while decision := self._step():
             outcome = decision.outcome

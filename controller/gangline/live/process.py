@@ -57,7 +57,7 @@ async def serve(
             version = await server_version(client)
             _log.info("Connected", server=client.host, version=version)
             loop = running = Loop(client, scheduler, tracer, metrics)
-            await check_cluster(client, loop.feeds)
+            await check_cluster(client, loop.feeds, config)
             if listen:
                 metrics.registry.register(Gauges(scheduler, loop))
                 # A standby is ready, or a rolling update would wait for it for ever.

@@ -5,6 +5,8 @@ from typing import NamedTuple
 ATTEMPT = "gangline.dev/attempt"
 COMPLETED = "gangline.dev/completed-attempt"
 """On a pod that an attempt left behind: the ids of those completed without it."""
+EVICTIONS = "gangline.dev/evictions"
+"""On a nominated pod, as COUNT@TIME: its group's evictions since it last started, and the last."""
 RELEASE_AFTER = "gangline.dev/release-degraded-after-seconds"
 
 # The reasons of `DisruptionTarget` on a released pod.

@@ -5,6 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+NOMINATED_TAINT = "gangline.dev/nominated"
+"""It keeps other schedulers off a node that is being cleared. Its value says whose it is."""
+
 
 class Taint(Struct, frozen=True, order=True):
     key: str
@@ -40,3 +43,9 @@ class Node(Struct, frozen=True, gc=False):
     """CPU in millicores, everything else in whole units."""
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+
+
+def nominated_taint(scheduler_name: str) -> Taint:
+    # A taint's value is a label value, which is shorter than a scheduler's name can be.
+    value = scheduler_name[:63].rstrip(".-")
+    return Taint(key=NOMINATED_TAINT, value=value, effect="NoSchedule")

@@ -102,6 +102,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     nominated_node: str = ""
     phase: Literal["Active", "Succeeded", "Failed"] = "Active"
     running: bool = False
+    ready: bool = False
+    """Whether it has started and is not known to be unready, so that a budget counts it."""
     terminating: bool = False
     gated: bool = False
     priority: int = 0

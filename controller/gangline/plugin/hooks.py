@@ -59,6 +59,9 @@ class Plugin:
     """The weight of its scores, unless the configuration gives one."""
     evaluates: ClassVar[Sequence[str]] = ()
     """The hard rules that it enforces, from `rules`."""
+    prepares_before_evicting: ClassVar[bool] = False
+    """Whether `reserve` and `prepare` work while the victims still run. If so, nothing is evicted
+    for a pod until `awaiting` returns None for it."""
 
     def __init__(self, args: Any) -> None:
         self.args = args
@@ -69,7 +72,11 @@ class Hooks:
 
     @_spec
     def queue_key(self, queued: Queued) -> tuple[float, ...] | None:
-        """A key by which waiting groups are sorted, lowest first. The first answer is used."""
+        """A key by which waiting groups are sorted, lowest first. The first answer is used.
+
+        It is asked again when the group changes, and after `object_changed` or `polled` of the same
+        plugin.
+        """
 
     # Static rules depend on the shape and the nodes. Answers are kept until a node changes.
 

@@ -33,6 +33,9 @@ class Victims(Protocol):
     def containing(self, pods: Iterable[Pod]) -> Ints:
         """For each of these pods, its victim, or -1."""
 
+    def leaving(self, pods: Iterable[Pod]) -> Bools:
+        """For each of these pods, whether it is being evicted, which it may not show yet."""
+
 
 @dataclass(slots=True)
 class Total:

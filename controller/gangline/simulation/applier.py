@@ -100,6 +100,8 @@ class InMemoryApplier:
         with_peers = attempt._replace(peers=tuple([pod.uid for pod in pods]))
         binds = [Bound(pod, node, with_peers) for pod, node in plan.placements]
         unbound = [bind.pod for bind in binds if self._refuses(bind)]
+        for bind in filter(self._refuses, binds):
+            self._scheduler.note_refusal(plan, bind.pod, bind.node, self._now)
         if unbound and plan.dry_run_first:
             unbound = pods
         for bind in binds:
@@ -112,6 +114,9 @@ class InMemoryApplier:
         for pod, node in eviction.plan.placements if eviction.plan else ():
             self._write(Nominated(pod, node))
         spared = self._delete(eviction.victims, _PREEMPTED)
+        for pod in spared:
+            if eviction.plan:
+                self._scheduler.note_refusal(eviction.plan, pod, "", self._now)
         failure = "a delete was refused" if spared else ""
         self._scheduler.settle_eviction(eviction, spared, failure, self._now)
 

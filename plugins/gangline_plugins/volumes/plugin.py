@@ -32,6 +32,7 @@ _REFUSED = "refused"
 
 class Volumes(Plugin):
     evaluates = (rules.VOLUME_CLAIMS,)
+    prepares_before_evicting = True
 
     def __init__(self, args: object) -> None:
         super().__init__(args)

@@ -50,20 +50,44 @@ def test_the_freed_room_is_kept_from_a_rival(preemptor, rival, restart):
     assert len(driver.rounds) == 1
 
 
-def test_room_that_is_lost_is_planned_again_with_a_growing_pause():
+def steal_the_room(driver, **spec):
+    (placement,) = driver.rounds[-1].plan.placements
+    driver.let_victims_leave()
+    name = f"thief-{len(driver.rounds)}"
+    driver.apply(pod(name, node=placement.node, gpus=8, priority=99, **spec))
+    return name
+
+
+def test_room_that_is_lost_is_evicted_for_once_more_and_then_after_pauses_that_double():
     driver, pauses = preempting(*full(8), pod("top", gpus=8, priority=10)), []
-    for number in range(5):
-        (placement,) = driver.rounds[-1].plan.placements
-        driver.let_victims_leave()
-        driver.apply(pod(f"thief-{number}", node=placement.node, gpus=8, priority=99))
+    for number in range(4):
+        steal_the_room(driver)
+        assert driver.run(after=2) == {}
         lost_at = driver.now
         while len(driver.rounds) == number + 1:
-            assert driver.run(after=0.25) == {}
-            assert driver.now < lost_at + 60
+            assert driver.run(after=10) == {}
         pauses.append(driver.now - lost_at)
-    assert pauses == sorted(pauses) and pauses[-1] > 4 * pauses[0] > 0
+    assert pauses == [10, 600, 1200, 2400]
     driver.let_victims_leave()
     assert list(driver.run()) == ["top"]
+
+
+def test_the_scheduler_that_took_the_room_is_named_and_the_pause_ends_with_its_work():
+    driver = preempting(*full(3), pod("top", gpus=8, priority=10), names=["gangline"])
+    for _ in range(2):
+        thief = steal_the_room(driver, scheduler="other")
+        driver.run(after=2)
+        driver.run(after=2)
+    assert driver.condition("top").message.endswith(
+        "(it evicted pods and did not start, because pods of the scheduler other took the room; "
+        "it stops evicting for 10 minutes)"
+    )
+    assert len(driver.rounds) == 2
+    host = driver.pods[thief]["spec"]["nodeName"]
+    driver.delete("Pod", thief)
+    driver.apply(pod("ours", node=host, gpus=8))
+    driver.run(after=60)
+    assert len(driver.rounds) == 3
 
 
 def test_a_victim_that_never_leaves_is_given_up_on():

@@ -23,14 +23,29 @@ def test_room_is_held_before_any_bind_is_seen(driver, plan):
     assert driver.run(after=3600) == {}
 
 
-def test_a_failed_attempt_gives_its_room_back_and_backs_off(driver, plan):
-    driver.scheduler.settle(plan, [each for each, _ in plan.placements], "refused", 0)
+def fail(driver, plan):
+    driver.scheduler.settle(plan, [each for each, _ in plan.placements], "refused", driver.now)
+
+
+def test_a_failed_attempt_backs_off_and_keeps_its_turn(driver, plan):
+    fail(driver, plan)
+    assert driver.run() == {}
+    driver.apply(pod("late", gpus=8))
+    assert driver.run() == {"g-0": "n", "g-1": "n"}
+
+
+def test_a_group_whose_attempts_keep_failing_gives_its_room_back_and_backs_off(driver, plan):
+    for _ in range(3):
+        fail(driver, plan)
+        driver.now += 2
+        plan = driver.scheduler.step(driver.now).outcome
+    fail(driver, plan)
     driver.apply(pod("late", gpus=8))
     assert driver.run() == {"late": "n"}
     assert driver.condition("g-0").message == "refused"
     driver.delete("Pod", "late")
     assert driver.run() == {}
-    assert len(driver.run(after=1)) == 2
+    assert len(driver.run(after=3)) == 2
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from tests.driver import Driver
 
 HOPELESS = [f"big-{index}" for index in range(200)]
 SWEEP = 60
-# At this cost, a share of 8% is two cycles a second, and six can be saved up.
-COST = 0.04
+# At this cost, a quarter of the time is two cycles a second, and two can be saved up.
+COST = 0.125
 
 
 def crowded(*manifests):

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.config import Config
+from gangline.engine.cache.refusals import Refusals
 from gangline.engine.cache.reservations import Reservation, Reservations
 from gangline.engine.decisions import Plan
 from gangline.engine.events import (
@@ -28,7 +29,7 @@ from gangline.engine.precedence.priority import Priorities
 from gangline.engine.precedence.victim_scope import differ_as_victims
 from gangline.model.groups import Group, GroupKey, GroupStatus
 from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
-from gangline.model.nodes import Node
+from gangline.model.nodes import Node, nominated_taint
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
@@ -45,6 +46,10 @@ class Cache:
         self.pods = self.cluster.seen
         self.priorities = Priorities(config.priorities, self.groups)
         self.reservations = Reservations(config.holds, events)
+        self.refusals = Refusals()
+        self.tainted: set[str] = set()
+        """The nodes that have our own taint. The engine sees them without it."""
+        self._taint = nominated_taint(config.scheduler_names[0])
         self.assumed: dict[str, str] = {}
         """The node of each pod whose bind the watch has not shown yet."""
         self.evicting: dict[str, float] = {}
@@ -55,6 +60,8 @@ class Cache:
         """The waiting pods, each with its place in the order in which they were first seen."""
         self.dialects: set[str] = set()
         """The API resources that have been read in full."""
+        self.doubtful: set[str] = set()
+        """The API resources of which what is known may be stale or partial."""
         self.elsewhere: Counter[GroupKey] = Counter()
         """How many members each group has on nodes outside our pool."""
         self.ordered_sets: set[str] = set()
@@ -96,6 +103,20 @@ class Cache:
             if pod.groups and pod.groups[-1].dialect == resource:
                 self._publish(GroupChanged(self.groups.root_of(pod)))
 
+    def set_doubtful(self, resource: str, doubtful: bool) -> None:
+        (self.doubtful.add if doubtful else self.doubtful.discard)(resource)
+        roots: dict[GroupKey, None] = {}
+        for pod in self.pods.values():
+            if pod.groups and resource in self.dialects_over(pod):
+                roots[self.groups.root_of(pod)] = None
+                self._publish(RunningChanged(pod.key))
+        for root in roots:
+            self._publish(GroupChanged(root))
+
+    def dialects_over(self, pod: Pod) -> set[str]:
+        """The resources that could say to which group a pod belongs, and how it may be evicted."""
+        return {self.groups.root_of(pod).dialect, *[key.dialect for key in pod.groups]}
+
     def assume(self, plan: Plan) -> None:
         """The trial that was committed has already put the plan's pods on their nodes."""
         self.assumed.update([(pod.key, node) for pod, node in plan.placements])
@@ -128,6 +149,11 @@ class Cache:
             self.evicting[pod.uid] = until
         self._publish(RunningChanged(pod.key))
 
+    def spare(self, victim: Pod) -> None:
+        """It will not be evicted after all, so it is a victim for others again."""
+        self.set_evicting(victim, None)
+        self._publish(VictimAppeared(victim))
+
     def fill_seats(self, trial: Trial, reservations: Iterable[Reservation]) -> int:
         """Put the pods of these reservations on their nodes. Returns how many nodes that takes."""
         seats: dict[str, tuple[Pod, int]] = {}
@@ -143,6 +169,10 @@ class Cache:
         return len(set(rows))
 
     def _set_node(self, name: str, node: Node | None) -> None:
+        self.tainted.discard(name)
+        if node and self._taint in node.taints:
+            self.tainted.add(name)
+            node = replace(node, taints=tuple(x for x in node.taints if x != self._taint))
         row = self.cluster.nodes.row(name)
         if row is not None and (node is None) != (self.cluster.nodes.get(row) is None):
             for pod in self.cluster.pods_on(row):

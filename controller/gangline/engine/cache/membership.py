@@ -125,6 +125,10 @@ def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
     if group.composite and any(depth > MAX_DEPTH for _, depth in groups.tree(root)):
         return Waiting(Reason.INVALID, f"{group} is invalid: its tree is over {MAX_DEPTH} deep")
     membership = membership_of(group, cluster)
+    for each in membership.walk() if cache.doubtful else ():
+        if (dialect := each.group.key.dialect) in cache.doubtful:
+            message = f"{each.group} may have changed, and {dialect} cannot be read"
+            return Waiting(Reason.WAITING_FOR_GROUP, message)
     return _objection(membership, cache.ordered_sets) or membership
 
 

@@ -58,6 +58,11 @@ class Reservation:
         harmless = self.scope.covers(other.traits) or now + other.time_limit < self.until
         return precedes(owner, other) and not harmless
 
+    def counts_on_evicting(self, other: QueuedGroup, now: float) -> bool:
+        """Whether a hold lets the group backfill only because its scope covers it."""
+        ends_in_time = now + other.time_limit < self.until
+        return self.scope.covers(other.traits) and precedes(self.owner, other) and not ends_in_time
+
 
 class Reservations:
     def __init__(self, config: HoldConfig, events: Events) -> None:

@@ -16,6 +16,7 @@ from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.victim_scope import VictimScope
 from gangline.engine.preemption.by_trial import MAX_REMOVED, removal_could_help
 from gangline.engine.preemption.running import RunningPods
+from gangline.engine.preemption.victims import options_for
 from gangline.plugin import Bools, Demand, Floats
 
 
@@ -43,6 +44,7 @@ class HoldPlanner:
         group: QueuedGroup,
         running: RunningPods,
         scope: VictimScope,
+        now: float,
     ) -> None:
         self._assignment = assignment
         self._group = group
@@ -52,7 +54,7 @@ class HoldPlanner:
         self._ending: Bools = table["present"] & ~table["fixed"]
         if group.broken:
             self._ending &= ~running.members_of(group.key) | (table["leaves_at"] < math.inf)
-        self._awaited: Bools = self._ending & ~running.victims(scope)
+        self._awaited: Bools = self._ending & ~self._evictable(now)
         fits = Bounds(assignment).fits.values()
         self._supplies = {demand.name for fit in fits for demand in fit.demands}
         self._demands = [each for fit in fits for each in fit.findings if isinstance(each, Demand)]
@@ -72,6 +74,18 @@ class HoldPlanner:
         stalled = [self._assignment.nodes.names[row] for row in np.flatnonzero(lacking)]
         history.shunned |= dict.fromkeys(stalled, now + config.stall_seconds)
         return self._elsewhere(history, now)
+
+    def _evictable(self, now: float) -> Bools:
+        """The pods that the holder need not wait for, because it may evict them."""
+        assignment, evictable = self._assignment, self._running.victims(self._scope)
+        if not evictable.any():
+            return evictable
+        group = assignment.root.membership.group
+        options = options_for(group, self._running, evictable, assignment.evaluator, now)
+        evictable = np.zeros_like(evictable)
+        if options:
+            evictable[options.victims.slots] = options.unprotected[options.victims.victim_of]
+        return evictable
 
     def _elsewhere(self, history: HoldHistory, now: float) -> Reservation | None:
         if (proposal := self._propose(history)) is None:

@@ -1,56 +1,40 @@
 """One cycle: from the cache, a group and the time to a plan, or to why there is none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
-from gangline.config import Config
-from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.cycle.holds import HoldPlanner
+from gangline.engine.cycle.setting import CycleContext, take_reserved_room
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import Eviction, Pause, Plan, Reason, SolveRequest, Waiting
-from gangline.engine.diagnosis import Diagnosis
 from gangline.engine.events import HoldEnded
+from gangline.engine.framework.prebind import awaited
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.diagnose import diagnose
-from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.greedy import place_greedily
 from gangline.engine.placement.min_resources import lacking_resources
 from gangline.engine.placement.ranks import arrange_ranks
 from gangline.engine.placement.request import build_request
 from gangline.engine.placement.search.solver import solve
-from gangline.engine.placement.strategy import Placer, Verdict
+from gangline.engine.placement.strategy import Verdict
 from gangline.engine.precedence.order import QueuedGroup
-from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
 from gangline.engine.preemption.rounds import Searching
-from gangline.engine.preemption.running import RunningPods
+from gangline.model.pods import Pod
 from gangline.state.trial import Trial
-from gangline.telemetry.tracing import Tracer
 
 _VICTIM_CHECK_SECONDS = 2
 _HOLD_REVIEW_SECONDS = 60
 
 
-class CycleContext(NamedTuple):
-    """What all cycles share."""
-
-    cache: Cache
-    evaluator: Evaluator
-    running: RunningPods
-    placer: Placer
-    searches: SearchesInFlight
-    config: Config
-    tracer: Tracer
-
-
 @dataclass(slots=True)
 class CycleResult:
     outcome: Plan | Eviction | SolveRequest | Waiting | Pause
-    """A plan is left in the trial, for the caller to commit."""
+    """A plan, or what an eviction must prepare, is left in the trial for the caller to commit."""
     hold: Reservation | None = None
 
 
@@ -63,15 +47,19 @@ def run_cycle(
     now: float,
 ) -> CycleResult:
     """It reads the cache, and changes it only through the trial."""
-    cache, reserved_nodes = context.cache, 0
-    if cache.reservations.holds or cache.reservations.nominations:
-        reserved_nodes = cache.fill_seats(trial, cache.reservations.against(queued, now))
+    cache = context.cache
+    reserved_nodes = take_reserved_room(context, membership, queued, trial, now)
+    avoiding = cache.refusals.any_left(now) and not state.last_resort
+    closed_nodes = cache.refusals.close_nodes(queued.key, cache.cluster, trial) if avoiding else 0
     with context.tracer.span("classify"):
         root = build_request(membership, context.evaluator.plugins, cache.cluster)
     if isinstance(root, Waiting):
         return CycleResult(root)
     assignment = Assignment(root, context.evaluator, trial)
-    return _Cycle(context, assignment, queued, state, reserved_nodes, now).run()
+    avoided = cache.refusals.victims if avoiding else []
+    return _Cycle(
+        context, assignment, queued, state, reserved_nodes, closed_nodes, avoided, now
+    ).run()
 
 
 @dataclass(slots=True)
@@ -82,32 +70,56 @@ class _Cycle:
     state: GroupState
     reserved_nodes: int
     """On how many nodes room is reserved for others."""
+    closed_nodes: int
+    """How many nodes it avoids, because the API server has refused binds to them."""
+    avoided_victims: Sequence[Pod]
     now: float
 
     def run(self) -> CycleResult:
+        waiting = lacking_resources(self.assignment) or self._try_placing()
+        if not isinstance(waiting, Waiting) or waiting.needed is None:
+            return CycleResult(waiting)
+        if waiting.reason is Reason.UNSUPPORTED:
+            return CycleResult(waiting)
+        if (scope := self._scope()) != NOBODY:
+            with self.context.tracer.span("preempt"):
+                if outcome := self._preempt(scope, waiting):
+                    return CycleResult(outcome)
+            payoff = self.state.payoff
+            waiting = replace(waiting, setback=payoff.setback)
+            if self.now < payoff.paused_until:
+                scope, waiting = NOBODY, waiting.until(payoff.paused_until)
+            else:
+                waiting = waiting.until(self.state.preemption.next_round_at)
+        if self.closed_nodes or (scope != NOBODY and self.avoided_victims):
+            return CycleResult(Pause.LAST_RESORT)
+        assert waiting.needed
+        waiting = replace(waiting, needed=waiting.needed._replace(scope=scope))
+        return (
+            self._hold(scope, waiting)
+            if waiting.needed and waiting.needed.shapes
+            else CycleResult(waiting)
+        )
+
+    def _try_placing(self) -> Plan | SolveRequest | Waiting | Pause:
         tracer, state = self.context.tracer, self.state
-        if lacking := lacking_resources(self.assignment):
-            return CycleResult(lacking)
         with tracer.span("place", pod_sets=len(self.assignment.root.pod_sets)):
             verdict = self._place()
         if verdict is Verdict.PLACED:
-            return CycleResult(self._finish())
+            return self._finish()
         if verdict is Verdict.UNDECIDED:
             if not (state.search and (problem := state.search.problem)):
-                return CycleResult(Pause.SLICE_OVER)
+                return Pause.SLICE_OVER
             state.search = replace(state.search, problem=None)
-            return CycleResult(SolveRequest(partial(solve, problem, self.context.config.search)))
+            return SolveRequest(partial(solve, problem, self.context.config.search))
         with tracer.span("diagnose"):
             waiting = diagnose(self.assignment, verdict is Verdict.EXHAUSTED, self.reserved_nodes)
-        if waiting.needed is None or waiting.reason is Reason.UNSUPPORTED:
-            return CycleResult(waiting)
-        if (scope := self._scope()) != NOBODY:
-            with tracer.span("preempt"):
-                if outcome := self._preempt(scope, waiting):
-                    return CycleResult(outcome)
-            needed = waiting.needed._replace(scope=scope)
-            waiting = replace(waiting, needed=needed, retry_at=state.preemption.next_round_at)
-        return self._hold(scope, waiting)
+        # A search that failed is not remembered, and no event will announce that it could succeed.
+        return (
+            waiting.until(self.now)
+            if verdict is Verdict.EXHAUSTED and not state.search
+            else waiting
+        )
 
     def _place(self) -> Verdict:
         state, placer = self.state, self.context.placer
@@ -133,7 +145,7 @@ class _Cycle:
     def _finish(self) -> Plan | Waiting:
         assignment = self.assignment
         arrange_ranks(assignment)
-        if self.reserved_nodes:
+        if self.reserved_nodes or self.closed_nodes:
             # The pods of others' reservations may never come, so the plan must hold without them.
             moves = assignment.undo()
             assignment.trial.rollback(0)
@@ -166,12 +178,17 @@ class _Cycle:
     ) -> Plan | Eviction | SolveRequest | Waiting | Pause | None:
         """Returns None if evicting is of no use for now."""
         context, rounds, key = self.context, self.state.preemption, self.queued.key
+        assignment, payoff = self.assignment, self.state.payoff
         patience = context.config.priorities.victim_patience_seconds
         leaving = context.running.leaving(self.now, patience)
-        preemptor = Preemptor(self.assignment, context.running, scope, leaving, self.now)
+        preemptor = Preemptor(
+            assignment, context.running, scope, leaving, self.now, self.avoided_victims
+        )
+        payoff.inherit((pod for each in assignment.root.pod_sets for pod in each.pods), self.now)
         if (rows := self._nominated_rows()) and rounds.awaits_victims(preemptor, rows):
             return self._awaiting_victims(waiting)
-        if not rounds.may_search(preemptor):
+        payoff.room_lost(context.cache, self.now)
+        if payoff.is_paused(context.cache, self.now) or not rounds.may_search(preemptor):
             return None
         if not context.searches.take_turn(key, (key.namespace, scope, waiting.needed)):
             return Pause.AWAITING_TURN
@@ -183,13 +200,30 @@ class _Cycle:
         if not (absent := found.victims + found.leaving):
             self.assignment.redo(found.moves)
             return self._finish()
-        if plugin := self.context.evaluator.plugins.objection_to_evicting(found.victims):
-            # The plugin's own message could name an object in a victim's namespace.
-            assert isinstance(waiting.why, Diagnosis)
-            return replace(waiting, why=waiting.why._replace(failed_plugin=plugin))
-        self.state.preemption.evict(found)
-        plan = self._plan(found.moves)
-        return Eviction(found.victims, plan, self._awaiting_victims(waiting), absent)
+        if objection := self.context.evaluator.plugins.objection_to_evicting(found.victims):
+            return replace(waiting, restraint=objection)
+        plan, awaiting = self._plan(found.moves), self._awaiting_victims(waiting)
+        prepared = self.state.preemption.prepared_for == self.assignment.root.members
+        if found.victims and not prepared and (early := self._reserve_early(plan)):
+            self.state.preemption.prepare(self.assignment.root.members)
+            return Eviction([], early, awaiting, absent, prepares=True)
+        annotations = self.state.payoff.annotations(self.now) if found.victims else {}
+        return Eviction(found.victims, plan, awaiting, absent, annotations=annotations)
+
+    def _reserve_early(self, plan: Plan) -> Plan | None:
+        """The part of the plan that must be prepared before evicting. The trial has it reserved."""
+        plugins, trial = self.context.evaluator.plugins, self.assignment.trial
+        early = {key: names & plugins.early for key, names in plan.stateful.items()}
+        if not any(early.values()):
+            return None
+        trial.rollback(0)
+        for pod, node in plan.placements:
+            trial.reserving(pod)
+            for call in plugins.reserve:
+                if call.plugin in early.get(pod.key, ()):
+                    call(pod, self.assignment.nodes.row(node), self.context.cache.cluster)
+        plan = replace(plan, stateful=early)
+        return plan if awaited(plan, plugins) else None
 
     def _awaiting_victims(self, waiting: Waiting) -> Waiting:
         return Waiting(
@@ -198,6 +232,7 @@ class _Cycle:
             waiting.needed,
             retry_at=self.now + _VICTIM_CHECK_SECONDS,
             nominated=True,
+            setback=self.state.payoff.setback,
         )
 
     def _hold(self, scope: VictimScope, waiting: Waiting) -> CycleResult:
@@ -213,7 +248,7 @@ class _Cycle:
         if not reservations.has_share_for(queued, int(assignment.nodes.present.sum())):
             return CycleResult(waiting.or_until(HoldEnded))
         with self.context.tracer.span("hold"):
-            planner = HoldPlanner(assignment, queued, self.context.running, scope)
+            planner = HoldPlanner(assignment, queued, self.context.running, scope, self.now)
             hold = planner.plan(history, queued.key in reservations.holds, config, self.now)
         if hold or history.shunned:
             waiting = waiting.until(self.now + _HOLD_REVIEW_SECONDS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from gangline.engine.cycle.holds import HoldHistory
 from gangline.engine.decisions import Answer
 from gangline.engine.placement.strategy import Search
+from gangline.engine.preemption.payoff import Payoff
 from gangline.engine.preemption.rounds import Rounds
 
 
@@ -12,6 +13,9 @@ from gangline.engine.preemption.rounds import Rounds
 class GroupState:
     search: Search | None = None
     preemption: Rounds = field(default_factory=Rounds)
+    payoff: Payoff = field(default_factory=Payoff)
     holds: HoldHistory = field(default_factory=HoldHistory)
     answer: Answer | None = None
     """The solver's reply to the last cycle's `SolveRequest`."""
+    last_resort: bool = False
+    """Whether it may use refused nodes and victims, until its next verdict."""

@@ -32,11 +32,12 @@ class Quarantine:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._messages: dict[tuple[str, Topic], str] = {}
+        self._unreadable: dict[tuple[str, str], None] = {}
         # The moves that a plugin missed. The key is (pod, 1) or (node, -1).
         self._moves: dict[tuple[str, int], tuple[str, str]] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._messages or self._moves)
+        return bool(self._messages or self._moves or self._unreadable)
 
     def begin(self, plugin: str, topic: Topic, hook: str, cause: BaseException | None) -> None:
         # The error's text is left to the log: it may hold a secret, or another tenant's names.
@@ -50,6 +51,20 @@ class Quarantine:
             return False
         self._events.publish(RulesChanged())
         return True
+
+    def set_unreadable(self, plugin: str, resource: str, unreadable: bool) -> None:
+        """While a resource that a plugin watches cannot be read, it may miss any change to it."""
+        if unreadable:
+            self._unreadable[plugin, resource] = None
+        else:
+            self._unreadable.pop((plugin, resource), None)
+
+    def unreadable(self, plugins: Collection[str]) -> str:
+        """Says which resource one of these plugins cannot read, if any."""
+        for plugin, resource in self._unreadable:
+            if plugin in plugins:
+                return f"plugin {plugin} cannot read {resource}"
+        return ""
 
     def pod_moved(self, pod: Pod, node: str, sign: int, fault: PluginError | None) -> None:
         """A missed arrival is forgotten when the pod leaves. A missed departure never is."""
@@ -66,7 +81,7 @@ class Quarantine:
             concerned = topic.namespace in namespaces if topic.namespace else not topic.node
             if concerned and plugin in plugins:
                 return message
-        return ""
+        return self.unreadable(plugins)
 
     def closed_nodes(self, nodes: Nodes) -> list[Mask]:
         about_nodes = [(plugin, topic.node) for plugin, topic in self._messages if topic.node]

@@ -42,6 +42,8 @@ class Plugins:
         self._tracer = tracer
         self.weights: dict[str, float] = {}
         self.evaluated: set[str] = set()
+        self.early: set[str] = set()
+        """The plugins that prepare before anything is evicted."""
         self.calls: list[HookCall] = []
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
@@ -93,10 +95,14 @@ class Plugins:
         return self.quarantine.objection(judges, {namespace})
 
     def objection_to_evicting(self, victims: Sequence[Pod]) -> str:
-        """Names a plugin that has a say in evictions, and is in quarantine for these victims."""
+        """Why a plugin that has a say in evictions cannot judge these victims, if one cannot."""
         namespaces = {pod.namespace for pod in victims}
         judges = [call.plugin for call in (*self.preempt, *self.victim_cost)] if victims else []
-        return next((name for name in judges if self.quarantine.objection({name}, namespaces)), "")
+        # A plugin's own message could name an object in a victim's namespace.
+        failed = (
+            f"plugin {x} failed" for x in judges if self.quarantine.objection({x}, namespaces)
+        )
+        return self.quarantine.unreadable(judges) or next(failed, "")
 
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
         self._tell_all(self._pods_moved, pods, rows, sign)
@@ -120,6 +126,8 @@ class Plugins:
             raise InputError(f"plugin {entry.name} cannot be started: {error}") from error
         self.weights[entry.name] = loading.weight_of(entry, plugin_type)
         self.evaluated.update(plugin_type.evaluates)
+        if plugin_type.prepares_before_evicting:
+            self.early.add(entry.name)
 
     def _calls(self, hook: str) -> list[HookCall]:
         caller = getattr(self._manager.hook, hook)

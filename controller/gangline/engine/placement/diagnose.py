@@ -35,7 +35,7 @@ def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Wa
     shapes: Counter[Shape] = Counter()
     for pod_set in root.pod_sets:
         shapes[pod_set.shape] += len(pod_set.pods)
-    needed = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)))
+    needed = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)), levels=_levels(root))
     finder = _CauseFinder(assignment)
     diagnosis = Diagnosis(finder.cause(root, None), exhausted, reserved_nodes)
     assignment.undo()
@@ -44,6 +44,13 @@ def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Wa
     reason = Reason.UNSUPPORTED if finder.unsupported else Reason.UNSCHEDULABLE
     wakes_on = (PodsPlaced,) if finder.needs_neighbours else ()
     return Waiting(Reason.BUDGET_EXHAUSTED if exhausted else reason, diagnosis, needed, wakes_on)
+
+
+def _levels(root: GroupRequest) -> tuple[str, ...]:
+    """Levels that a plugin has added are left out, since their names need not identify them."""
+    names = tuple(level.name for level in root.required.levels) if root.required else ()
+    declared = tuple(level.key for level in root.membership.group.topology)
+    return names if names == declared[: len(names)] else ()
 
 
 class _CauseFinder:

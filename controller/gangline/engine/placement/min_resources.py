@@ -8,18 +8,24 @@ from gangline.plugin import Bools
 
 
 def lacking_resources(assignment: Assignment) -> Waiting | None:
+    if resource := lacking_resource(assignment):
+        message = f"the cluster has less {resource} free than spec.minResources asks for"
+        return Waiting(Reason.UNSCHEDULABLE, message, RoomNeeded((), 0))
+    return None
+
+
+def lacking_resource(assignment: Assignment) -> str:
     """Adds up what is free, as Volcano and the coscheduling plugin do, and promises no fit.
 
     It checks only the resources of which the group asks for more than its members request.
     """
     membership, cluster = assignment.root.membership, assignment.evaluator.cluster
     if not membership.group.min_resources or membership.placed or membership.succeeded:
-        return None
+        return ""
     usable: Bools = cluster.nodes.present & ~cluster.nodes.cordoned
     for resource, wanted in membership.group.min_resources:
         if wanted <= sum(pod.shape.request(resource) for pod in membership.waiting):
             continue
         if np.maximum(cluster.free(resource), 0)[usable].sum(dtype=float) < wanted:
-            message = f"the cluster has less {resource} free than spec.minResources asks for"
-            return Waiting(Reason.UNSCHEDULABLE, message, RoomNeeded((), 0))
-    return None
+            return resource
+    return ""

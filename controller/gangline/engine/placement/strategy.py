@@ -159,7 +159,9 @@ def _after_failure(
 ) -> tuple[Verdict, Search | None]:
     if answer.rows is None:
         verdict = Verdict.IMPOSSIBLE if answer.complete else Verdict.EXHAUSTED
-        return verdict, replace(search, verdict=verdict)
+        # A solver that failed or ran out of time may do better with the same problem.
+        lasting = answer.complete or answer.out_of_work
+        return verdict, replace(search, verdict=verdict) if lasting else None
     overtaken = search.version != assignment.evaluator.cluster.version
     if overtaken and search.retries < _RETRIES:
         _, again = _ask(assignment, search.members)

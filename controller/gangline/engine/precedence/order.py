@@ -1,12 +1,14 @@
 """Who goes before whom. Every comparison of two waiting groups is made through `position`."""
 
 import math
+from collections.abc import Collection
 
 from msgspec import Struct
 
 from gangline.engine.precedence.priority import EffectivePriority
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
 from gangline.model.groups import GroupKey
+from gangline.model.pods import Shape
 
 
 class QueuedGroup(Struct, frozen=True, gc=False):
@@ -28,6 +30,7 @@ class QueuedGroup(Struct, frozen=True, gc=False):
     """Whether it is half-started, and there is still time to repair it."""
     contends: frozenset[str] = frozenset()
     """The extended resources that it asks for, or else CPU."""
+    shapes: Collection[Shape] = ()
 
 
 def position(group: QueuedGroup, *, for_cycle: bool = False) -> tuple[float, ...]:

@@ -50,7 +50,9 @@ TRAIT_COLUMNS = np.dtype(
 
 
 def differ_as_victims(old: Pod, new: Pod) -> bool:
-    return VictimTraits.of([old], old.priority) != VictimTraits.of([new], new.priority)
+    # What a disruption budget allows depends on which of its pods are ready.
+    before, after = (VictimTraits.of([pod], pod.priority) for pod in (old, new))
+    return before != after or old.ready != new.ready
 
 
 class VictimScope(Struct, frozen=True):

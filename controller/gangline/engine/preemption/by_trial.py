@@ -11,10 +11,10 @@ from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.greedy import place_minimum
-from gangline.engine.preemption.planner import Options, PreemptionPlan, Preemptor
-from gangline.engine.preemption.problem import overdrawn, protected, weights
+from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
+from gangline.engine.preemption.victims import Options
 from gangline.model.pods import Pod
-from gangline.plugin import Bools, Demand, Finding, Highest, Ints, Mask
+from gangline.plugin import Bools, Demand, Finding, Ints, Mask
 
 # Taking pods off their nodes happens on the event loop, so only this many are tried at once.
 MAX_REMOVED = 5000
@@ -27,11 +27,9 @@ def choose_by_trial(preemptor: Preemptor) -> PreemptionPlan | None:
     neighbours = [pod for term in terms for pod in assignment.evaluator.cluster.pods(term.pods)]
     obstructed = removal_could_help(assignment)
     worthwhile = obstructed or (neighbours and preemptor.could_free_enough())
-    if not worthwhile or (options := preemptor.options()) is None:
+    if not worthwhile or (options := preemptor.options) is None:
         return None
-    victims, allowed = options.victims, options.eligible.copy()
-    if limits := options.policy.limits:
-        allowed[protected(limits)] = False
+    victims, allowed = options.victims, options.unprotected
     needed = allowed & np.isin(np.arange(len(victims)), victims.containing(neighbours))
     if needed.any() and (plan := _cheapest(preemptor, options, allowed & ~needed)):
         return plan
@@ -60,9 +58,8 @@ def _obstructs(finding: Finding, allowed: Bools, members: int) -> bool:
 
 
 def _cheapest(preemptor: Preemptor, options: Options, allowed: Bools) -> PreemptionPlan | None:
-    running, (victims, policy, _) = preemptor.running, options
-    level = next((aim.values for aim in policy.aims if isinstance(aim, Highest)), victims.priority)
-    order = np.lexsort((weights(policy, len(victims), []), level))
+    running, victims = preemptor.running, options.victims
+    order, level = options.cheapest_first()
     order = order[allowed[order]]
     order = order[np.cumsum(victims.size[order]) <= MAX_REMOVED]
     units: dict[int, list[Pod]] = {victim: [] for victim in order.tolist()}
@@ -75,9 +72,7 @@ def _cheapest(preemptor: Preemptor, options: Options, allowed: Bools) -> Preempt
         removed = {victim: pods for victim, pods in units.items() if level[victim] <= ceiling}
         if found := _try_without(preemptor, removed):
             moves, needed = found
-            evicted = np.isin(np.arange(len(victims)), needed)
-            if not (policy.limits and overdrawn(policy.limits, evicted).any()):
-                pods = [pod for each in needed for pod in units[each]]
+            if options.affords(pods := [pod for each in needed for pod in units[each]]):
                 return PreemptionPlan(moves, pods, running.pods_in(preemptor.leaving))
     return None
 

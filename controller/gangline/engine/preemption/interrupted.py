@@ -1,6 +1,7 @@
 """Finds what is left of groups that go whole, when their eviction was begun and not finished."""
 
 import math
+from collections.abc import Iterable
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.events import VictimMarked
@@ -18,11 +19,20 @@ class InterruptedEvictions:
         self._marks_changed = False
         # The uids of the members that each group had on nodes when its marks were first seen.
         self._lives: dict[GroupKey, set[str]] = {}
+        # The uids of victims that we have spared, whose marks the watch may still show.
+        self._spared: set[str] = set()
         cache.events.subscribe(self._note, VictimMarked)
 
     def retry_later(self, now: float) -> None:
         """A victim could not be deleted."""
         self.next_due = min(self.next_due, now + _RETRY_SECONDS)
+
+    def call_off(self, victims: Iterable[Pod]) -> None:
+        """Their marks are no sign of an eviction that must be finished."""
+        self._spared.update(pod.uid for pod in victims if pod.key in self._cache.marked)
+
+    def begin(self, victims: Iterable[Pod]) -> None:
+        self._spared.difference_update(pod.uid for pod in victims)
 
     def due(self, now: float) -> list[Pod]:
         """Our pods that are to be deleted now. After a failure, new marks wait for the retry."""
@@ -38,9 +48,10 @@ class InterruptedEvictions:
         """All members are marked before the first is deleted, so a half-marked group stays."""
         cache, groups = self._cache, self._cache.groups
         marked: dict[GroupKey, list[Pod]] = {}
+        self._spared &= {cache.pods[key].uid for key in cache.marked}
         for key in sorted(cache.marked):
             pod = cache.pods[key]
-            if whole := groups.evicted_with(groups.key_of(pod)):
+            if pod.uid not in self._spared and (whole := groups.evicted_with(groups.key_of(pod))):
                 marked.setdefault(whole, []).append(pod)
         self._lives = {whole: life for whole, life in self._lives.items() if whole in marked}
         left: list[Pod] = []

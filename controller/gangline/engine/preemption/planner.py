@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,9 @@ from gangline.engine.placement.search.problem import pose
 from gangline.engine.precedence.victim_scope import VictimScope
 from gangline.engine.preemption.problem import EvictionProblem
 from gangline.engine.preemption.running import Freed, RunningPods
-from gangline.engine.preemption.victims import VictimTable, policy_for
+from gangline.engine.preemption.victims import Options, options_for
 from gangline.model.pods import Pod
-from gangline.plugin import Bools, Demand, EvictionPolicy, Ints
+from gangline.plugin import Bools, Demand, Ints
 
 
 @dataclass(slots=True)
@@ -44,13 +43,6 @@ class PreemptionPlan:
     leaving: list[Pod]
 
 
-class Options(NamedTuple):
-    victims: VictimTable
-    policy: EvictionPolicy
-    eligible: Bools
-    """Which of the victims the policy allows."""
-
-
 class Preemptor:
     """It serves one cycle. The assignment must be empty, and is left so."""
 
@@ -61,12 +53,14 @@ class Preemptor:
         scope: VictimScope,
         leaving: Bools,
         now: float,
+        avoided: Sequence[Pod] = (),
     ) -> None:
         self.assignment = assignment
         self.running = running
         self.leaving = leaving
         self.now = now
         self._scope = scope
+        self._avoided = avoided
 
     @cached_property
     def demands(self) -> dict[object, Demand]:
@@ -75,7 +69,8 @@ class Preemptor:
 
     @cached_property
     def _victims(self) -> Bools:
-        return self.running.victims(self._scope, self.assignment.root.membership.group.key)
+        found = self.running.victims(self._scope, self.assignment.root.membership.group.key)
+        return found & ~self.running.with_their_units(self._avoided) if self._avoided else found
 
     def has_candidates(self) -> bool:
         return bool(self.running.within(self._scope).any())
@@ -107,19 +102,15 @@ class Preemptor:
         freed = self.running.freed_by(chosen, {each.name for each in demands})
         return freed | self.running.freed_by_plugins(chosen, demands)
 
+    @cached_property
     def options(self) -> Options | None:
-        """Returns None if no `preempt` hook lets the group evict."""
         evaluator, group = self.assignment.evaluator, self.assignment.root.membership.group
-        victims = VictimTable(self.running, self._victims, self.now)
-        if (policy := policy_for(group, victims, evaluator.plugins, evaluator.cluster)) is None:
-            return None
-        eligible = np.ones(len(victims), bool) if policy.eligible is None else policy.eligible
-        return Options(victims, policy, eligible)
+        return options_for(group, self.running, self._victims, evaluator, self.now)
 
     def pose(self) -> tuple[EvictionProblem, PosedVictims] | None:
         """Returns None if even evicting all that it may would not free enough."""
         assignment, running = self.assignment, self.running
-        if not self.could_free_enough() or (options := self.options()) is None:
+        if not self.could_free_enough() or (options := self.options) is None:
             return None
         victims, policy, eligible = options
         allowed = eligible[victims.victim_of]
@@ -177,7 +168,9 @@ class Preemptor:
                 slots.append(slot)
         if not self._victims[slots].all():
             return None
-        # A group that goes whole may have grown since.
-        units = running.table["unit"]
-        whole = running.pods_in(self._victims & np.isin(units, units[slots]))
-        return sorted(whole, key=lambda pod: pod.key)
+        # A group that goes whole may have grown since, and other evictions may have used a budget.
+        whole = running.pods_in(
+            self._victims & running.with_their_units(running.pods_in(np.array(slots, int)))
+        )
+        allowed = self.options and self.options.allows(whole)
+        return sorted(whole, key=lambda pod: pod.key) if allowed else None

@@ -38,7 +38,7 @@ _FIELDS = np.dtype(
         ("present", np.bool_),
         # It is part of its node, and never ends.
         ("fixed", np.bool_),
-        # It is not leaving, and nothing that would have to go with it must stay.
+        # It is not leaving, its group is known, and nothing that would go with it must stay.
         ("available", np.bool_),
         ("ours", np.bool_),
     ],
@@ -110,6 +110,15 @@ class RunningPods:
         """The pods that a group with this scope could evict now, apart from its own."""
         found: Bools = self.table["available"] & scope.mask(self.table["traits"])
         return found & ~self.members_of(own) if own and found.any() else found
+
+    def is_evicting(self, pod: Pod) -> bool:
+        return pod.terminating or pod.uid in self._cache.evicting
+
+    def with_their_units(self, pods: Iterable[Pod]) -> Bools:
+        """These pods, and all that would have to go with them."""
+        units = self.table["unit"]
+        found: Bools = self.table["present"] & np.isin(units, units[self.slots_of(pods)])
+        return found
 
     def members_of(self, root: GroupKey) -> Bools:
         return self.slots_of(self._cache.groups.members_under(root))
@@ -212,7 +221,9 @@ class RunningPods:
     def _write(
         self, pod: Pod, priority: int, unit: int, available: bool, gang: int = -1, spare: int = 0
     ) -> None:
-        slot = self._slot(pod)
+        slot, doubtful = self._slot(pod), self._cache.doubtful
+        if doubtful and pod.groups and doubtful & self._cache.dialects_over(pod):
+            available = False
         leaves_at = (
             pod.leaves_at if pod.terminating else self._cache.evicting.get(pod.uid, math.inf)
         )

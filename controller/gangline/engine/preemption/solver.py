@@ -30,11 +30,12 @@ _OVERSHOOT_ROUNDS = 4
 
 
 def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
-    solver = _Solver(problem, Budget(budget))
+    left = Budget(budget)
+    solver = _Solver(problem, left)
     for members in problem.targets:
         if choice := solver.run(members):
             return Answer(choice.rows, evicted=choice.evicted)
-    return Answer()
+    return Answer(complete=not left.cut_short, out_of_work=left.cut_short and not left.timed_out)
 
 
 class _Solver:

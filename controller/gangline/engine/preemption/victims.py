@@ -1,15 +1,17 @@
 """The victims that one group could evict, and what the plugins make of them."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gangline.engine.framework.calls import HookCall
-from gangline.engine.framework.registry import Plugins
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.preemption.problem import overdrawn, protected, weights
 from gangline.engine.preemption.running import RunningPods
 from gangline.model.groups import Group
 from gangline.model.pods import Pod
-from gangline.plugin import Bools, Cluster, EvictionPolicy, Highest, Ints, Overruns, Total
+from gangline.plugin import Bools, EvictionPolicy, Highest, Ints, Overruns, Total, Victims
 
 
 class VictimTable:
@@ -42,10 +44,80 @@ class VictimTable:
         slots = self._running.slots
         return self._by_slot[np.array([slots.get(pod.key, -1) for pod in pods], np.int64)]
 
+    def leaving(self, pods: Iterable[Pod]) -> Bools:
+        return np.array([self._running.is_evicting(pod) for pod in pods], bool)
 
-def policy_for(
-    group: Group, victims: VictimTable, plugins: Plugins, cluster: Cluster
-) -> EvictionPolicy | None:
+
+class ProspectiveVictims:
+    """Waiting pods, as the victims that they would be if they started now."""
+
+    def __init__(self, pods: Sequence[Pod], priority: int) -> None:
+        self._pods = pods
+        self._victim_of = {pod.key: victim for victim, pod in enumerate(pods)}
+        self.priority: Ints = np.full(len(pods), priority)
+        self.size: Ints = np.ones(len(pods), np.int64)
+        self.running_seconds = np.zeros(len(pods))
+        self.ours: Bools = np.ones(len(pods), bool)
+        self.gang: Ints = np.full(len(pods), -1)
+        self.spare: Ints = np.zeros(len(pods), np.int64)
+
+    def __len__(self) -> int:
+        return len(self._pods)
+
+    def pods(self, victim: int) -> Sequence[Pod]:
+        return [self._pods[victim]]
+
+    def containing(self, pods: Iterable[Pod]) -> Ints:
+        return np.array([self._victim_of.get(pod.key, -1) for pod in pods], np.int64)
+
+    def leaving(self, pods: Iterable[Pod]) -> Bools:
+        return np.zeros(len(list(pods)), bool)
+
+
+class Options(NamedTuple):
+    """What the `preempt` hook lets one group do with the victims in its scope."""
+
+    victims: VictimTable
+    policy: EvictionPolicy
+    eligible: Bools
+
+    @property
+    def unprotected(self) -> Bools:
+        """The eligible victims that draw on no limit with nothing left."""
+        allowed = self.eligible.copy()
+        if self.policy.limits:
+            allowed[protected(self.policy.limits)] = False
+        return allowed
+
+    def allows(self, pods: Sequence[Pod]) -> bool:
+        """Whether these pods may all be evicted together."""
+        chosen = self.victims.containing(pods)
+        return bool((chosen >= 0).all() and self.eligible[chosen].all()) and self.affords(pods)
+
+    def affords(self, pods: Sequence[Pod]) -> bool:
+        evicted = np.isin(np.arange(len(self.victims)), self.victims.containing(pods))
+        return not (self.policy.limits and overdrawn(self.policy.limits, evicted).any())
+
+    def cheapest_first(self) -> tuple[Ints, Ints]:
+        """The victims in the order in which to take them, and the level that goes before cost."""
+        highest = (aim.values for aim in self.policy.aims if isinstance(aim, Highest))
+        level = next(highest, self.victims.priority)
+        return np.lexsort((weights(self.policy, len(self.victims), []), level)), level
+
+
+def options_for(
+    group: Group, running: RunningPods, chosen: Bools, evaluator: Evaluator, now: float
+) -> Options | None:
+    """Returns None if no `preempt` hook lets the group evict."""
+    victims = VictimTable(running, chosen, now)
+    if (policy := policy_for(group, victims, evaluator)) is None:
+        return None
+    eligible = np.ones(len(victims), bool) if policy.eligible is None else policy.eligible
+    return Options(victims, policy, eligible)
+
+
+def policy_for(group: Group, victims: Victims, evaluator: Evaluator) -> EvictionPolicy | None:
+    plugins, cluster = evaluator.plugins, evaluator.cluster
     costs = np.zeros(len(victims))
     for call in plugins.victim_cost:
         if (cost := call(victims, cluster)) is not None:

@@ -57,6 +57,8 @@ class SchedulerView:
         """The API resources that have been read in full."""
         self.partly_elsewhere: Collection[GroupKey] = cache.elsewhere.keys()
         """The groups that have members on nodes outside our pool."""
+        self.tainted: Collection[str] = cache.tainted
+        """The nodes that have our taint."""
         self.owns = cache.owns
         self.serves = cache.serves
         self.is_placed = cache.is_placed
@@ -86,6 +88,13 @@ class SchedulerView:
     def obstacles(self, root: GroupKey) -> Obstacles:
         entry = self._queue.entries.get(root)
         return obstacles(entry.queued, self._cache, self._evaluator) if entry else Obstacles()
+
+    def nominated_nodes(self) -> set[str]:
+        """The nodes for which our own pods are nominated, until the watch shows their binds."""
+        nominations, pods = self._cache.reservations.nominations.values(), self.pods
+        seats = (seat for each in nominations for seat in each.seats.items())
+        waiting = {node for key, node in seats if key in pods and self.owns(pods[key])}
+        return waiting | {node for key, node in self.assumed.items() if pods[key].nominated_node}
 
     def in_order(self) -> list[QueuedGroup]:
         """The waiting groups, whether or not they have had a cycle yet."""

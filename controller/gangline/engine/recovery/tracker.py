@@ -42,6 +42,8 @@ class GangRecovery:
     """Why pods that should be released will not be."""
     overdue: bool = False
     releasing: bool = False
+    begun: bool = False
+    """Whether its last release left pods marked or deleted. If not, it can still be repaired."""
     retry_at: float = -math.inf
     retry_pause: float = _RETRY_SECONDS
     backoff: float = 0
@@ -82,7 +84,7 @@ class Recovery:
     def objection(self, root: GroupKey, now: float) -> Waiting | None:
         """Why nothing may be bound for this tree now."""
         gang = self.gangs.get(root)
-        if gang and (gang.releasing or (gang.release and now < gang.retry_at)):
+        if gang and (gang.releasing or (gang.release and gang.begun and now < gang.retry_at)):
             retry_at = max(gang.retry_at, now + _RETRY_SECONDS)
             return Waiting(Reason.RELEASED, "its pods are being released", retry_at=retry_at)
         if gang and now < gang.backoff_until:
@@ -149,12 +151,12 @@ class Recovery:
                 return gang.release
         return None
 
-    def released(self, release: Release, deleted: int, now: float) -> None:
+    def released(self, release: Release, deleted: int, begun: bool, now: float) -> None:
         """A release has been carried out. Any pods that it left are tried again."""
         gang = self.gangs.get(release.group.key)
         if gang is None or gang.uid != release.group.uid:
             return
-        gang.releasing, gang.retry_at = False, now + gang.retry_pause
+        gang.releasing, gang.begun, gang.retry_at = False, begun, now + gang.retry_pause
         gang.retry_pause = (
             _RETRY_SECONDS if deleted else min(2 * gang.retry_pause, _MAX_RETRY_SECONDS)
         )

@@ -53,6 +53,7 @@ def queued_group_for(key: GroupKey, cache: Cache, plugins: Plugins) -> QueuedGro
         time_limit=max([pod.time_limit for pod in waiting]),
         broken=broken,
         contends=extended or _CPU,
+        shapes=shapes,
     )
 
 

@@ -38,7 +38,18 @@ class Entry:
     changed: bool = True
     """Whether it is owed a cycle even if there is plainly no room, as its verdict may be stale."""
     failures: int = 0
+    keeps_turn: bool = False
+    """Whether later groups must leave it its room while it backs off from a failed attempt."""
+    learned: bool = False
+    """Whether its attempt has met a refusal that the next one can avoid."""
     failed_despite_room: bool = False
+    search_began: float = math.inf
+    deferred_since: float = math.inf
+    yielded_at: float = math.inf
+    yielding_before: float = math.inf
+    """The queue's total time of yielding when this group was woken."""
+    offered: set[int] = field(default_factory=set)
+    """The rows of the nodes that it has let earlier groups try first."""
     not_before: float = -math.inf
     judged_at: float = 0
     sweep_at: float = math.inf

@@ -1,16 +1,18 @@
-"""How many pods of each waiting shape the cluster has room for.
+"""How many pods of each waiting shape the cluster, or its best domain of one level, has room for.
 
 Counting one shape takes a pass over every node. With thousands of shapes waiting, that is too slow
 to repeat whenever a pod leaves, so the counts are corrected for the nodes that changed.
 """
 
 from collections.abc import Callable, Collection, Hashable, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gangline.engine.placement.evaluator import MAX_SLOTS, Evaluator
+from gangline.engine.placement.partitions import Partition
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Ints
 
@@ -34,11 +36,19 @@ class _Table(NamedTuple):
 class FreeSlots:
     """Its counts are void once a node has changed, or after `RulesChanged`."""
 
-    def __init__(self, evaluator: Evaluator, look: Callable[[Collection[Shape]], Free]) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        look: Callable[[Collection[Shape]], Free],
+        level: Partition | None = None,
+    ) -> None:
         """`look` gives copies of what the nodes have free of the supplies that shapes draw on."""
         self._evaluator = evaluator
         self._look = look
-        self._shapes: list[Shape] = []
+        self._level = level
+        self._shapes: dict[Shape, int] = {}
+        # With a level, the shapes whose best domain may have lost room, and so are counted again.
+        self._too_high: set[Shape] = set()
         self._room: dict[Shape, int] = {}
         self._needs: list[dict[Hashable, int]] = []
         self._mask_ids: list[int] = []
@@ -53,6 +63,9 @@ class FreeSlots:
     def room_for(self, shape: Shape) -> int:
         if shape not in self._room:
             self._add(shape)
+        elif shape in self._too_high:
+            self._too_high.remove(shape)
+            self._count(shape)
         return self._room[shape]
 
     def update(self) -> list[Shape]:
@@ -70,13 +83,28 @@ class FreeSlots:
         if not len(rows):
             return []
         table = self._table = self._table or self._tabulate()
-        change, step = np.zeros(len(self), np.int64), 1 + _CELLS // len(self)
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
-            change += _slots(table, after, part) - _slots(table, before, part)
+        shapes = list(self._shapes)
+        if self._level:
+            change = self._change_in_best_domain(self._level, table, before, rows)
+        else:
+            change = _slots(table, after, rows) - _slots(table, before, rows)
         for index in np.flatnonzero(change).tolist():
-            self._room[self._shapes[index]] += int(change[index])
-        return [self._shapes[index] for index in np.flatnonzero(change > 0).tolist()]
+            self._room[shapes[index]] += int(change[index])
+        return [shapes[index] for index in np.flatnonzero(change > 0).tolist()]
+
+    def _change_in_best_domain(
+        self, level: Partition, table: _Table, before: Free, rows: NDArray[np.intp]
+    ) -> Ints:
+        """Only gains are returned. After a loss, it is not known which domain is now the best."""
+        room = np.fromiter(self._room.values(), np.int64)
+        best, lost = room.copy(), np.zeros(len(room), bool)
+        for domain in set(level.ids[rows].tolist()) - {level.count}:
+            inside = np.flatnonzero(level.ids == domain)
+            then, now = _slots(table, before, inside), _slots(table, self._free, inside)
+            lost |= (then >= room) & (now < then)
+            np.maximum(best, now, out=best)
+        self._too_high.update(compress(self._shapes, lost.tolist()))
+        return best - room
 
     def _add(self, shape: Shape) -> None:
         allowed = self._evaluator.allowed(shape)
@@ -89,14 +117,20 @@ class FreeSlots:
             self._free |= {name: found[name] for name in unknown if name in found}
             self._askers.add(shape)
         needs = {name: need for name, need in needs.items() if need and name in self._free}
-        slots = allowed * MAX_SLOTS
-        for name, need in needs.items():
-            np.minimum(slots, self._free[name] // need, out=slots)
-        self._room[shape] = int(np.maximum(slots, 0).sum())
-        self._shapes.append(shape)
+        self._shapes[shape] = len(self._shapes)
         self._needs.append(needs)
         self._mask_ids.append(self._masks.setdefault(allowed.tobytes(), len(self._masks)))
         self._table = None
+        self._count(shape)
+
+    def _count(self, shape: Shape) -> None:
+        index = self._shapes[shape]
+        slots = np.frombuffer(list(self._masks)[self._mask_ids[index]], bool) * MAX_SLOTS
+        for name, need in self._needs[index].items():
+            np.minimum(slots, self._free[name] // need, out=slots)
+        slots = np.maximum(slots, 0)
+        level = self._level
+        self._room[shape] = int(level.totals(slots).max(initial=0) if level else slots.sum())
 
     def _tabulate(self) -> _Table:
         return _Table(
@@ -108,9 +142,12 @@ class FreeSlots:
 
 def _slots(table: _Table, free: Free, rows: NDArray[np.intp]) -> Ints:
     """For each shape, its room on these nodes."""
-    slots = table.masks[rows][:, table.mask_ids] * MAX_SLOTS
-    for name, needs in table.needs.items():
-        fitting = free[name][rows, None] // np.maximum(needs, 1)
-        np.minimum(slots, fitting, out=slots, where=needs > 0)
-    total: Ints = np.maximum(slots, 0).sum(axis=0)
+    total, step = np.zeros(len(table.mask_ids), np.int64), 1 + _CELLS // len(table.mask_ids)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        slots = table.masks[part][:, table.mask_ids] * MAX_SLOTS
+        for name, needs in table.needs.items():
+            fitting = free[name][part, None] // np.maximum(needs, 1)
+            np.minimum(slots, fitting, out=slots, where=needs > 0)
+        total += np.maximum(slots, 0).sum(axis=0)
     return total

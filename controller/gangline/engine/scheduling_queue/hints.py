@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import RoomNeeded
 from gangline.engine.events import (
@@ -17,12 +19,15 @@ from gangline.engine.events import (
 )
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.evaluator import Evaluator, WhatIf
+from gangline.engine.placement.levels import own_levels
+from gangline.engine.placement.partitions import Partition, partition_at
 from gangline.engine.precedence.order import QueuedGroup, position
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.scheduling_queue.free_slots import Free, FreeSlots
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
+from gangline.plugin import Bools
 from gangline.state.trial import Trial
 
 _SPARE_SHAPES = 256
@@ -33,6 +38,7 @@ class _Viewpoint(NamedTuple):
 
     scope: VictimScope
     holders: tuple[GroupKey, ...]
+    levels: tuple[str, ...]
 
 
 class QueueingHints:
@@ -45,22 +51,38 @@ class QueueingHints:
         # The counts can be corrected for pods that moved, but not for a change to their basis.
         self._basis: object = None
         self._counted_at: int | None = None
+        self._rules_changes = 0
         stale = (RunningChanged, GroupChanged, HoldGranted, HoldEnded, RulesChanged)
         cache.events.subscribe(self._note, *stale)
 
     def has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float) -> bool:
         self._catch_up()
         holds = self._cache.reservations.holds_against(group, now)
-        viewpoint = _Viewpoint(needed.scope, tuple([hold.owner.key for hold in holds]))
-        if (slots := self._slots.get(viewpoint)) is None:
-            slots = FreeSlots(self._evaluator, partial(self._free_from, viewpoint))
-            self._slots[viewpoint] = slots
+        viewpoint = _Viewpoint(
+            needed.scope, tuple([hold.owner.key for hold in holds]), needed.levels
+        )
         try:
+            if (slots := self._slots.get(viewpoint)) is None:
+                level, look = self._level(group, needed.levels), partial(self._free_from, viewpoint)
+                slots = self._slots[viewpoint] = FreeSlots(self._evaluator, look, level)
             room = sum([min(count, slots.room_for(shape)) for shape, count in needed.shapes])
         except PluginError:
             # The cycle will meet the same error, and report it.
             return True
         return room >= needed.members
+
+    @property
+    def rules_version(self) -> object:
+        """It changes whenever an answer of `nodes_for` may have."""
+        return self._cache.cluster.nodes.version, self._rules_changes
+
+    def nodes_for(self, group: QueuedGroup) -> Bools:
+        """The nodes that the static filters allow for any of its waiting pods."""
+        try:
+            allowed: Bools = np.any([self._evaluator.allowed(x) for x in group.shapes], axis=0)
+        except PluginError:
+            return np.zeros(self._cache.cluster.nodes.size, bool)
+        return allowed
 
     def gained(self) -> Collection[Shape] | None:
         """The shapes that have gained room since the last call. None stands for any."""
@@ -75,7 +97,14 @@ class QueueingHints:
     def _note(self, event: Event) -> None:
         self._counted_at = None
         if isinstance(event, RulesChanged):
-            self._basis = None
+            self._basis, self._rules_changes = None, self._rules_changes + 1
+
+    def _level(self, queued: QueuedGroup, names: tuple[str, ...]) -> Partition | None:
+        nodes, group = self._cache.cluster.nodes, self._cache.groups.get(queued.key)
+        if not (names and group):
+            return None
+        levels = own_levels(group, self._evaluator.plugins, nodes)[: len(names)]
+        return partition_at(levels, nodes) if tuple(x.name for x in levels) == names else None
 
     def _catch_up(self) -> None:
         cache = self._cache

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import deque
+from collections.abc import Collection
 from functools import partial
 from itertools import count
 
@@ -21,15 +22,23 @@ from gangline.engine.precedence.order import QueuedGroup, position
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.parked import ParkedGroups
-from gangline.engine.scheduling_queue.retry_budget import RetryBudget
+from gangline.engine.scheduling_queue.postponed import PostponedGroups
+from gangline.engine.scheduling_queue.retry_budget import Lane, RetryBudget
 from gangline.model.groups import GroupKey
 
 _REFRESH_SECONDS = 2.0
 _RETRIES_PER_BACKOFF = 25
+# After a search that found nothing, the group rests this many times as long as the search took.
+_REST_PER_SEARCH = 3
+# After more failed attempts in a row, a group is taken to be unable to use the room that it fits.
+_FAILURES_IN_TURN = 3
+_REFUSALS_IN_TURN = 16
 
 
 class SchedulingQueue:
-    def __init__(self, config: QueueConfig, hints: QueueingHints, events: Events) -> None:
+    def __init__(
+        self, config: QueueConfig, patience_seconds: float, hints: QueueingHints, events: Events
+    ) -> None:
         self.entries: dict[GroupKey, Entry] = {}
         self.refresh_limit = 100
         """With up to this many groups, messages follow the cluster. With more, they lag."""
@@ -40,6 +49,10 @@ class SchedulingQueue:
         self._ready: list[tuple[tuple[float, ...], int, Entry]] = []
         self._timers: list[tuple[float, int, Entry]] = []
         self._parked = ParkedGroups()
+        self._postponed = PostponedGroups(hints)
+        self._patience = patience_seconds
+        # For how long, in all, groups have waited for the retries to which they yielded.
+        self._yielding_seconds = 0.0
         self._happened: set[type[Event]] = set()
         # A bucket is woken one group at a time. The rest of it is kept under the last one woken.
         self._behind: dict[Entry, deque[Entry]] = {}
@@ -65,6 +78,17 @@ class SchedulingQueue:
         else:
             self._wake_at_once(entry)
 
+    def reorder(self, queued: QueuedGroup) -> None:
+        """Only the group's position has changed, so its verdict stands."""
+        entry = self.entries[queued.key]
+        if parked := entry.state is State.PARKED:
+            self._parked.remove(entry)
+        entry.queued = queued
+        if parked:
+            self._parked.add(entry)
+        elif entry.state is State.READY:
+            self.requeue(entry)
+
     def remove(self, key: GroupKey) -> None:
         """A busy group stays until whoever works for it has reported back."""
         entry = self.entries.get(key)
@@ -75,6 +99,10 @@ class SchedulingQueue:
             self._wake_next_in_bucket(entry)
             self.decided(entry)
             del self.entries[key]
+
+    @property
+    def has_postponed(self) -> bool:
+        return bool(self._postponed)
 
     def busy(self, key: GroupKey) -> bool:
         return key in self.entries and self.entries[key].state is State.BUSY
@@ -87,6 +115,8 @@ class SchedulingQueue:
         while True:
             while self._to_wake:
                 self._wake_first(self._to_wake.pop(), now)
+            if retry := self.retries.take(now, idle=not self._ready):
+                self._wake_at_once(retry)
             if not self._ready:
                 return None
             _, ticket, entry = heapq.heappop(self._ready)
@@ -96,21 +126,40 @@ class SchedulingQueue:
             if entry.changed or entry.searching or self._could_fit(entry, now):
                 break
             # A group ahead of it has taken the room that woke it.
+            entry.yielding_before = math.inf
             self._park(entry)
-        entry.state, entry.changed = State.BUSY, False
+        entry.state, entry.changed, entry.keeps_turn = State.BUSY, False, False
         entry.missed_room &= entry.searching
+        self._yielding_seconds += max(0, now - entry.yielded_at)
+        entry.yielded_at = math.inf
         return entry
 
     def next_due(self) -> float:
         return min(self._next_timer(), self.retries.next_due())
 
-    def undecided(self, entry: Entry) -> None:
+    def yields(self, entry: Entry, rows: Collection[int], now: float) -> bool:
+        """Whether it must let earlier groups try these nodes first. If so, they are woken."""
+        if entry.queued.urgent or entry.offered.issuperset(rows):
+            return False
+        if self._yielding_seconds - entry.yielding_before >= self._patience:
+            return False
+        if not (earlier := self._postponed.ahead_of(entry, rows)):
+            return False
+        for each in earlier:
+            self._wake_at_once(each)
+        entry.offered.update(rows)
+        entry.yielded_at = now
+        return True
+
+    def undecided(self, entry: Entry, now: float) -> None:
         """Its cycle has left a search unfinished."""
-        entry.searching = True
+        entry.searching, entry.search_began = True, min(entry.search_began, now)
         self._searching.add(entry)
 
     def decided(self, entry: Entry) -> None:
         entry.searching = False
+        entry.search_began = entry.deferred_since = entry.yielding_before = math.inf
+        entry.offered.clear()
         self._searching.discard(entry)
         if entry is self._offered_hold:
             # The freed share for holds is offered to one group after another, until it is taken.
@@ -124,26 +173,37 @@ class SchedulingQueue:
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
         entry.failed_despite_room = bool(waiting.needed) and self._could_fit(entry, now)
-        if waiting.reason is Reason.ERROR or entry.failed_despite_room:
+        if waiting.reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
             spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
             self._last_retry = min(max(self._last_retry, now) + spacing, now + config.sweep_seconds)
             entry.not_before = max(now + min(backoff, config.max_backoff_seconds), self._last_retry)
             entry.failures += 1
+        elif entry.failed_despite_room and entry.search_began < now:
+            rest = _REST_PER_SEARCH * (now - entry.search_began)
+            entry.not_before = now + min(rest, config.max_backoff_seconds)
         if entry.changed or (waiting.needed and entry.missed_room):
             self._wake(entry, now)
         else:
             self._park(entry)
 
-    def retry(self, entry: Entry, waiting: Waiting, now: float) -> None:
-        """Try it again after a backoff, because no event will announce the end of its failure."""
-        entry.changed = True
+    def retry(self, entry: Entry, waiting: Waiting, now: float, *, passing: bool) -> None:
+        """Try it again after a backoff, because no event will announce the end of its failure.
+
+        A failure is `passing` if the next attempt may well succeed.
+        """
+        learned, entry.learned, entry.changed = entry.learned, False, True
+        entry.keeps_turn = passing and entry.failures < _FAILURES_IN_TURN
         self.park(entry, waiting, now)
+        if learned and entry.failures <= _REFUSALS_IN_TURN:
+            entry.not_before = -math.inf
+            self._wake_at_once(entry)
 
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """Make it ready at once. `last` puts it behind all groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
+        entry.yielding_before = min(entry.yielding_before, self._yielding_seconds)
         place = (math.inf,) if last else position(entry.queued, for_cycle=True)
         heapq.heappush(self._ready, (place, entry.ticket, entry))
         self._compact()
@@ -152,9 +212,10 @@ class SchedulingQueue:
         """Its attempt is over. Either `touch` or `remove` must follow before the next `pop`."""
         entry.state, entry.waiting, entry.failures = State.PARKED, None, 0
 
-    def defer(self, entry: Entry, until: float) -> None:
+    def defer(self, entry: Entry, until: float, now: float) -> None:
         """Put back an entry that was just popped, until that time or `resume_deferred`."""
         entry.state, entry.changed = State.BACKING_OFF, True
+        entry.deferred_since = min(entry.deferred_since, now)
         self._deferred[entry] = None
         self._set_timer(entry, until)
 
@@ -168,6 +229,13 @@ class SchedulingQueue:
                 entry.changed = True
                 entry.cycles.preemption.end_pause()
                 self._wake_at_once(entry)
+
+    def end_backoffs(self) -> None:
+        for entry in self.entries.values():
+            if entry.waiting and entry.waiting.reason is Reason.ERROR:
+                entry.failures, entry.not_before = 0, -math.inf
+                if entry.state is State.BACKING_OFF:
+                    self._wake_at_once(entry)
 
     def _note(self, event: Event) -> None:
         self._happened.add(RoomFreed if isinstance(event, ClusterChanged) else type(event))
@@ -193,8 +261,6 @@ class SchedulingQueue:
                 self._offer_room(now)
 
     def _follow_timers(self, now: float) -> None:
-        for entry in self.retries.due(now):
-            self._wake_at_once(entry)
         while self._next_timer() <= now:
             entry = heapq.heappop(self._timers)[2]
             entry.changed |= entry.sweep_at <= now
@@ -203,7 +269,7 @@ class SchedulingQueue:
             elif entry.state is State.BACKING_OFF or entry.failed_despite_room or not entry.stuck:
                 self._wake(entry, now)
             # A group whose sweep must wait stays parked, so that room can still wake it.
-            elif self.retries.admit(entry, now, sweep=True):
+            elif self.retries.admit(entry, now, Lane.SWEEP):
                 self._wake_at_once(entry)
 
     def _could_fit(self, entry: Entry, now: float) -> bool:
@@ -238,13 +304,16 @@ class SchedulingQueue:
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
-        futile = entry.failed_despite_room and entry.stuck
+        failed = bool(entry.waiting and entry.waiting.reason is Reason.ERROR)
+        lane = Lane.LONG_SHOT if entry.stuck else Lane.PRESSED
         if now < entry.not_before:
             self._set_timer(entry, entry.not_before)
-        elif not futile or self.retries.admit(entry, now, sweep=False):
+        elif failed or not entry.failed_despite_room or self.retries.admit(entry, now, lane):
             self.requeue(entry)
             return
         entry.state = State.BACKING_OFF
+        if entry.keeps_turn or not failed:
+            self._postponed.add(entry)
         self._wake_next_in_bucket(entry)
 
     def _wake_at_once(self, entry: Entry) -> None:
@@ -260,6 +329,7 @@ class SchedulingQueue:
         entry.ticket = 0
         self._deferred.pop(entry, None)
         self._parked.remove(entry)
+        self._postponed.remove(entry)
         self.retries.cancel(entry)
 
     def _next_timer(self) -> float:

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from gangline.engine.decisions import Eviction, Placement, Plan, Release
 from gangline.engine.framework.prebind import needs_preparing
 from gangline.engine.scheduler import Scheduler
-from gangline.kube.errors import KubeError
+from gangline.kube.errors import KubeError, is_refusal
 from gangline.live.apply.bind_sender import BindSender, Progress
 from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.evictor import Evictor
@@ -21,7 +21,7 @@ from gangline.live.apply.releaser import Releaser
 from gangline.model.attempts import Attempt
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
-from gangline.telemetry.tracing import SpanRef
+from gangline.telemetry.tracing import Span, SpanRef
 
 _log = get_logger(__name__)
 
@@ -94,20 +94,26 @@ class Applier:
         if progress.plan.dry_run_first:
             await self._dry_run(progress)
         if preparation := progress.preparation:
-            span = self._context.tracer.span("prepare", parent=progress.span.ref)
-            with span, anyio.CancelScope() as scope:
-                self._preparing.add(scope)
-                if not (self._binds.closed or progress.failure):
-                    progress.failure = await preparation.run(self._context.changed)
-            self._preparing.remove(scope)
+            progress.failure = progress.failure or await self._prepare(preparation, progress.span)
             self._preparations.remove(preparation)
         self._binds.add(progress)
+
+    async def _prepare(self, preparation: Preparation, parent: Span) -> str:
+        failure = "the scheduler is stopping"
+        with self._context.tracer.span("prepare", parent=parent.ref), anyio.CancelScope() as scope:
+            self._preparing.add(scope)
+            if not self._binds.closed:
+                failure = await preparation.run(self._context.changed)
+        self._preparing.remove(scope)
+        return failure
 
     async def _dry_run(self, progress: Progress) -> None:
         async def try_bind(placement: Placement) -> None:
             try:
                 await self.writes.try_bind(*placement)
             except KubeError as error:
+                if is_refusal(error):
+                    self._scheduler.note_refusal(progress.plan, *placement, time.time())
                 progress.failure = f"pod {placement.pod.name} failed a dry run of its bind: {error}"
 
         await self.writes.for_each(progress.plan.placements, try_bind, lambda: not progress.failure)
@@ -153,13 +159,15 @@ class Applier:
                 "A release is not finished" if failure else "Released", **fields, error=failure
             )
         self._context.metrics.released(release.reason, releaser.deleted)
-        self._scheduler.settle_release(release, releaser.deleted, time.time())
+        self._scheduler.settle_release(release, releaser.deleted, time.time(), releaser.begun)
         self._done()
 
     async def _evict(self, eviction: Eviction, trace: SpanRef | None) -> None:
-        evictor = Evictor(eviction, self._scheduler, self.writes, self._context.events)
+        evictor = Evictor(eviction, self._scheduler, self.writes, self._context)
         with self._context.tracer.span("evict", parent=trace) as span:
             failure = await evictor.run()
+            if eviction.prepares and not failure:
+                failure = await self._prepare_to_evict(eviction, span)
             evicted = len(eviction.victims) - len(evictor.spared)
             span.set(evicted=evicted, failure=failure)
             fields = {
@@ -168,11 +176,19 @@ class Applier:
             }
             if failure:
                 _log.warning("An eviction failed", **fields, error=failure)
-            else:
+            elif not eviction.prepares:
                 _log.info("Evicted", **fields)
         self._context.metrics.evicted(evicted)
         self._scheduler.settle_eviction(eviction, evictor.spared.values(), failure, time.time())
         self._done()
+
+    async def _prepare_to_evict(self, eviction: Eviction, span: Span) -> str:
+        assert eviction.plan
+        client, slots = self._context.client, self._context.slots
+        preparation = Preparation(eviction.plan, self._scheduler, client, slots, eviction.absent)
+        if failure := await self._prepare(preparation, span):
+            await preparation.undo({pod.key for pod, _ in eviction.plan.placements})
+        return failure and f"nothing was evicted: {failure}"
 
     def _done(self) -> None:
         self.underway -= 1

@@ -147,6 +147,8 @@ class BindSender:
             span.set(failure=failure)
         self._context.metrics.bind_ended(not failure, time.monotonic() - bind.began)
         if failure:
+            if bind.refused:
+                self._scheduler.note_refusal(progress.plan, pod, bind.node, time.time())
             progress.lost += 1
             progress.failure = progress.failure or f"cannot bind pod {pod.name}: {failure}"
         else:

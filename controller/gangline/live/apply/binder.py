@@ -12,7 +12,7 @@ from gangline.engine.decisions import Reason
 from gangline.engine.queries.status import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import STRATEGIC_MERGE, Client
-from gangline.kube.errors import ApiError, KubeError, is_final
+from gangline.kube.errors import ApiError, KubeError, is_final, is_refusal
 from gangline.model.attempts import ATTEMPT
 from gangline.model.groups import Condition
 from gangline.model.kinds import POD
@@ -30,6 +30,7 @@ class Bind:
     began: float = 0
     in_doubt: bool = False
     """Whether a request that named the pod's present version went unanswered."""
+    refused: bool = False
 
     def body(self) -> dict[str, Any]:
         pod = self.pod
@@ -59,12 +60,13 @@ class Binder:
         except KubeError as error:
             # A 5xx can come from a proxy that gave up on a request that is still on its way.
             bind.in_doubt |= not isinstance(error, ApiError) or error.status >= 500
+            bind.refused = is_refusal(error)
             return error
         return None
 
     async def recover(self, bind: Bind, error: KubeError) -> str:
         """Follows up a failed try. Returns why the pod is not on its node, or "" if it is."""
-        backoff, tries = Backoff(0.05, 2), 1
+        backoff, tries = Backoff(0.05, 1), 1
         while True:
             if is_final(error) and not bind.in_doubt:
                 return str(error)

@@ -1,5 +1,6 @@
 """What the parts of the applier share: where requests go, and where results are told."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import anyio
@@ -21,3 +22,5 @@ class ApplyContext:
     tracer: Tracer
     changed: Notifier
     """Wakes the scheduling loop."""
+    allow_deciding: Callable[[], bool]
+    """Whether the engine's knowledge is fresh enough to act on."""

@@ -4,49 +4,79 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from gangline.dialects.pod_status import disruption_patch, reprieve_patch
+from gangline.dialects.pod_status import disruption_patch
 from gangline.engine.decisions import Eviction, Placement
 from gangline.engine.scheduler import Scheduler
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_refusal
+from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.pod_writes import PodWrites
-from gangline.live.event_recorder import EventRecorder
+from gangline.live.node_taints import set_taint
+from gangline.model.nodes import nominated_taint
 from gangline.model.pods import Pod
+from gangline.telemetry.logs import get_logger
 
 T = TypeVar("T")
+
+_STALE = "a watch is broken"
+
+_log = get_logger(__name__)
+
+
+class _CalledOff(Exception):
+    pass
 
 
 class Evictor:
     def __init__(
-        self, eviction: Eviction, scheduler: Scheduler, writes: PodWrites, events: EventRecorder
+        self, eviction: Eviction, scheduler: Scheduler, writes: PodWrites, context: ApplyContext
     ) -> None:
         self.spared = {pod.key: pod for pod in eviction.victims}
         self._eviction = eviction
         self._scheduler = scheduler
         self._writes = writes
-        self._events = events
+        self._context = context
         self._failure = ""
         self._marked: list[Pod] = []
 
     async def run(self) -> str:
         """Returns what went wrong, or the empty string."""
-        plan, victims = self._eviction.plan, self._eviction.victims
-        if plan:
+        eviction, scheduler = self._eviction, self._scheduler
+        if plan := eviction.plan:
             await self._until_failure(plan.placements, self._try_bind)
-            await self._until_failure(victims, partial(self._delete, dry_run=True))
+            intended = (
+                [x for x in eviction.absent if x.live] if eviction.prepares else eviction.victims
+            )
+            await self._until_failure(intended, self._try_delete)
             # Nominations come first, so that a scheduler that takes over holds the room too.
             await self._until_failure(plan.placements, self._nominate)
-        await self._until_failure(victims, self._mark)
-        if plan and not self._failure:
-            self._failure = self._scheduler.recheck(plan, self._eviction.absent)
-        if self._failure:
-            # The marks must go, or a successor would finish this as an interrupted eviction.
-            await self._writes.for_each(self._marked if plan else [], self._unmark)
-        else:
+            if scheduler.config.binding.taint_nominated_nodes and not eviction.prepares:
+                await self._until_failure(sorted({x.node for x in plan.placements}), self._taint)
+        await self._until_failure(eviction.victims, self._mark)
+        if not (self._failure or eviction.prepares):
+            fresh = self._context.allow_deciding()
+            if objection := scheduler.recheck_eviction(eviction, time.time()) if fresh else _STALE:
+                self._fail(f"nothing was evicted, because {objection}")
+        if not self._failure:
             await self._writes.for_each(list(self.spared.values()), self._delete)
+        # The marks must go, or a successor would finish this as an interrupted eviction.
+        await self._writes.for_each(self._needlessly_marked() if plan else [], self._writes.unmark)
         return self._failure
+
+    def _needlessly_marked(self) -> list[Pod]:
+        """A group that goes whole keeps its marks once one member has been deleted."""
+        groups = self._scheduler.view.groups
+
+        def whole(pod: Pod) -> object:
+            return groups.evicted_with(groups.key_of(pod))
+
+        if not self.spared:
+            return []
+        begun = {whole(pod) for pod in self._eviction.victims if pod.key not in self.spared} - {
+            None
+        }
+        return [pod for pod in self._marked if pod.key in self.spared and whole(pod) not in begun]
 
     async def _until_failure(
         self, items: Collection[T], act: Callable[[T], Awaitable[None]]
@@ -54,22 +84,43 @@ class Evictor:
         await self._writes.for_each(items, act, lambda: not self._failure)
 
     async def _try_bind(self, placement: Placement) -> None:
-        pod = placement.pod
+        pod, node = placement
         try:
-            await self._writes.try_bind(pod, placement.node)
+            await self._writes.try_bind(pod, node)
         except KubeError as error:
+            self._note_refusal(error, pod, node)
             self._fail(f"nothing was evicted, because pod {pod.name} could not be bound: {error}")
+
+    async def _try_delete(self, victim: Pod) -> None:
+        try:
+            await self._writes.delete(victim, dry_run=True)
+        except KubeError as error:
+            self._note_refusal(error, victim)
+            self._fail(f"a victim cannot be deleted: {_bare(error)}")
 
     async def _nominate(self, placement: Placement) -> None:
         pod = placement.pod
-        patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": placement.node}}
+        metadata: dict[str, Any] = {"uid": pod.uid}
+        if self._eviction.annotations:
+            metadata["annotations"] = self._eviction.annotations
         try:
+            patch = {"metadata": metadata, "status": {"nominatedNodeName": placement.node}}
             await self._writes.patch_status(pod, patch)
         except KubeError as error:
             self._fail(f"cannot nominate pod {pod.name}: {error}")
 
+    async def _taint(self, node: str) -> None:
+        taint = nominated_taint(self._scheduler.config.scheduler_names[0])
+        try:
+            await set_taint(self._context.client, node, taint, present=True)
+        except KubeError as error:
+            # The taint only improves the odds, so the eviction goes on without it.
+            _log.warning("Cannot taint a nominated node", node=node, error=str(error))
+
     async def _mark(self, victim: Pod) -> None:
-        if victim.preempted_at < math.inf:
+        # An earlier mark may have been taken off since the watch showed it, so only the rest of an
+        # interrupted eviction relies on it.
+        if self._eviction.plan is None and victim.preempted_at < math.inf:
             return
         self._marked.append(victim)
         message = f"{self._scheduler.config.scheduler_names[0]}: {self._why(victim)}"
@@ -77,22 +128,42 @@ class Evictor:
             patch = disruption_patch(victim, message, time.time())
             self.spared[victim.key] = await self._writes.patch_status(victim, patch) or victim
         except KubeError as error:
+            self._note_refusal(error, victim)
             self._fail(f"nothing was evicted, because a victim could not be marked: {_bare(error)}")
 
-    async def _unmark(self, victim: Pod) -> None:
-        with suppress(KubeError):
-            await self._writes.patch_status(victim, reprieve_patch(victim))
-
-    async def _delete(self, victim: Pod, dry_run: bool = False) -> None:
+    async def _delete(self, victim: Pod) -> None:
         try:
-            deleted = await self._writes.delete(victim, dry_run=dry_run)
+            deleted = await self._writes.delete(victim, guard=self._check_again)
+        except _CalledOff as objection:
+            self._fail(f"a victim was spared, because {objection}")
         except KubeError as error:
+            self._note_refusal(error, victim)
             self._fail(f"a victim cannot be deleted: {_bare(error)}")
-            return
-        if not dry_run:
+        else:
             del self.spared[victim.key]
             if deleted:
-                self._events.record(victim, "Preempted", self._why(victim))
+                self._context.events.record(victim, "Preempted", self._why(victim))
+            return
+        await self._settle_doubt(victim)
+
+    async def _settle_doubt(self, victim: Pod) -> None:
+        """A delete whose reply was lost may have landed, and then counts as an eviction."""
+        with suppress(KubeError):
+            latest = await self._writes.read(victim)
+            if latest is None or latest.terminating:
+                del self.spared[victim.key]
+
+    def _check_again(self) -> None:
+        """A delete that has to be repeated is sent seconds after the last check."""
+        if not self._context.allow_deciding():
+            raise _CalledOff(_STALE)
+        left = list(self.spared.values())
+        if objection := self._scheduler.recheck_victims(self._eviction, left, time.time()):
+            raise _CalledOff(objection)
+
+    def _note_refusal(self, error: KubeError, pod: Pod, node: str = "") -> None:
+        if is_refusal(error) and self._eviction.plan:
+            self._scheduler.note_refusal(self._eviction.plan, pod, node, time.time())
 
     def _why(self, victim: Pod) -> str:
         if self._eviction.plan is None:

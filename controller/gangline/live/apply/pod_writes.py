@@ -1,12 +1,14 @@
 """Requests about single pods that are safe to repeat, with their retries."""
 
 from collections.abc import Awaitable, Callable, Collection
+from itertools import count
 from typing import Any, TypeVar
 
 import anyio
 
+from gangline.dialects.pod_status import reprieve_patch
 from gangline.dialects.pods import PODS
-from gangline.kube.backoff import retrying
+from gangline.kube.backoff import Backoff, retrying
 from gangline.kube.client import STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError, is_final, is_outdated
 from gangline.kube.tasks import for_each
@@ -63,11 +65,32 @@ class PodWrites:
         path = POD.path(pod.namespace, pod.name, "binding")
         await self.send("POST", path, body, params={"dryRun": "All"})
 
-    async def delete(self, pod: Pod, *, dry_run: bool = False) -> bool:
+    async def unmark(self, pod: Pod) -> None:
+        """Takes `DisruptionTarget` off, which also stops a delete that is still on its way."""
+        backoff = Backoff(0.05, 1)
+        while True:
+            try:
+                await self.patch_status(pod, reprieve_patch(pod))
+                return
+            except KubeError as error:
+                if is_final(error):
+                    return
+            await backoff.wait()
+
+    async def delete(
+        self, pod: Pod, *, dry_run: bool = False, guard: Callable[[], None] = lambda: None
+    ) -> bool:
         """Returns whether it was this call that deleted the pod.
 
-        The request names the pod's version, so that a successor can fence it off.
+        The request names the pod's version, so that a successor can fence it off. `guard` is called
+        before each repeat, and may raise to stop it.
         """
+
+        tries = count()
+
+        def before_each() -> None:
+            if next(tries):
+                guard()
 
         async def send(latest: Pod) -> bool:
             version = {} if dry_run else {"resourceVersion": latest.version}
@@ -76,7 +99,8 @@ class PodWrites:
                 options["dryRun"] = ["All"]
             # The server goes by the body. The query is what an audit log shows.
             params = {"dryRun": "All"} if dry_run else None
-            await self.send("DELETE", POD.path(pod.namespace, pod.name), options, params=params)
+            path = POD.path(pod.namespace, pod.name)
+            await self.send("DELETE", path, options, before_each, params=params)
             return True
 
         return bool(await self.at_latest_version(pod, send))
@@ -94,9 +118,17 @@ class PodWrites:
             pod = latest
         return await write(pod)
 
-    async def send(self, method: str, path: str, body: object = None, **options: Any) -> bytes:
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        guard: Callable[[], None] = lambda: None,
+        **options: Any,
+    ) -> bytes:
         async def once() -> bytes:
             async with self._slots:
+                guard()
                 return await self._client.request(method, path, body, **options)
 
         return await retrying(once, lambda error: is_final(error) or is_outdated(error))

@@ -18,6 +18,7 @@ from gangline.kube.replies import decode_reply
 from gangline.kube.tasks import for_each
 from gangline.live.notifier import Notifier
 from gangline.live.requests import Request
+from gangline.model.pods import Pod
 from gangline.plugin import Refusal, Write
 from gangline.telemetry.logs import get_logger
 
@@ -33,8 +34,15 @@ _log = get_logger(__name__)
 
 class Preparation:
     def __init__(
-        self, plan: Plan, scheduler: Scheduler, client: Client, slots: anyio.Semaphore
+        self,
+        plan: Plan,
+        scheduler: Scheduler,
+        client: Client,
+        slots: anyio.Semaphore,
+        absent: Collection[Pod] = (),
     ) -> None:
+        """`absent` are the pods that must leave before the plan can be bound."""
+        self._absent = absent
         self._plan = plan
         self._scheduler = scheduler
         self._client = client
@@ -48,7 +56,7 @@ class Preparation:
     async def run(self, changed: Notifier) -> str:
         """Returns why the plan cannot be bound, or the empty string."""
         try:
-            self._failure = self._scheduler.recheck(self._plan)
+            self._failure = self._scheduler.recheck(self._plan, self._absent)
             if not self._failure:
                 self._writes = writes_for(self._plan, self._scheduler.plugins)
                 chains = _by_object(self._writes.values()).values()
@@ -94,7 +102,7 @@ class Preparation:
         while (pending := awaited(plan, scheduler.plugins)) is not None:
             if isinstance(pending, Refusal):
                 return pending.reason
-            if objection := scheduler.recheck(plan):
+            if objection := scheduler.recheck(plan, self._absent):
                 return objection
             if time.monotonic() >= deadline:
                 return f"gave up after {timeout:g} s: {pending}"

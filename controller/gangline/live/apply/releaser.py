@@ -5,7 +5,7 @@ import time
 from gangline.dialects.pod_status import disruption_patch
 from gangline.dialects.wire import Metadata, Wire
 from gangline.engine.decisions import Release
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_refusal
 from gangline.kube.replies import decode_reply
 from gangline.live.apply.pod_writes import PodWrites
 from gangline.live.event_recorder import EventRecorder
@@ -25,6 +25,9 @@ class _List(Wire):
 class Releaser:
     def __init__(self, release: Release, writes: PodWrites, events: EventRecorder) -> None:
         self.deleted = 0
+        self.begun = release.resumed
+        """Whether it leaves pods marked or deleted, so that it has to be finished."""
+        self._refused = False
         self._release = release
         self._writes = writes
         self._events = events
@@ -40,12 +43,19 @@ class Releaser:
         if not release.resumed:
             await self._verify_group()
         await writes.for_each(release.members, self._verify, lambda: not self._failure)
+        if not release.resumed:
+            await writes.for_each(release.pods, self._try_delete, lambda: not self._failure)
         if self._failure:
             return self._failure
+        self.begun = True
         # The marks let a successor finish, and tell a Job that the deletion is no failure.
         await writes.for_each(release.pods, self._mark)
         if not self._failure:
             await writes.for_each(self._marked, self._delete)
+        if self._refused and not self.deleted:
+            # It cannot be finished, and its marks would keep the gang from being repaired.
+            await writes.for_each(self._marked, writes.unmark)
+            self.begun = False
         if self.deleted:
             self._events.record(release.group, "Released", self._message, warning=True)
         return self._failure
@@ -86,10 +96,17 @@ class Releaser:
             return False
         return True
 
+    async def _try_delete(self, pod: Pod) -> None:
+        try:
+            await self._writes.delete(pod, dry_run=True)
+        except KubeError as error:
+            self._failure = f"cannot delete pod {pod.name}: {error}"
+
     async def _mark(self, pod: Pod) -> None:
         try:
             marked = await self._writes.at_latest_version(pod, self._with_mark)
         except KubeError as error:
+            self._refused |= is_refusal(error)
             self._failure = f"cannot mark pod {pod.name}: {error}"
         else:
             self._marked += [marked] if marked and marked.live else []
@@ -108,6 +125,7 @@ class Releaser:
                 self._events.record(pod, "Released", self._message, warning=True)
             self.deleted += 1
         except KubeError as error:
+            self._refused |= is_refusal(error)
             self._failure = f"cannot delete pod {pod.name}: {error}"
 
 

@@ -8,7 +8,7 @@ from gangline.dialects.wire import Reader
 from gangline.engine.queries.view import SchedulerView
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
-from gangline.kube.errors import KubeError, is_final, is_outdated
+from gangline.kube.errors import KubeError, is_refusal
 from gangline.live.controllers.group_claims import GroupClaims
 from gangline.live.controllers.pod_groups import requests_for
 from gangline.live.controllers.write_loop import Job, WriteLoop
@@ -67,7 +67,7 @@ class Reconciler(WriteLoop[GroupKey]):
         try:
             await request.send(self._client)
         except KubeError as error:
-            refusal = str(error) if is_final(error) and not is_outdated(error) else ""
+            refusal = str(error) if is_refusal(error) else ""
             if refusal and self._refused.get(group.key) != refusal:
                 self._refused[group.key] = refusal
                 self._events.record(group, "WriteRefused", refusal, warning=True, once=True)

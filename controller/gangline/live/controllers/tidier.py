@@ -31,7 +31,8 @@ class Tidier(WriteLoop[str]):
         self._forget_at = self._quiet_until = 0.0
 
     def look_soon(self) -> None:
-        self.add(_KEY, max(_PAUSE_SECONDS, self._quiet_until - time.monotonic()))
+        if self._scheduler.plugins.tidy:
+            self.add(_KEY, max(_PAUSE_SECONDS, self._quiet_until - time.monotonic()))
 
     def jobs_for(self, key: str) -> Iterator[Job]:
         now = time.monotonic()

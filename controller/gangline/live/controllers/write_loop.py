@@ -44,7 +44,7 @@ class WriteLoop(ABC, Generic[K]):
     def jobs_for(self, key: K) -> Iterable[Job]: ...
 
     def spare_job(self, busy: bool) -> Job | None:
-        """What to do when no key is due. It must not raise."""
+        """What to do when no key is due. Asking changes nothing, and the job must not raise."""
         return None
 
     def start(self, tasks: TaskGroup) -> None:
@@ -60,7 +60,8 @@ class WriteLoop(ABC, Generic[K]):
                 self._work.notify()
 
     def wake(self) -> None:
-        if not self._busy():
+        due = self._timers and self._timers[0][0] <= time.monotonic()
+        if (self._jobs or due or self.spare_job(False)) and not self._busy():
             self._work.notify()
 
     async def _keep_writing(self) -> NoReturn:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from gangline.config import Config
 from gangline.errors import StartupError
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
@@ -25,7 +26,7 @@ _WRITES = (
 )
 
 
-async def check_cluster(client: Client, feeds: Sequence[Feed]) -> None:
+async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -> None:
     """Raises `StartupError` if something essential is missing."""
     needed = [feed for feed in feeds if feed.essential or feed.plugin]
     present: set[Kind] = set()
@@ -47,7 +48,8 @@ async def check_cluster(client: Client, feeds: Sequence[Feed]) -> None:
                 "  gangline manifests --crds-only | kubectl apply -f -"
             )
         needs = (need for x in needed if x.reader.kind in present for need in permissions_for(x))
-        missing = await missing_permissions(client, (*needs, *_WRITES))
+        tainting = [Permission("patch", NODE)] if config.binding.taint_nominated_nodes else []
+        missing = await missing_permissions(client, (*needs, *_WRITES, *tainting))
     except KubeError as error:
         raise StartupError(f"The API server at {client.host} is not ready: {error}") from error
     if missing:

@@ -1,20 +1,23 @@
 """Runs an informer for each kind that the cluster serves, as kinds come and go."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import NoReturn
 
 import anyio
 from anyio.abc import TaskGroup
 
 from gangline.dialects.wire import Record
+from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
 from gangline.kube.discovery import api_versions, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.informer import Informer
+from gangline.live.notifier import Notifier
 from gangline.live.watching.preflight import permissions_for
+from gangline.live.watching.resource import Resource
 from gangline.live.watching.sink import FeedSink
 from gangline.model.kinds import NODE, Kind
 from gangline.telemetry.logs import get_logger
@@ -28,56 +31,52 @@ _OPTIONAL_SYNC_SECONDS = 30
 _log = get_logger(__name__)
 
 
-@dataclass(slots=True)
-class _Resource:
-    """The versions of one resource, best first, of which one is read at a time."""
-
-    feeds: list[Feed]
-    keys: set[str] = field(default_factory=set)
-    informer: Informer[Record] | None = None
-    sink: FeedSink | None = None
-    kind: Kind | None = None
-    scope: anyio.CancelScope | None = None
-    warned: bool = False
-
-
 class Watches:
     def __init__(
         self,
         client: Client,
         feeds: Sequence[Feed],
-        set_known: Callable[[str, bool], None],
+        scheduler: Scheduler,
         changed: Callable[[], None],
     ) -> None:
-        """`set_known` is told when a resource has been read in full, and when it no longer is."""
         self._client = client
-        self._set_known = set_known
+        self._scheduler = scheduler
         self._changed = changed
+        self._health_changed = Notifier()
         self._started = False
         self._trims = any(feed.trim for feed in feeds)
         self._listed: set[str] = set()
-        by_name: dict[tuple[str, str], _Resource] = {}
+        by_name: dict[tuple[str, str], Resource] = {}
         for feed in feeds:
             key = (feed.plugin, feed.reader.kind.resource)
-            by_name.setdefault(key, _Resource([])).feeds.append(feed)
+            by_name.setdefault(key, Resource([])).feeds.append(feed)
         self._resources = list(by_name.values())
+        self._core = [each for each in self._resources if each.core]
+        self._others = [each for each in self._resources if not each.core]
 
     @property
     def in_sync(self) -> bool:
-        """A dialect that is out of reach delays only its own groups."""
-        return self._started and all(
-            each.informer.healthy
-            for each in self._resources
-            if each.informer and (each.feeds[0].essential or each.feeds[0].plugin)
-        )
+        """Whether the watches that every decision needs are live."""
+        return self._started and all(each.current for each in self._core)
+
+    def allow_deciding(self) -> bool:
+        """Call this before each decision. It tells the engine which kinds it cannot rely on."""
+        allowed = server_is_up = self.in_sync
+        for each in self._others:
+            if each.current:
+                self._set_doubtful(each, False)
+            elif each.worth_waiting_for(time.monotonic(), server_is_up):
+                allowed = False
+            else:
+                self._set_doubtful(each, True)
+        return allowed
 
     def health(self) -> dict[str, bool]:
         """Whether each watch is live, by the name of its resource."""
         result: dict[str, bool] = {}
         for each in self._resources:
-            if each.informer and each.kind:
-                name = each.kind.resource
-                result[name] = result.get(name, True) and each.informer.healthy
+            if each.informer:
+                result[each.name] = result.get(each.name, True) and each.informer.healthy
         return result
 
     def list_again(self, kind: Kind) -> None:
@@ -86,99 +85,132 @@ class Watches:
                 resource.informer.list_again()
 
     async def start(self, tasks: TaskGroup) -> None:
-        """Returns once everything has been listed."""
+        """Returns once everything has been listed, apart from the kinds that cannot be."""
         for resource in self._resources:
             if resource.feeds[0].essential:
-                self._switch(tasks, resource, resource.feeds[0])
+                self._read(tasks, resource, resource.feeds[0])
                 if resource.kind == NODE and resource.informer and self._trims:
                     # Which pods to keep depends on the nodes.
                     await resource.informer.synced.wait()
         while not await self._look(tasks, probe=True):
-            await anyio.sleep(_LOOK_SECONDS)
-        deadline = anyio.current_time() + _OPTIONAL_SYNC_SECONDS
-        for resource in self._resources:
-            needed = resource.feeds[0].essential or resource.feeds[0].plugin
-            with anyio.CancelScope(deadline=math.inf if needed else deadline):
-                if resource.informer:
-                    await resource.informer.synced.wait()
-        self._started = True
+            await anyio.sleep(_LOOK_SECONDS / 2)
         tasks.start_soon(self._keep_looking, tasks)
+        deadline = time.monotonic() + _OPTIONAL_SYNC_SECONDS
+        while any(_is_listing(each, deadline) for each in self._resources):
+            await self._health_changed.wait(_LOOK_SECONDS)
+        self._started = True
+
+    def _set_doubtful(self, resource: Resource, doubtful: bool) -> None:
+        if doubtful != resource.doubtful:
+            resource.doubtful = doubtful
+            self._scheduler.set_doubtful(resource.name, doubtful, resource.feeds[0].plugin)
 
     async def _keep_looking(self, tasks: TaskGroup) -> NoReturn:
         while True:
             for look in range(_LOOKS_PER_PROBE):
                 await anyio.sleep(_LOOK_SECONDS)
-                await self._look(tasks, probe=look == 0)
+                await self._look(tasks, probe=look == _LOOKS_PER_PROBE - 1)
 
     async def _look(self, tasks: TaskGroup, probe: bool) -> bool:
+        """Discovery only says where to look. A server that is starting leaves groups out of it."""
         try:
             listed = await api_versions(self._client)
         except KubeError as error:
             _log.warning("Cannot discover the server's APIs", error=str(error))
+            for resource in self._others:
+                resource.missing_since = math.inf
             return False
         news, self._listed = listed ^ self._listed, listed
-        answered = []
+        due = [
+            (resource, feeds)
+            for resource in self._others
+            if (feeds := self._versions_to_try(resource, news, probe))
+        ]
+        if due:
+            async with anyio.create_task_group() as looks:
+                for resource, feeds in due:
+                    looks.start_soon(self._look_at, tasks, resource, feeds)
+            self._changed()
+        return True
 
-        async def look_at(resource: _Resource) -> None:
-            try:
-                self._switch(tasks, resource, await self._best(resource, listed))
-            except KubeError as error:
-                kind = resource.feeds[0].reader.kind.resource
-                _log.warning("Cannot tell whether a kind is served", kind=kind, error=str(error))
-                answered.append(not resource.feeds[0].plugin)
+    def _versions_to_try(self, resource: Resource, news: set[str], probe: bool) -> list[Feed]:
+        feeds, informer = resource.feeds, resource.informer
+        changed = bool(news) and any(feed.reader.kind.api_version in news for feed in feeds)
+        if resource.absent:
+            listed = (feed for feed in feeds if feed.reader.kind.api_version in self._listed)
+            return list(listed) if changed or probe else []
+        if informer and (informer.healthy or not informer.failed):
+            resource.missing_since = math.inf
+            return feeds if changed and len(feeds) > 1 else []
+        return feeds
 
-        async with anyio.create_task_group() as looks:
-            for resource in self._resources:
-                changed = any(feed.reader.kind.api_version in news for feed in resource.feeds)
-                doubtful = not resource.informer.healthy if resource.informer else probe
-                if (changed or doubtful) and not resource.feeds[0].essential:
-                    looks.start_soon(look_at, resource)
-        return all(answered)
+    async def _look_at(self, tasks: TaskGroup, resource: Resource, feeds: list[Feed]) -> None:
+        try:
+            for feed in feeds:
+                if await served(self._client, feed.reader.kind):
+                    resource.missing_since = math.inf
+                    if await self._may_read(resource, feed):
+                        self._read(tasks, resource, feed)
+                    else:
+                        # An administrator may leave out a dialect, by never granting it.
+                        resource.absent = not (resource.informer or feed.plugin)
+                    return
+        except KubeError as error:
+            _log.warning(
+                "Cannot tell whether a kind is served", kind=resource.name, error=str(error)
+            )
+            resource.missing_since = math.inf
+            return
+        if not resource.absent and resource.confirm_missing(time.monotonic()):
+            self._forget(resource)
 
-    async def _best(self, resource: _Resource, listed: set[str]) -> Feed | None:
-        for feed in resource.feeds:
-            kind = feed.reader.kind
-            if kind.api_version not in listed or not await served(self._client, kind):
-                continue
-            missing = await missing_permissions(self._client, permissions_for(feed))
-            if missing and not resource.warned:
-                _log.warning("Permissions are missing", missing=", ".join(map(str, missing)))
-            resource.warned = bool(missing)
-            return None if any(each.verb in ("list", "watch") for each in missing) else feed
-        return None
+    async def _may_read(self, resource: Resource, feed: Feed) -> bool:
+        missing = await missing_permissions(self._client, permissions_for(feed))
+        if missing and not resource.warned:
+            _log.warning("Permissions are missing", missing=", ".join(map(str, missing)))
+        resource.warned = bool(missing)
+        return not any(each.verb in ("list", "watch") for each in missing)
 
-    def _switch(self, tasks: TaskGroup, resource: _Resource, feed: Feed | None) -> None:
-        kind = feed.reader.kind if feed else None
-        if kind == resource.kind:
+    def _forget(self, resource: Resource) -> None:
+        if resource.scope and resource.sink:
+            _log.info("No longer reading", kind=resource.name)
+            resource.scope.cancel()
+            self._scheduler.set_known(resource.name, False)
+            resource.sink.replace([])
+        resource.informer = resource.scope = resource.kind = None
+        resource.absent = True
+
+    def _read(self, tasks: TaskGroup, resource: Resource, feed: Feed) -> None:
+        if (kind := feed.reader.kind) == resource.kind:
             return
         if resource.scope:
             resource.scope.cancel()
-        if feed is None:
-            assert resource.kind and resource.sink
-            _log.info("No longer reading", kind=resource.kind.resource)
-            self._set_known(resource.kind.resource, False)
-            resource.sink.replace([])
-            self._changed()
-            resource.informer = resource.scope = None
-        else:
-            _log.debug(
-                "Reading", kind=feed.reader.kind.resource, version=feed.reader.kind.api_version
-            )
-            # Objects stay known from one version to the next, so no group loses its protection.
-            resource.sink = FeedSink(feed, self._changed, resource.keys)
-            resource.informer = Informer(
-                self._client, feed.reader.kind, resource.sink, labels=feed.labels
-            )
-            resource.scope = anyio.CancelScope()
-            tasks.start_soon(self._follow, feed.reader.kind, resource.informer, resource.scope)
-        resource.kind = kind
+        _log.debug("Reading", kind=kind.resource, version=kind.api_version)
+        # Objects stay known from one version to the next, so no group loses its protection.
+        resource.sink = FeedSink(feed, self._changed, resource.keys)
 
-    async def _follow(
-        self, kind: Kind, informer: Informer[Record], scope: anyio.CancelScope
-    ) -> None:
-        with scope:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(informer.run)
-                await informer.synced.wait()
-                self._set_known(kind.resource, True)
-                self._changed()
+        def health_changed() -> None:
+            if informer.healthy:
+                self._scheduler.set_known(kind.resource, True)
+            self._health_changed.notify()
+            self._changed()
+
+        informer = resource.informer = Informer(
+            self._client, kind, resource.sink, labels=feed.labels, health_changed=health_changed
+        )
+        resource.kind, resource.scope, resource.absent = kind, anyio.CancelScope(), False
+        tasks.start_soon(_follow, informer, resource.scope)
+
+
+async def _follow(informer: Informer[Record], scope: anyio.CancelScope) -> None:
+    with scope:
+        await informer.run()
+
+
+def _is_listing(resource: Resource, deadline: float) -> bool:
+    """Whether its first list is still worth waiting for."""
+    informer, feed = resource.informer, resource.feeds[0]
+    if informer is None or informer.synced.is_set():
+        return False
+    needed = feed.essential or bool(feed.plugin) or time.monotonic() < deadline
+    return resource.core or (needed and not informer.failed)

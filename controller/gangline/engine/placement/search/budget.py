@@ -4,7 +4,7 @@ import math
 import time
 
 from gangline.config import SearchConfig
-from gangline.engine.placement.search.milp import Program, Solution, Terms
+from gangline.engine.placement.search.milp import Program, Solution, Status, Terms
 
 # What starting the solver costs, in nodes.
 START_COST = 10
@@ -15,6 +15,15 @@ class Budget:
         self.config = config
         self.nodes = config.solver_nodes
         self.deadline = deadline or time.monotonic() + config.timeout_seconds
+        self._stopped = self._timed_out = False
+
+    @property
+    def cut_short(self) -> bool:
+        return self._stopped or not self.has_left()
+
+    @property
+    def timed_out(self) -> bool:
+        return self._timed_out or time.monotonic() >= self.deadline
 
     def has_left(self, share: float = 0) -> bool:
         in_time = self.deadline - time.monotonic() > self.config.timeout_seconds * share
@@ -29,6 +38,10 @@ class Budget:
     ) -> Solution:
         """It spends at most so many nodes, and that share of the whole time."""
         seconds = min(self.deadline - time.monotonic(), self.config.timeout_seconds * share)
+        began = time.monotonic()
         solution = program.minimise(aim, min(self.nodes, nodes), seconds, gap)
         self.nodes -= solution.nodes + START_COST
+        if solution.status is Status.STOPPED:
+            self._stopped = True
+            self._timed_out |= time.monotonic() - began >= seconds
         return solution

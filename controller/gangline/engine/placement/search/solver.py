@@ -43,6 +43,7 @@ class _Solver:
             ]
         regions = [(rows, most) for rows, most in regions if not self._decide(rows, most, 1)]
         self._answer.complete &= not regions
+        self._answer.out_of_work = not (self._answer.complete or self._budget.timed_out)
         return self._answer
 
     def _decide(self, rows: Ints, most: int, share: float) -> bool:

@@ -1,0 +1,84 @@
+"""Asks every rule again just before victims are deleted, since the decision may be seconds old."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.membership import assemble
+from gangline.engine.cycle.setting import CycleContext, take_reserved_room
+from gangline.engine.decisions import Eviction, Waiting
+from gangline.engine.placement.assignment import Assignment, Move
+from gangline.engine.placement.request import build_request
+from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.preemption.adjust import reprieved
+from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
+from gangline.engine.preemption.victims import options_for
+from gangline.model.pods import Pod
+from gangline.state.trial import Trial
+
+
+def objection_to_evicting(
+    context: CycleContext, preemptor: QueuedGroup | None, victims: Sequence[Pod], now: float
+) -> str:
+    """Why these pods may not be evicted now. Without a preemptor, only limits are asked about."""
+    cache, running = context.cache, context.running
+    if not (victims := _still_live(victims, cache)):
+        return ""
+    if objection := context.evaluator.plugins.objection_to_evicting(victims):
+        return objection
+    root = preemptor.key if preemptor else cache.groups.root_of(victims[0])
+    if (group := cache.groups.get(root)) is None:
+        return "its group is gone"
+    with _as_undecided(victims, cache):
+        chosen = running.victims(preemptor.scope, root) if preemptor else running.slots_of(victims)
+        options = options_for(group, running, chosen, context.evaluator, now)
+        if preemptor is None:
+            return "" if options is None or options.affords(victims) else "a budget is used up"
+        grown = (chosen & running.with_their_units(victims)).sum() > len(victims)
+        allowed = options and options.allows(victims) and preemptor.priority.may_preempt
+        return "" if allowed and not grown else "a victim may no longer be evicted"
+
+
+def could_spare_one(
+    context: CycleContext, eviction: Eviction, queued: QueuedGroup, now: float
+) -> bool:
+    """Whether room has come free that makes a victim needless. The plan must still be valid."""
+    cache, running, evaluator = context.cache, context.running, context.evaluator
+    victims, membership = _still_live(eviction.victims, cache), assemble(queued.key, cache)
+    if not (victims and eviction.plan) or isinstance(membership, Waiting):
+        return False
+    with _as_undecided(victims, cache), Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
+        take_reserved_room(context, membership, queued, trial, now)
+        cache.refusals.close_nodes(queued.key, cache.cluster, trial)
+        if isinstance(root := build_request(membership, evaluator.plugins, cache.cluster), Waiting):
+            return False
+        pod_sets = {pod.key: pod_set for pod_set in root.pod_sets for pod in pod_set.pods}
+        moves = []
+        for pod_set, run in groupby(eviction.plan.placements, lambda x: pod_sets[x.pod.key]):
+            pods, nodes = zip(*run, strict=True)
+            moves.append(Move(pod_set, pods, [cache.cluster.row_for(node) for node in nodes]))
+        leaving = running.leaving(now, context.config.priorities.victim_patience_seconds)
+        preemptor = Preemptor(
+            Assignment(root, evaluator, trial), running, queued.scope, leaving, now
+        )
+        plan = PreemptionPlan(moves, victims, running.pods_in(leaving))
+        return len(reprieved(preemptor, plan).victims) < len(victims)
+
+
+def _still_live(victims: Sequence[Pod], cache: Cache) -> list[Pod]:
+    latest = ((pod, cache.pods.get(pod.key)) for pod in victims)
+    return [now for then, now in latest if now and now.uid == then.uid and now.live]
+
+
+@contextmanager
+def _as_undecided(victims: Sequence[Pod], cache: Cache) -> Iterator[None]:
+    """The victims count as leaving already, and would be held against their own eviction."""
+    marks = [(pod, cache.evicting.get(pod.uid)) for pod in victims]
+    for pod, _ in marks:
+        cache.set_evicting(pod, None)
+    try:
+        yield
+    finally:
+        for pod, until in marks:
+            cache.set_evicting(pod, until)

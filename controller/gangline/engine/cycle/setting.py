@@ -1,0 +1,64 @@
+"""The cluster as one group must see it: with the room taken that is reserved against it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gangline.config import Config
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.membership import Membership
+from gangline.engine.cache.reservations import Reservation
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.placement.strategy import Placer
+from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.precedence.searches import SearchesInFlight
+from gangline.engine.preemption.running import RunningPods
+from gangline.engine.preemption.victims import ProspectiveVictims, policy_for
+from gangline.model.pods import Pod
+from gangline.state.trial import Trial
+from gangline.telemetry.tracing import Tracer
+
+
+class CycleContext(NamedTuple):
+    """What all cycles share."""
+
+    cache: Cache
+    evaluator: Evaluator
+    running: RunningPods
+    placer: Placer
+    searches: SearchesInFlight
+    config: Config
+    tracer: Tracer
+
+
+def take_reserved_room(
+    context: CycleContext, membership: Membership, queued: QueuedGroup, trial: Trial, now: float
+) -> int:
+    """Returns on how many nodes room is reserved for others."""
+    reservations = context.cache.reservations
+    if not (reservations.holds or reservations.nominations):
+        return 0
+    binding = reservations.against(queued, now)
+    for hold in reservations.holds.values():
+        if hold.counts_on_evicting(queued, now):
+            waiting = [pod for each in membership.walk() for pod in each.waiting]
+            binding += [] if _could_evict(context, hold, waiting, queued, trial) else [hold]
+    return context.cache.fill_seats(trial, binding)
+
+
+def _could_evict(
+    context: CycleContext, hold: Reservation, pods: Sequence[Pod], owner: QueuedGroup, trial: Trial
+) -> bool:
+    """Whether the holder is sure to be allowed to evict these pods, if they start on its nodes."""
+    cache = context.cache
+    holder = cache.groups.get(hold.owner.key)
+    row = cache.cluster.nodes.row(next(iter(hold.seats.values())))
+    if holder is None or row is None or not pods:
+        return False
+    # Plugins look for the pods that a budget covers among those on nodes.
+    before = trial.checkpoint()
+    trial.add(pods, [row] * len(pods))
+    policy = policy_for(holder, ProspectiveVictims(pods, owner.traits.priority), context.evaluator)
+    trial.rollback(before)
+    if policy is None or (policy.limits and len(policy.limits.victims)):
+        return False
+    return policy.eligible is None or bool(policy.eligible.all())

@@ -1,0 +1,198 @@
+"""Moves a group on when its cycle has decided, and again when the decision has been carried out."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.reservations import Purpose, Reservation
+from gangline.engine.cycle.run import CycleResult
+from gangline.engine.cycle.state import GroupState
+from gangline.engine.decisions import (
+    Answer,
+    Eviction,
+    Outcome,
+    Pause,
+    Plan,
+    Reason,
+    SolveRequest,
+    Waiting,
+)
+from gangline.engine.events import GroupChanged, HoldEnded, StatusChanged
+from gangline.engine.framework.registry import Plugins
+from gangline.engine.messages import message_for
+from gangline.engine.placement.validate import PlanValidator
+from gangline.engine.precedence.searches import SearchesInFlight
+from gangline.engine.preemption.interrupted import InterruptedEvictions
+from gangline.engine.preemption.payoff import Payoff
+from gangline.engine.recovery.tracker import Recovery
+from gangline.engine.scheduling_queue.entry import Entry
+from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.model.attempts import Attempt
+from gangline.model.groups import GroupKey
+from gangline.model.pods import Pod
+from gangline.telemetry.logs import get_logger
+
+# A victim counts as leaving for this long before the watch shows that it is.
+_EVICTING_SECONDS = 60
+_INCOMPLETE = (Reason.WAITING_FOR_GROUP, Reason.WAITING_FOR_TEMPLATE, Reason.WAITING_FOR_MEMBERS)
+
+_log = get_logger(__name__)
+
+
+@dataclass(slots=True)
+class Outcomes:
+    cache: Cache
+    plugins: Plugins
+    queue: SchedulingQueue
+    recovery: Recovery
+    searches: SearchesInFlight
+    validator: PlanValidator
+    interrupted: InterruptedEvictions
+    look_again: Callable[[GroupKey], None]
+    """Has a group read anew before the next cycle, since it may have changed while it was busy."""
+
+    def record(self, entry: Entry, result: CycleResult, now: float) -> Outcome:
+        outcome, reservations, state = result.outcome, self.cache.reservations, entry.cycles
+        if outcome is Pause.YIELDED:
+            entry.changed, state.answer = True, None
+            self.queue.requeue(entry)
+            return outcome
+        if isinstance(outcome, SolveRequest | Pause):
+            self.queue.undecided(entry, now)
+            self.searches.begin(entry.queued, now)
+            if outcome is Pause.LAST_RESORT:
+                state.last_resort, state.answer = True, None
+            if outcome in (Pause.SLICE_OVER, Pause.LAST_RESORT):
+                self.queue.requeue(entry, last=outcome is Pause.SLICE_OVER)
+            return outcome
+        last_resort, state.last_resort, state.answer = state.last_resort, False, None
+        state.preemption.abandon_search()
+        if isinstance(outcome, Eviction):
+            self.searches.begin(entry.queued, now)
+            self._pass_turn(entry.key)
+        else:
+            self.end_search(entry.key)
+        expected = reservations.expects_pods(entry.key)
+        if not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
+            reservations.withdraw_nomination(entry.key)
+        if result.hold is None:
+            reservations.end_hold(entry.key)
+        if isinstance(outcome, Plan):
+            self._begin_attempt(entry, outcome, last_resort)
+        elif isinstance(outcome, Eviction):
+            self._begin_eviction(entry, outcome, now)
+        else:
+            nodes = self.cache.cluster.nodes
+            if result.hold and not reservations.hold(result.hold, int(nodes.present.sum())):
+                outcome = outcome.or_until(HoldEnded)
+            self._wait(entry, outcome, now)
+        self.queue.decided(entry)
+        return outcome
+
+    def answered(self, key: GroupKey, answer: Answer) -> None:
+        entry = self.queue.entries[key]
+        entry.cycles.answer = answer
+        self._resume(entry)
+
+    def attempt_ended(
+        self,
+        plan: Plan,
+        unbound: Collection[Pod],
+        failure: str,
+        now: float,
+        attempt: Attempt | None,
+    ) -> None:
+        entry = self.queue.entries[plan.group.key]
+        self.validator.forget(plan)
+        if attempt:
+            self.recovery.attempt_ended(plan, attempt, unbound, now)
+        for pod in unbound:
+            self.cache.forget(pod)
+        if failure:
+            entry.cycles.payoff.attempt_failed(failure, now)
+            self._fail(entry, failure, now)
+            return
+        self.cache.refusals.note_accepted(entry.key, plan.placements)
+        entry.cycles.payoff = Payoff(inherits=False)
+        self.queue.hand_back(entry)
+        self.look_again(entry.key)
+
+    def eviction_ended(
+        self, eviction: Eviction, spared: Collection[Pod], failure: str, now: float
+    ) -> None:
+        spared_keys, plan = {pod.key for pod in spared}, eviction.plan
+        evicted = [pod for pod in eviction.victims if pod.key not in spared_keys]
+        for pod in spared:
+            self.cache.spare(pod)
+            self.interrupted.retry_later(now)
+        for pod in evicted:
+            self.cache.refusals.forget_victim(pod)
+        if plan is None:
+            return
+        entry = self.queue.entries[plan.group.key]
+        self.end_search(entry.key)
+        for pod, _ in plan.placements if eviction.prepares else ():
+            self.plugins.unreserve(pod)
+        if evicted:
+            entry.cycles.preemption.replans = 0
+            entry.cycles.payoff.evicted(evicted, {node for _, node in plan.placements}, self.cache)
+        if evicted or not failure:
+            self.cache.refusals.note_accepted(entry.key, plan.placements)
+        else:
+            self.interrupted.call_off(spared)
+            self.cache.reservations.withdraw_nomination(entry.key)
+            entry.cycles.preemption.call_off()
+        if failure:
+            self._fail(entry, failure, now)
+        else:
+            entry.failures, entry.changed = 0, True
+            self._resume(entry)
+
+    def count_as_leaving(self, victims: list[Pod], now: float) -> None:
+        self.interrupted.begin(victims)
+        for pod in victims:
+            self.cache.set_evicting(pod, now + _EVICTING_SECONDS)
+
+    def end_search(self, key: GroupKey) -> None:
+        if key in self.searches:
+            self.searches.end(key)
+            self.queue.resume_deferred()
+        self._pass_turn(key)
+
+    def _pass_turn(self, key: GroupKey) -> None:
+        if following := self.searches.pass_turn(key):
+            self._resume(self.queue.entries[following])
+
+    def _begin_attempt(self, entry: Entry, plan: Plan, last_resort: bool) -> None:
+        entry.waiting, entry.cycles = None, GroupState(payoff=entry.cycles.payoff)
+        plan.repairs = self.recovery.repair_of(entry.key)
+        plan.dry_run_first = last_resort or self.recovery.was_released(entry.key)
+        self.validator.trust(plan)
+
+    def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
+        assert eviction.plan
+        seats = {pod.key: node for pod, node in eviction.plan.placements}
+        self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
+        self.count_as_leaving(eviction.victims, now)
+        if not eviction.prepares:
+            entry.cycles.preemption.evict(eviction.absent)
+        entry.waiting = eviction.waiting
+
+    def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
+        before = entry.waiting
+        if before is None or (before.reason, before.setback) != (waiting.reason, waiting.setback):
+            log = _log.debug if waiting.reason in _INCOMPLETE else _log.info
+            why = message_for(waiting)
+            log("Waiting", group=str(entry.key), reason=waiting.reason.value, why=why)
+        self.cache.events.publish(StatusChanged(entry.key))
+        self.queue.park(entry, waiting, now)
+
+    def _fail(self, entry: Entry, failure: str, now: float) -> None:
+        # A group that has waited for its volumes or devices in vain would only wait for them again.
+        passing = not (entry.waiting and entry.waiting.reason is Reason.PREPARING)
+        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now, passing=passing)
+        self.cache.events.publish(GroupChanged(entry.key))
+
+    def _resume(self, entry: Entry) -> None:
+        self.queue.requeue(entry)
+        self.look_again(entry.key)

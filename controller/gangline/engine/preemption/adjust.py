@@ -1,0 +1,105 @@
+"""Adds to or takes from a proven choice of victims, until it is just what the group needs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gangline.engine.placement.assignment import Move
+from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.evaluator import WhatIf
+from gangline.engine.placement.greedy import place_greedily, place_minimum
+from gangline.engine.placement.min_resources import lacking_resource
+from gangline.engine.preemption.by_trial import removal_could_help
+from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
+from gangline.model.pods import Pod
+
+# Each try places the whole group, so the search ends after this many victims that are needed.
+_MAX_MISSES = 32
+
+
+def topped_up(preemptor: Preemptor, plan: PreemptionPlan) -> PreemptionPlan | None:
+    """Adds the cheapest victims until `minResources` is free too. None if it cannot be."""
+    assignment, running, options = preemptor.assignment, preemptor.running, preemptor.options
+    if not assignment.root.membership.group.min_resources:
+        return plan
+    assert options
+    victims, leaving = list(plan.victims), running.pods_in(preemptor.leaving)
+    order, _ = options.cheapest_first()
+    candidates = order[
+        options.unprotected[order] & ~np.isin(order, options.victims.containing(victims))
+    ]
+    with assignment.without(victims + leaving):
+        for candidate in candidates.tolist():
+            if not (resource := lacking_resource(assignment)):
+                break
+            pods = options.victims.pods(candidate)
+            if any(pod.shape.request(resource) for pod in pods) and options.affords(
+                [*victims, *pods]
+            ):
+                assignment.trial.remove(pods)
+                victims += pods
+        if lacking_resource(assignment) or not assignment.try_redo(plan.moves):
+            return None
+    return PreemptionPlan(plan.moves, victims, leaving)
+
+
+def reprieved(preemptor: Preemptor, plan: PreemptionPlan) -> PreemptionPlan:
+    """Spares each victim without whose room the group fits, on the same nodes or on others."""
+    if not plan.victims:
+        return plan
+    misses, obstructed = 0, removal_could_help(preemptor.assignment)
+    for unit in _likeliest_first(preemptor, plan):
+        rest = [pod for pod in plan.victims if pod.key not in unit]
+        if moves := _placed_without(preemptor, rest, plan.moves, obstructed):
+            plan = PreemptionPlan(moves, rest, preemptor.running.pods_in(preemptor.leaving))
+        elif (misses := misses + 1) == _MAX_MISSES:
+            break
+    return plan
+
+
+def _likeliest_first(preemptor: Preemptor, plan: PreemptionPlan) -> list[set[str]]:
+    """The keys of each victim's pods. First come those that would fit back, then the costliest."""
+    assignment, options = preemptor.assignment, preemptor.options
+    assert options
+    cluster = assignment.evaluator.cluster
+    units: dict[int, list[tuple[Pod, int]]] = {}
+    for victim, pod in zip(
+        options.victims.containing(plan.victims).tolist(), plan.victims, strict=True
+    ):
+        units.setdefault(victim, []).append((pod, cluster.placed[pod.key][1]))
+    order, _ = options.cheapest_first()
+    ranked = [units[victim] for victim in order[np.isin(order, list(units))][::-1].tolist()]
+
+    def in_the_way(unit: list[tuple[Pod, int]]) -> bool:
+        return any(
+            cluster.free(x)[row] < need for pod, row in unit for x, need in pod.shape.requests
+        )
+
+    if len(ranked) > _MAX_MISSES:
+        with assignment.without(plan.victims + plan.leaving):
+            assignment.try_redo(plan.moves)
+            ranked.sort(key=in_the_way)
+    return [{pod.key for pod, _ in unit} for unit in ranked]
+
+
+def _placed_without(
+    preemptor: Preemptor, victims: list[Pod], moves: Sequence[Move], obstructed: bool
+) -> list[Move]:
+    """A placement of as many members as `moves` has, if one is found without just these victims."""
+    assignment, running = preemptor.assignment, preemptor.running
+    members, gone = (
+        sum(len(move.pods) for move in moves),
+        running.slots_of(victims) | preemptor.leaving,
+    )
+    if not obstructed:
+        with assignment.without(what_if=WhatIf(preemptor.freed_by(gone))):
+            if Bounds(assignment).most() < members:
+                return []
+    with assignment.without(running.pods_in(gone)):
+        if lacking_resource(assignment):
+            return []
+        if not assignment.try_redo(moves):
+            assignment.undo()
+            beyond_minimum = members > assignment.least(assignment.root)
+            (place_greedily if beyond_minimum else place_minimum)(assignment)
+        return assignment.undo() if assignment.placed >= members else []

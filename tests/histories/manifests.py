@@ -1,0 +1,67 @@
+"""The API objects of a history's nodes and works."""
+
+from gangline import testing
+from gangline.testing import storage
+from tests.histories.history import NODE_GPUS
+from tests.histories.server import GROUPS
+
+RACK = "example.com/rack"
+# A node has a CPU more than its GPUs call for, so that GPUs alone decide what fits.
+_CPUS_PER_GPU = 8
+
+
+def node(number):
+    cpu = str(NODE_GPUS * _CPUS_PER_GPU + 1)
+    return testing.node(f"n{number}", cpu=cpu, gpus=NODE_GPUS, labels={RACK: f"r{number // 2}"})
+
+
+def group(work):
+    if work.dialect == "volcano":
+        spec = {"minMember": work.minimum}
+        spec["minResources"] = {"cpu": f"{sum(work.gpus) * _CPUS_PER_GPU}500m"}
+        manifest = testing.pod_group(work.name) | {"spec": spec}
+    else:
+        manifest = testing.pod_group(work.name, work.minimum or None)
+        if work.stated is not None:
+            manifest["spec"]["priority"] = work.stated
+        if work.rack_bound:
+            manifest["spec"]["schedulingConstraints"] = {"topology": [{"key": RACK}]}
+        if work.whole:
+            manifest["spec"]["disruptionMode"] = {"all": {}}
+    return manifest | {"apiVersion": GROUPS[work.dialect][0]}
+
+
+def pod(work, rank, serial):
+    gpus = work.gpus[rank]
+    manifest = testing.pod(
+        f"{work.name}-{serial}-{rank}",
+        gpus=gpus,
+        cpu=str(gpus * _CPUS_PER_GPU),
+        labels={"work": work.name, "rank": str(rank)},
+        scheduler=work.scheduler,
+        priority=work.priority if rank or work.head_priority is None else work.head_priority,
+        preemptionPolicy="PreemptLowerPriority" if work.preempts else "Never",
+        terminationGracePeriodSeconds=work.grace,
+    )
+    metadata, spec = manifest["metadata"], manifest["spec"]
+    manifest["status"] = {"phase": "Pending"}
+    if work.recreated:
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": work.name}
+        metadata["ownerReferences"] = [owner | {"uid": work.name, "controller": True}]
+    if work.volume_after is not None:
+        spec["volumes"] = storage.mounts(work.name)
+    if work.minimum is None:
+        return manifest
+    if work.dialect == "volcano":
+        metadata["annotations"] = {"scheduling.k8s.io/group-name": work.name}
+    elif work.dialect == "native":
+        spec["schedulingGroup"] = {"podGroupName": work.name}
+    else:
+        metadata["labels"][testing.GROUP_LABEL] = work.name
+    return manifest
+
+
+def budget(name, min_available):
+    spec = {"selector": {"matchLabels": {"work": name}}, "minAvailable": min_available}
+    metadata = {"name": name, "namespace": "default"}
+    return {"metadata": metadata, "spec": spec, "status": {"disruptionsAllowed": 0}}

@@ -1,0 +1,243 @@
+"""Plays one history: the real scheduling loop and write path, in a simulated cluster."""
+
+import asyncio
+import logging
+import random
+from functools import cache
+from unittest.mock import patch
+
+import anyio
+import anyio.to_thread
+
+from gangline.config import Config, convert_strictly
+from gangline.engine.events import HoldEnded, HoldGranted
+from gangline.engine.framework import loading
+from gangline.engine.scheduler import Scheduler
+from gangline.live import runtime
+from gangline.live.loop import Loop
+from gangline.live.monitoring.metrics import Metrics
+from gangline.telemetry.tracing import NO_TRACING
+from gangline.testing import storage
+from tests.histories import server as api
+from tests.histories.checker import IDLE_SECONDS, PATIENCE_SECONDS, RELEASE_SECONDS, Checker
+from tests.histories.clock import virtual_time
+from tests.histories.history import RIVAL
+from tests.histories.network import WARM_UP_SECONDS, Network
+from tests.histories.oracle import waiting_in
+from tests.histories.record import Record
+from tests.histories.world import World
+
+_TICK_SECONDS = 2
+_SETTLE_SECONDS = 300
+_KINDS = {"pods": api.PODS, "budgets": api.BUDGETS, "composites": api.COMPOSITES, **api.GROUPS}
+_LASTING_TROUBLE = ("outage", "restart", "flaky", "slow solver", "volume", *_KINDS)
+_STORAGE = ("csinodes", "csidrivers", "csistoragecapacities", "volumeattachments")
+
+# These take longer to make than most histories take to play.
+_installed_plugins = cache(loading.installed_plugins)
+_checked = cache(loading.checked)
+_metrics = cache(Metrics)
+
+
+def play(history):
+    """Returns the run, once it has settled or broken a promise."""
+    with virtual_time(history.cycle_seconds) as loop:
+        run, logger, state = Run(history, loop), logging.getLogger("gangline"), random.getstate()
+        # The scheduler's backoffs draw on the shared generator.
+        random.seed(history.seed)
+        with (
+            patch.object(anyio.to_thread, "run_sync", run.solve),
+            patch.multiple(loading, installed_plugins=_installed_plugins, checked=_checked),
+            patch.object(runtime, "return_free_memory", lambda: None),
+            patch.multiple(logger, handlers=[_Errors(run)], propagate=False),
+        ):
+            loop.set_exception_handler(lambda _, context: run.errors.append(context))
+            loop.run_until_complete(run.play())
+        random.setstate(state)
+    for context in run.errors:
+        raise context.get("exception") or AssertionError(context)
+    return run
+
+
+class Run:
+    def __init__(self, history, loop):
+        self.errors = []
+        self._history, self._loop = history, loop
+        self._rng = random.Random(history.seed)
+        self._server = server = api.Server(_served(history))
+        self.record = Record(history, server, loop)
+        self.checker = Checker(history, self.record, server, loop)
+        self._network = Network(server, loop, self._rng, history.lag, self.checker)
+        self._world = World(server, loop, self._rng)
+        self._process = None
+        self._starts = 0
+        self._solver_delay, self._solver_fails_until = 0.002, 0
+
+    async def play(self):
+        history, loop = self._history, self._loop
+        self._server.create(api.CLASSES, storage.storage_class("slow", "disk.example.com"))
+        for number in range(history.nodes):
+            self._world.add_node(number)
+        async with anyio.create_task_group() as self._tasks:
+            self.restart(0)
+            for step in history.steps:
+                if step.at > loop.now:
+                    await self._pass_time(step.at)
+                self.record.say(f"{step.action}{step.arguments}")
+                (getattr(self, step.action, None) or getattr(self._world, step.action))(
+                    *step.arguments
+                )
+            await self._settle()
+            await self._pass_time(loop.now + history.quiet_seconds)
+            await self._settle()
+            self.checker.finish()
+            self._tasks.cancel_scope.cancel()
+
+    async def _pass_time(self, until):
+        while self._loop.now < until and not self.checker.violation:
+            await asyncio.sleep(min(_TICK_SECONDS, until - self._loop.now))
+            self.checker.tick()
+
+    async def _settle(self):
+        record, deadline = self.record, self._loop.now + _SETTLE_SECONDS
+        evictions = self.checker.evictions
+        while not self.checker.violation:
+            ends = [end for kind in _LASTING_TROUBLE for _, end in record.trouble[kind]]
+            calm_since = max([record.now.time, *ends])
+            wait = IDLE_SECONDS + 2 if waiting_in(record.now) else 2
+            if self.checker.unsure or any(not pod.live for pod in record.now.pods.values()):
+                wait = 30
+            if self._loop.now >= calm_since + wait:
+                return
+            if self._loop.now > deadline:
+                if self.checker.evictions > evictions + 50:
+                    self.checker.fail("Evictions end", "the cluster does not settle")
+                return
+            await self._pass_time(calm_since + wait)
+
+    # What a history can do, apart from the methods of `World`
+
+    def run(self, work):
+        self._world.submit(work, running=True)
+
+    def finish(self, name):
+        if any(x.name == name and x.scheduler == RIVAL for x in self._history.works):
+            self.record.note_trouble("cause gone")
+        self._world.finish(name)
+
+    def refuse_node(self, number):
+        self._server.refused_nodes.add(f"n{number}")
+
+    def protect(self, name):
+        self._server.protected.add(name)
+
+    def outage(self, seconds, restarted):
+        self.record.note_trouble("outage", seconds + restarted * WARM_UP_SECONDS)
+        self._network.cut(seconds, restarted)
+
+    def starting_server(self):
+        """Requests go to a replica that has just started, while the open watches go on."""
+        self.record.note_trouble("outage", WARM_UP_SECONDS)
+        self._network.warm_at = max(self._network.warm_at, self._loop.now + WARM_UP_SECONDS)
+
+    def break_kind(self, kind, seconds):
+        self.record.note_trouble(kind, seconds)
+        until = self._network.unreadable_until
+        until[_KINDS[kind]] = max(until[_KINDS[kind]], self._loop.now + seconds)
+        self._network.break_watches(_KINDS[kind])
+
+    def delete_composite_crd(self):
+        self._server.served.discard(api.COMPOSITES)
+        self._network.break_watches(api.COMPOSITES)
+
+    def flaky_writes(self, seconds):
+        self.record.note_trouble("flaky", seconds)
+        self._network.flaky_until = max(self._network.flaky_until, self._loop.now + seconds)
+
+    def slow_solver(self, seconds):
+        """Each answer takes this long from now on."""
+        self._solver_delay = seconds
+
+    def failing_solver(self, seconds):
+        self._solver_fails_until = self._loop.now + seconds
+
+    def restart(self, down_seconds):
+        """The process is killed. Its requests that are on their way may still land."""
+        if self._process:
+            self._process.cancel()
+            self.record.note_trouble("restart", down_seconds)
+            self.record.note_holds({})
+        self._process = anyio.CancelScope()
+        self._tasks.start_soon(self._schedule, self._process, down_seconds)
+
+    async def _schedule(self, scope, after):
+        with scope:
+            await asyncio.sleep(after)
+            config = _config(self._history)
+            scheduler = Scheduler(config, config.scheduler_names)
+            holds = scheduler._cache.reservations.holds
+
+            def note_holds(_):
+                self.record.note_holds(
+                    {
+                        key.name: {pod.removeprefix("default/"): x for pod, x in hold.seats.items()}
+                        for key, hold in holds.items()
+                    }
+                )
+
+            scheduler._events.subscribe(note_holds, HoldGranted, HoldEnded)
+            identity, self._starts = f"leader-{self._starts}", self._starts + 1
+            loop = Loop(self._network, scheduler, NO_TRACING, _metrics())
+            await loop.run(anyio.Event(), identity if self._starts > 1 else "")
+
+    async def solve(self, function, **_):
+        if self._solver_delay > PATIENCE_SECONDS / 4:
+            self.record.note_trouble("slow solver", self._solver_delay)
+        await asyncio.sleep(self._solver_delay)
+        if self._loop.now < self._solver_fails_until:
+            self.record.note_trouble("failing solver")
+            raise MemoryError
+        return function()
+
+
+class _Errors(logging.Handler):
+    def __init__(self, run):
+        super().__init__(logging.ERROR)
+        self._run = run
+
+    def emit(self, record):
+        if not (record.exc_info and record.exc_info[0] is MemoryError):
+            self._run.checker.fail("No errors", self.format(record))
+
+
+def _served(history):
+    served = {*api.ALWAYS_SERVED, *(api.GROUPS[work.dialect] for work in history.works)}
+    if _has_volumes(history):
+        served |= {api.CLAIMS, api.VOLUMES, api.CLASSES}
+        served |= {("storage.k8s.io/v1", each) for each in _STORAGE}
+    return served
+
+
+def _has_volumes(history):
+    return any(work.volume_after is not None for work in history.works)
+
+
+def _config(history):
+    args = {
+        "disruptionBudgets": "Strict" if history.strict else "BestEffort",
+        "victims": "OwnSchedulerNames" if history.own_victims else "AnyScheduler",
+    }
+    settings = {
+        "plugins": [
+            {"name": "preemption", "args": args},
+            {"name": "devices", "enabled": False},
+            {"name": "volumes", "enabled": _has_volumes(history)},
+        ],
+        "holds": {"enabled": history.holds, "afterSeconds": 2},
+        "search": {"patienceSeconds": PATIENCE_SECONDS},
+        "priorities": {"victimPatienceSeconds": 5},
+        "binding": {"releaseAfterSeconds": RELEASE_SECONDS, "concurrency": 8},
+    }
+    if history.taints:
+        settings["binding"]["taintNominatedNodes"] = True
+    return convert_strictly(settings, Config, "the history")

@@ -1,0 +1,44 @@
+"""The promises over time, in a simulated cluster. `./task histories` plays many more."""
+
+import pytest
+
+from gangline.engine.precedence.victim_scope import VictimScope
+from tests.histories.__main__ import report
+from tests.histories.faults import FAULTS
+from tests.histories.history import generate
+from tests.histories.run import play
+from tests.histories.shrink import shrink
+
+
+@pytest.mark.parametrize("first", range(0, 300, 50))
+def test_seeded_histories_keep_the_promises(first):
+    for seed in range(first, first + 50):
+        assert not play(generate(seed)).checker.violation, report(seed)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_history_that_aims_at_one_fault_keeps_the_promises(name):
+    history, evictions, running = FAULTS[name]
+    run = play(history)
+    told = "\n".join(run.record.lines)
+    assert not run.checker.violation, told
+    assert run.checker.evictions == evictions, told
+    started = {pod.work.name for pod in run.record.now.pods.values() if pod.ready}
+    assert started == set(running.split()), told
+
+
+def test_a_seed_always_gives_the_same_history():
+    for seed in range(10):
+        assert play(generate(seed)).record.lines == play(generate(seed)).record.lines
+
+
+def test_a_broken_rule_is_found_and_its_history_is_cut_down(monkeypatch):
+    def covers_equals(scope, victim):
+        return (victim.priority <= scope.below) & victim.evictable
+
+    monkeypatch.setattr(VictimScope, "covers", covers_equals)
+    histories = (generate(seed) for seed in range(100))
+    failing = next(x for x in histories if (play(x).checker.violation or [""])[0] == "Allowed")
+    short = shrink(failing, "Allowed")
+    assert len(short.steps) <= 4 < len(failing.steps)
+    assert "may not evict" in play(short).checker.violation.text

@@ -1,0 +1,5 @@
+apiVersion: gangline.dev/v1
+kind: SchedulerConfiguration
+binding:
+  taintNominatedNodes: true
+plugins: []
