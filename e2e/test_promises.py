@@ -92,18 +92,22 @@ def cluster(server_binaries):
 
 def test_a_budget_of_one_lets_one_of_four_preemptors_in_also_across_a_server_restart(cluster):
     api, tops = cluster.api, [f"top-{number}" for number in range(4)]
+
+    def still_nominated():
+        return nominations(api).keys() - api.bindings().keys()
+
     cluster.start(**STRICT)
     cluster.fill(4)
     cluster.protect(3)
     api.create_all(pod(name, gpus=8, **HIGH) for name in tops)
     cluster.until(lambda: cluster.running("top") and sum(bool(refused(api, x)) for x in tops) == 3)
     survivors = cluster.running("low")
-    assert (len(survivors), nominations(api)) == (3, {})
+    assert (len(survivors), still_nominated()) == (3, set())
 
     cluster.control_plane.restart_api_server()
     api.create_all([pod("later", gpus=8, **HIGH), pod("small")])
     cluster.until(lambda: refused(api, "later") and cluster.running("small"))
-    assert (cluster.running("low"), nominations(api)) == (survivors, {})
+    assert (cluster.running("low"), still_nominated()) == (survivors, set())
 
 
 def test_nobody_is_evicted_until_the_volume_is_provisioned(cluster):

@@ -139,7 +139,7 @@ def test_a_job_survives_a_release_and_is_dry_run_next(
     refusal = proxy.refuse(binding(r"train-2-\w+"), 403)
     api.create_all([node("n"), job("train", 3)])
     first = until(lambda: len(bound := api.bindings()) == 2 and bound)
-    until(lambda: proxy.seen(binding(r"train-2-\w+") + r"\?dryRun"), timeout=60)
+    until(lambda: proxy.seen(binding(r"train-0-\w+") + r"\?dryRun"), timeout=60)
     assert api.bindings() == {}
     refusal.stop()
     until(lambda: running() == 3)

@@ -4,7 +4,7 @@ import math
 
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Reason, SolveRequest, Waiting
+from gangline.engine.decisions import Eviction, Plan, SolveRequest, Waiting
 from gangline.model.kinds import POD
 from gangline.simulation.applier import (
     Bound,
@@ -80,7 +80,7 @@ class EvictingDriver(Driver):
             self.searches += isinstance(outcome, SolveRequest)
             self.rounds += [outcome] if isinstance(outcome, Eviction) else []
             if isinstance(outcome, Waiting):
-                assert outcome.reason is not Reason.ERROR, outcome.why
+                assert not outcome.failed, outcome.why
             yield outcome
 
     def run(self, after=0, *, slow_solver=False, slow_watch=False):

@@ -37,7 +37,7 @@ def test_every_setting(file):
     assert config.scheduler_names == ("a", "b")
     assert config.plugins == (PluginEntry("p", True, 2, {"any": None}), PluginEntry("q", False))
     assert structs.astuple(config.queue) == (1, 2, 3)
-    assert structs.astuple(config.binding) == (4, 5, 6, False)
+    assert structs.astuple(config.binding) == (4, 5, 6, False, False)
     assert structs.astuple(config.leader_election) == ("ns", "lease", 20, 10, 2)
 
 

@@ -32,6 +32,7 @@ class Checker:
     def __init__(self, history, record, server, loop):
         self.violation = None
         self.evictions = 0
+        self.evicted_at = -math.inf
         self._history, self._record, self._server, self._loop = history, record, server, loop
         self._attempts = {}
         self._unfinished = {}
@@ -109,7 +110,7 @@ class Checker:
         if reason != "PreemptionByScheduler":
             self.fail("Allowed", f"{pod.name} was deleted without a mark")
             return
-        self.evictions += 1
+        self.evictions, self.evicted_at = self.evictions + 1, self._loop.now
         self._record.say(f"{pod.name} is evicted: {message}")
         self._check_budget(pod)
         preemptor = self._preemptor_of(pod.name)
@@ -275,6 +276,8 @@ class Checker:
         record, history, start = self._record, self._history, states[-1].time
         needy = group.short or not group.work.minimum
         if not (needy and group.work.preempts) or len(self._nominations[group.name]) >= 2:
+            return set()
+        if record.had(("rejection", group.work.name), since=0):
             return set()
         if len(states) > 1 or any(not pod.live for pod in record.now.pods.values()):
             return set()

@@ -117,6 +117,18 @@ FAULTS = {
         6,
         "rival",
     ),
+    "it takes the room unseen, and the kubelet rejects our pod": (
+        history(
+            (0, "run", whole_nodes("rival", 1, scheduler=RIVAL, grace=0)),
+            (0, "submit", whole_nodes("spare", 1, scheduler=RIVAL, grace=0)),
+            (1, "submit", TOP),
+            nodes=1,
+            lag=0.5,
+            seed=0,
+        ),
+        2,
+        "rival",
+    ),
     "a taint keeps it out, also across a restart": (
         history(RIVALS, (1, "submit", PAIR), (1.2, "restart", 0), taints=True),
         2,

@@ -117,6 +117,8 @@ class Record:
         old, pods = self.now.pods.get(name), dict(self.now.pods)
         if manifest is None or manifest["status"]["phase"] == "Failed":
             if pods.pop(name, None):
+                if manifest:
+                    self.note_trouble(("rejection", old.work.name))
                 self._advance(f"{name} is {'rejected' if manifest else 'gone'}", pods=pods)
             return
         metadata, spec, status = manifest["metadata"], manifest["spec"], manifest["status"]

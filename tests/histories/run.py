@@ -100,7 +100,6 @@ class Run:
 
     async def _settle(self):
         record, deadline = self.record, self._loop.now + _SETTLE_SECONDS
-        evictions = self.checker.evictions
         while not self.checker.violation:
             ends = [end for kind in _LASTING_TROUBLE for _, end in record.trouble[kind]]
             calm_since = max([record.now.time, *ends])
@@ -110,7 +109,7 @@ class Run:
             if self._loop.now >= calm_since + wait:
                 return
             if self._loop.now > deadline:
-                if self.checker.evictions > evictions + 50:
+                if self.checker.evicted_at > deadline - _SETTLE_SECONDS / 3:
                     self.checker.fail("Evictions end", "the cluster does not settle")
                 return
             await self._pass_time(calm_since + wait)

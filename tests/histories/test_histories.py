@@ -37,8 +37,8 @@ def test_a_broken_rule_is_found_and_its_history_is_cut_down(monkeypatch):
         return (victim.priority <= scope.below) & victim.evictable
 
     monkeypatch.setattr(VictimScope, "covers", covers_equals)
-    histories = (generate(seed) for seed in range(100))
+    histories = (each for each in map(generate, range(300)) if len(each.steps) >= 8)
     failing = next(x for x in histories if (play(x).checker.violation or [""])[0] == "Allowed")
     short = shrink(failing, "Allowed")
-    assert len(short.steps) <= 4 < len(failing.steps)
+    assert len(short.steps) <= 4
     assert "may not evict" in play(short).checker.violation.text

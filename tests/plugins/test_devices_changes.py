@@ -47,7 +47,8 @@ def test_a_failed_attempt_frees_its_devices_only_once_the_watch_has_told(landed)
     plan, driver.lagging = driver.plan(), True
     driver.write(driver.writes(plan)[:landed])
     driver.fail(plan)
-    driver.apply(*user("b"))
+    # It goes first, or the failed pod would keep its turn and be tried again.
+    driver.apply(*user("b", priority=1))
     assert not driver.run()
     for _ in range(2):
         driver.tidy()

@@ -57,6 +57,13 @@ class Waiting:
     restraint: str = ""
     """Why it evicts nothing, although it has found victims."""
     setback: Setback | None = None
+    refused: bool = False
+    """Whether it fits only by what the API server has refused, and so waits for other room."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether it backs off from an error, which no event would end."""
+        return self.reason is Reason.ERROR and not self.refused
 
     def until(self, time: float) -> Self:
         return replace(self, retry_at=min(self.retry_at, time))

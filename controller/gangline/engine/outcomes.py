@@ -190,7 +190,12 @@ class Outcomes:
     def _fail(self, entry: Entry, failure: str, now: float) -> None:
         # A group that has waited for its volumes or devices in vain would only wait for them again.
         passing = not (entry.waiting and entry.waiting.reason is Reason.PREPARING)
-        self.queue.retry(entry, Waiting(Reason.ERROR, failure), now, passing=passing)
+        setback, refused = entry.cycles.payoff.setback, entry.refused
+        setback = None if setback and setback.detail == failure else setback
+        waiting = Waiting(Reason.ERROR, failure, setback=setback)
+        backoff_ends = self.queue.retry(entry, waiting, now, passing=passing)
+        if refused:
+            entry.cycles.last_resort_at, entry.cycles.refusal = backoff_ends, failure
         self.cache.events.publish(GroupChanged(entry.key))
 
     def _resume(self, entry: Entry) -> None:

@@ -258,7 +258,8 @@ class Scheduler:
         news = (
             refusals.note_bind(root, pod, node, now) if node else refusals.note_eviction(pod, now)
         )
-        self._queue.entries[root].learned |= news
+        entry = self._queue.entries[root]
+        entry.refused, entry.learned = True, entry.learned or news
 
     def announce(self, plan: Plan, waiting: Waiting | None) -> None:
         """Say what an attempt is waiting for, or that it no longer is."""

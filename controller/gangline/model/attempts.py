@@ -7,6 +7,8 @@ COMPLETED = "gangline.dev/completed-attempt"
 """On a pod that an attempt left behind: the ids of those completed without it."""
 EVICTIONS = "gangline.dev/evictions"
 """On a nominated pod, as COUNT@TIME: its group's evictions since it last started, and the last."""
+FENCED_BY = "gangline.dev/fenced-by"
+"""Writing it changes a pod's version, so that a request that is still on its way fails."""
 RELEASE_AFTER = "gangline.dev/release-degraded-after-seconds"
 
 # The reasons of `DisruptionTarget` on a released pod.

@@ -5,7 +5,7 @@ import pytest
 
 from gangline.engine.decisions import Answer, SolveRequest
 from gangline.engine.framework.quarantine import POLLED
-from gangline.plugin import Demand, Plugin, Poller, hook
+from gangline.plugin import Demand, Plugin, hook
 from gangline.testing import gang, node, pod
 from tests.evicting_driver import EvictingDriver
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gangline.engine.framework.quarantine import POLLED
-from gangline.plugin import Plugin, Poller, hook
+from gangline.plugin import Plugin, hook
 from gangline.testing import gang, node, pod
 from tests.driver import Driver
 

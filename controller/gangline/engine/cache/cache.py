@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Any
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gangline.config import Config
@@ -27,6 +28,7 @@ from gangline.engine.events import (
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.priority import Priorities
 from gangline.engine.precedence.victim_scope import differ_as_victims
+from gangline.model.attempts import EVICTIONS
 from gangline.model.groups import Group, GroupKey, GroupStatus
 from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
 from gangline.model.nodes import Node, nominated_taint
@@ -34,6 +36,8 @@ from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
 from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
+
+_REMEMBERED_REJECTIONS = 1024
 
 
 class Cache:
@@ -54,6 +58,8 @@ class Cache:
         """The node of each pod whose bind the watch has not shown yet."""
         self.evicting: dict[str, float] = {}
         """By uid: our victims that the watch does not show as terminating yet, and until when."""
+        self.rejected: LRUCache[str, Pod] = LRUCache(_REMEMBERED_REJECTIONS)
+        """By its controller's uid, the last pod that evicted and was rejected by its kubelet."""
         self.marked: set[str] = set()
         """The pods on nodes that are marked as preempted."""
         self.arrivals: dict[str, int] = {}
@@ -153,6 +159,7 @@ class Cache:
         """It will not be evicted after all, so it is a victim for others again."""
         self.set_evicting(victim, None)
         self._publish(VictimAppeared(victim))
+        self._publish(GroupChanged(self.groups.root_of(victim)))
 
     def fill_seats(self, trial: Trial, reservations: Iterable[Reservation]) -> int:
         """Put the pods of these reservations on their nodes. Returns how many nodes that takes."""
@@ -226,6 +233,8 @@ class Cache:
             self.reservations.read_nomination(key, pod)
         if old and pod and pod.holds_room and (not old.node or differ_as_victims(old, pod)):
             self._publish(VictimAppeared(pod))
+        if pod and pod.rejected and pod.owner and EVICTIONS in pod.annotations:
+            self.rejected[pod.owner.uid] = pod
         if old and not (pod and pod.live):
             self.evicting.pop(old.uid, None)
         if pod and pod.holds_room and pod.preempted_at < math.inf:

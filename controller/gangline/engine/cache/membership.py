@@ -129,6 +129,10 @@ def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
         if (dialect := each.group.key.dialect) in cache.doubtful:
             message = f"{each.group} may have changed, and {dialect} cannot be read"
             return Waiting(Reason.WAITING_FOR_GROUP, message)
+    placed = (pod for each in membership.walk() for pod in each.placed)
+    if cache.evicting and any(pod.uid in cache.evicting for pod in placed):
+        # They would count towards the minimum until the watch shows that they are leaving.
+        return Waiting(Reason.WAITING_FOR_MEMBERS, "waiting for members: some are being evicted")
     return _objection(membership, cache.ordered_sets) or membership
 
 

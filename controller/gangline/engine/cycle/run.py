@@ -91,10 +91,13 @@ class _Cycle:
                 scope, waiting = NOBODY, waiting.until(payoff.paused_until)
             else:
                 waiting = waiting.until(self.state.preemption.next_round_at)
-        if self.closed_nodes or (scope != NOBODY and self.avoided_victims):
-            return CycleResult(Pause.LAST_RESORT)
         assert waiting.needed
         waiting = replace(waiting, needed=waiting.needed._replace(scope=scope))
+        if self.closed_nodes or (scope != NOBODY and self.avoided_victims):
+            if self.now >= (due := self.state.last_resort_at):
+                return CycleResult(Pause.LAST_RESORT)
+            refused = replace(waiting, reason=Reason.ERROR, why=self.state.refusal, refused=True)
+            return CycleResult(refused.until(due))
         return (
             self._hold(scope, waiting)
             if waiting.needed and waiting.needed.shapes
@@ -184,7 +187,8 @@ class _Cycle:
         preemptor = Preemptor(
             assignment, context.running, scope, leaving, self.now, self.avoided_victims
         )
-        payoff.inherit((pod for each in assignment.root.pod_sets for pod in each.pods), self.now)
+        members = [pod for each in assignment.root.pod_sets for pod in each.pods]
+        payoff.inherit(members, context.cache, self.now)
         if (rows := self._nominated_rows()) and rounds.awaits_victims(preemptor, rows):
             return self._awaiting_victims(waiting)
         payoff.room_lost(context.cache, self.now)

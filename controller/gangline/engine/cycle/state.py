@@ -1,5 +1,6 @@
 """What one group's cycles hand on to the next."""
 
+import math
 from dataclasses import dataclass, field
 
 from gangline.engine.cycle.holds import HoldHistory
@@ -19,3 +20,6 @@ class GroupState:
     """The solver's reply to the last cycle's `SolveRequest`."""
     last_resort: bool = False
     """Whether it may use refused nodes and victims, until its next verdict."""
+    last_resort_at: float = -math.inf
+    refusal: str = ""
+    """How its last attempt failed, if the API server refused it."""

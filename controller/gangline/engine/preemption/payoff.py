@@ -1,7 +1,7 @@
 """Counts one group's evictions until it starts, and stops it if they keep being in vain."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.diagnosis import Loss, Setback
@@ -29,13 +29,18 @@ class Payoff:
         # The uids of the controllers or pods that are to blame. The pause ends when they are gone.
         self._culprits: set[str] = set()
 
-    def inherit(self, members: Iterable[Pod], now: float) -> None:
-        if not self._inherits:
-            return
+    def inherit(self, members: Sequence[Pod], cache: Cache, now: float) -> None:
+        """A pod that its kubelet rejected has not started, so its replacement inherits too."""
+        counts = list(filter(None, map(_read, members))) if self._inherits else []
         self._inherits = False
-        if found := max(filter(None, map(_read, members)), default=None):
-            self.rounds, self._inherited_at = min(found[0], _MAX_ROUNDS), min(found[1], now)
-            self._undecided = True
+        for owner in {pod.owner.uid for pod in members if pod.owner} if cache.rejected else ():
+            count = (rejected := cache.rejected.get(owner)) and _read(rejected)
+            # It is forgotten once the pause that it led to is as long past.
+            if count and now < count[1] + 2 * _pause(count[0]):
+                counts.append(count)
+        if counts and max(counts)[0] > self.rounds:
+            self.rounds, time = max(counts)
+            self._undecided, self._inherited_at = True, min(time, now)
 
     def annotations(self, now: float) -> dict[str, str]:
         """They count the round that is about to begin."""
@@ -79,7 +84,7 @@ class Payoff:
         self._undecided, self._culprits = False, culprits
         self._victims, self._residents = (), set()
         if self.rounds >= _ROUNDS_WITHOUT_PAUSE:
-            pause = _FIRST_PAUSE_SECONDS * 2 ** (self.rounds - _ROUNDS_WITHOUT_PAUSE)
+            pause = _pause(self.rounds)
             self.paused_until = min(now, self._inherited_at) + pause
             setback = setback._replace(pause_seconds=pause)
         self.setback = setback
@@ -87,6 +92,10 @@ class Payoff:
     def _pods_on_nodes(self, cache: Cache) -> list[Pod]:
         rows = map(cache.cluster.nodes.row, self._nodes)
         return [pod for row in rows if row is not None for pod in cache.cluster.pods_on(row)]
+
+
+def _pause(rounds: int) -> float:
+    return float(_FIRST_PAUSE_SECONDS * 2 ** (rounds - _ROUNDS_WITHOUT_PAUSE))
 
 
 def _origin(pod: Pod) -> str:
@@ -97,4 +106,4 @@ def _read(pod: Pod) -> tuple[int, int] | None:
     """Tenants can write anything there, and by that can only hold back their own group."""
     rounds, _, time = pod.annotations.get(EVICTIONS, "").partition("@")
     valid = all(text.isdecimal() and len(text) < 12 for text in (rounds, time))
-    return (int(rounds), int(time)) if valid else None
+    return (min(int(rounds), _MAX_ROUNDS), int(time)) if valid else None

@@ -40,8 +40,10 @@ class Entry:
     failures: int = 0
     keeps_turn: bool = False
     """Whether later groups must leave it its room while it backs off from a failed attempt."""
+    refused: bool = False
+    """Whether the API server has refused a node or a victim of its present attempt."""
     learned: bool = False
-    """Whether its attempt has met a refusal that the next one can avoid."""
+    """Whether that attempt has shown something new, so that the next will differ."""
     failed_despite_room: bool = False
     search_began: float = math.inf
     deferred_since: float = math.inf

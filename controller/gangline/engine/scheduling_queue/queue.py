@@ -73,7 +73,7 @@ class SchedulingQueue:
         if entry.state is State.BUSY:
             return
         # Backoff guards against the cost of a search and against a failing API server.
-        if entry.waiting and entry.waiting.reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED):
+        if entry.waiting and _backs_off(entry.waiting):
             self._wake(entry, now)
         else:
             self._wake_at_once(entry)
@@ -173,7 +173,7 @@ class SchedulingQueue:
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
         entry.failed_despite_room = bool(waiting.needed) and self._could_fit(entry, now)
-        if waiting.reason in (Reason.ERROR, Reason.BUDGET_EXHAUSTED):
+        if _backs_off(waiting):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
             spacing = config.initial_backoff_seconds / _RETRIES_PER_BACKOFF
@@ -182,23 +182,27 @@ class SchedulingQueue:
             entry.failures += 1
         elif entry.failed_despite_room and entry.search_began < now:
             rest = _REST_PER_SEARCH * (now - entry.search_began)
-            entry.not_before = now + min(rest, config.max_backoff_seconds)
+            entry.not_before = min(now + min(rest, config.max_backoff_seconds), waiting.retry_at)
         if entry.changed or (waiting.needed and entry.missed_room):
             self._wake(entry, now)
         else:
             self._park(entry)
 
-    def retry(self, entry: Entry, waiting: Waiting, now: float, *, passing: bool) -> None:
+    def retry(self, entry: Entry, waiting: Waiting, now: float, *, passing: bool) -> float:
         """Try it again after a backoff, because no event will announce the end of its failure.
 
-        A failure is `passing` if the next attempt may well succeed.
+        A failure is `passing` if the next attempt may well succeed. Returns when the backoff ends.
+        A group that can try something else is woken at once, and only repeats itself after that.
         """
-        learned, entry.learned, entry.changed = entry.learned, False, True
+        at_once = entry.failures < _REFUSALS_IN_TURN if entry.learned else entry.refused
+        entry.changed, entry.learned, entry.refused = True, False, False
         entry.keeps_turn = passing and entry.failures < _FAILURES_IN_TURN
         self.park(entry, waiting, now)
-        if learned and entry.failures <= _REFUSALS_IN_TURN:
+        backoff_ends = entry.not_before
+        if at_once:
             entry.not_before = -math.inf
             self._wake_at_once(entry)
+        return backoff_ends
 
     def requeue(self, entry: Entry, *, last: bool = False) -> None:
         """Make it ready at once. `last` puts it behind all groups that are ready now."""
@@ -304,7 +308,7 @@ class SchedulingQueue:
 
     def _wake(self, entry: Entry, now: float) -> None:
         self._unpark(entry)
-        failed = bool(entry.waiting and entry.waiting.reason is Reason.ERROR)
+        failed = bool(entry.waiting and entry.waiting.failed)
         lane = Lane.LONG_SHOT if entry.stuck else Lane.PRESSED
         if now < entry.not_before:
             self._set_timer(entry, entry.not_before)
@@ -347,3 +351,7 @@ class SchedulingQueue:
         if len(self._ready) + len(self._timers) > 4 * len(self.entries) + 64:
             self._ready = sorted(item for item in self._ready if item[1] == item[2].ticket)
             self._timers = sorted(item for item in self._timers if item[1] == item[2].ticket)
+
+
+def _backs_off(waiting: Waiting) -> bool:
+    return waiting.failed or waiting.reason is Reason.BUDGET_EXHAUSTED

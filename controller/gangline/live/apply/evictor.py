@@ -126,7 +126,7 @@ class Evictor:
         message = f"{self._scheduler.config.scheduler_names[0]}: {self._why(victim)}"
         try:
             patch = disruption_patch(victim, message, time.time())
-            self.spared[victim.key] = await self._writes.patch_status(victim, patch) or victim
+            self.spared[victim.key] = await self._writes.mark(victim, patch) or victim
         except KubeError as error:
             self._note_refusal(error, victim)
             self._fail(f"nothing was evicted, because a victim could not be marked: {_bare(error)}")

@@ -11,10 +11,9 @@ from gangline.kube.backoff import Backoff
 from gangline.kube.errors import KubeError
 from gangline.live.apply.pod_writes import PodWrites
 from gangline.live.notifier import Notifier
+from gangline.model.attempts import FENCED_BY
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
-
-FENCED_BY = "gangline.dev/fenced-by"
 
 # A pod that cannot be written to, or whose watch event never comes, must not stop all the others.
 _PATIENCE_SECONDS = 60

@@ -13,6 +13,7 @@ from gangline.kube.client import STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError, is_final, is_outdated
 from gangline.kube.tasks import for_each
 from gangline.live.apply.binder import Bind
+from gangline.model.attempts import FENCED_BY
 from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 
@@ -65,12 +66,25 @@ class PodWrites:
         path = POD.path(pod.namespace, pod.name, "binding")
         await self.send("POST", path, body, params={"dryRun": "All"})
 
+    async def mark(self, pod: Pod, patch: dict[str, Any]) -> Pod | None:
+        """A mark leads to a deletion, so it names the version and can be fenced off.
+
+        Returns the marked pod, or None if it is no longer live.
+        """
+
+        async def write(latest: Pod) -> Pod | None:
+            metadata = patch["metadata"] | {"resourceVersion": latest.version}
+            return await self.patch_status(latest, patch | {"metadata": metadata})
+
+        return await self.at_latest_version(pod, write)
+
     async def unmark(self, pod: Pod) -> None:
-        """Takes `DisruptionTarget` off, which also stops a delete that is still on its way."""
-        backoff = Backoff(0.05, 1)
+        """Takes `DisruptionTarget` off, and stops a mark or a delete that is still on its way."""
+        backoff, patch = Backoff(0.05, 1), reprieve_patch(pod)
+        patch["metadata"]["annotations"] = {FENCED_BY: f"spared at version {pod.version}"}
         while True:
             try:
-                await self.patch_status(pod, reprieve_patch(pod))
+                await self.patch_status(pod, patch)
                 return
             except KubeError as error:
                 if is_final(error):

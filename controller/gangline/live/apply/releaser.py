@@ -103,21 +103,14 @@ class Releaser:
             self._failure = f"cannot delete pod {pod.name}: {error}"
 
     async def _mark(self, pod: Pod) -> None:
+        patch = disruption_patch(pod, self._message, time.time(), self._release.reason)
         try:
-            marked = await self._writes.at_latest_version(pod, self._with_mark)
+            marked = pod if pod.released or not pod.live else await self._writes.mark(pod, patch)
         except KubeError as error:
             self._refused |= is_refusal(error)
             self._failure = f"cannot mark pod {pod.name}: {error}"
         else:
             self._marked += [marked] if marked and marked.live else []
-
-    async def _with_mark(self, pod: Pod) -> Pod | None:
-        """A mark leads to a deletion, so it names the version and a successor can fence it off."""
-        if pod.released or not pod.live:
-            return pod
-        patch = disruption_patch(pod, self._message, time.time(), self._release.reason)
-        patch["metadata"]["resourceVersion"] = pod.version
-        return await self._writes.patch_status(pod, patch)
 
     async def _delete(self, pod: Pod) -> None:
         try:
