@@ -90,7 +90,9 @@ def _node(metadata, _, status):
 
 def _group(metadata, spec, _):
     minimum = spec["schedulingPolicy"]["gang"]["minCount"]
-    kept = int(metadata["annotations"]["example.com/min-available"])
+    # The budget is deleted with the group, which its finalizer keeps for longer.
+    deleted = "deletionTimestamp" in metadata
+    kept = 0 if deleted else int(metadata["annotations"]["example.com/min-available"])
     return Group(metadata["name"], minimum, spec.get("disruptionMode") == "PodGroup", kept)
 
 

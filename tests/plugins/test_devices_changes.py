@@ -50,13 +50,13 @@ def test_a_failed_attempt_frees_its_devices_only_once_the_watch_has_told(landed)
     # It goes first, or the failed pod would keep its turn and be tried again.
     driver.apply(*user("b", priority=1))
     assert not driver.run()
+    bound = {}
     for _ in range(2):
         driver.tidy()
         driver.catch_up()
-        assert not driver.run()
-    assert not driver.status("a") and not driver.tidy()
-    driver.delete("Pod", "a")
-    assert driver.run(300) == {"b": "n0"}
+        bound |= driver.run()
+        assert not (bound and driver.status("a"))
+    assert bound == {"b": "n0"}
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,11 @@ class ClusterState:
             del self.placed[pod.key], self._pods_on[row][pod.key]
         self._moved(pods, rows, -1)
 
+    def close(self, rows: Sequence[int], sign: int) -> None:
+        """With a `sign` of 1, these nodes have no room for any pod. With -1, that is undone."""
+        self._free.writable("pods")[list(rows)] -= sign * HUGE
+        self.touch()
+
     def refresh(self, pod: Pod, row: int) -> None:
         """Keep a newer copy of a pod whose needs are the same."""
         self.placed[pod.key] = (pod, row)

@@ -14,6 +14,11 @@ class _Moved(NamedTuple):
     version_before: int
 
 
+class _Closed(NamedTuple):
+    rows: Sequence[int]
+    version_before: int
+
+
 class _Reserved(NamedTuple):
     pod: Pod
 
@@ -24,7 +29,7 @@ class Trial:
     def __init__(self, cluster: ClusterState, unreserve: Callable[[Pod], None]) -> None:
         self._cluster = cluster
         self._unreserve = unreserve
-        self._log: list[_Moved | _Reserved] = []
+        self._log: list[_Moved | _Closed | _Reserved] = []
 
     def __enter__(self) -> "Trial":
         return self
@@ -42,6 +47,11 @@ class Trial:
         self._log.append(_Moved(pods, rows, False, self._cluster.version))
         self._cluster.remove(pods, rows)
 
+    def close(self, rows: Sequence[int]) -> None:
+        """Nothing more fits on these nodes. It must be rolled back before a commit."""
+        self._log.append(_Closed(rows, self._cluster.version))
+        self._cluster.close(rows, 1)
+
     def reserving(self, pod: Pod) -> None:
         self._log.append(_Reserved(pod))
 
@@ -54,8 +64,11 @@ class Trial:
             if isinstance(entry, _Reserved):
                 self._unreserve(entry.pod)
                 continue
-            undo = self._cluster.remove if entry.added else self._cluster.add
-            undo(entry.pods, entry.rows)
+            if isinstance(entry, _Closed):
+                self._cluster.close(entry.rows, -1)
+            else:
+                undo = self._cluster.remove if entry.added else self._cluster.add
+                undo(entry.pods, entry.rows)
             self._cluster.version = entry.version_before
 
     def commit(self) -> None:

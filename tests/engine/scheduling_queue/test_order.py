@@ -131,3 +131,16 @@ def test_the_queue_is_sorted_again_when_a_plugins_data_changes():
     assert driver.run() == {}
     driver.delete("Pod", "old")
     assert driver.run() == {"c": "n"}
+
+
+def test_a_plugins_data_may_change_just_as_an_attempt_ends():
+    driver = Driver(
+        node("n"),
+        *gang("g", 3, min_count=1, gpus=4),
+        plugins={"favourite": Favourite},
+        config={"plugins": [{"name": "favourite"}]},
+    )
+    driver.scheduler.settle(driver.scheduler.step(0).outcome, (), "", 0)
+    driver.scheduler.tell_plugin(driver.scheduler.plugins.polled[0], POLLED, "g")
+    assert driver.run() == {}
+    assert driver.cycles == ["g"]

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 from gangline.engine.decisions import Placement
 from gangline.model.groups import GroupKey
-from gangline.model.pods import Pod, Shape
-from gangline.model.quantity import MAX_AMOUNT
+from gangline.model.pods import Pod
 from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
 
 _REMEMBERED_SECONDS = 600
-_WHOLE_NODE = Shape((("pods", MAX_AMOUNT >> 16),))
 
 
 class _Refusal(NamedTuple):
@@ -69,11 +67,11 @@ class Refusals:
         self._victims.pop(victim.key, None)
 
     def close_nodes(self, root: GroupKey, cluster: ClusterState, trial: Trial) -> int:
-        """Fill each node that the tree avoids with a made-up pod. Returns how many that takes."""
+        """Close the nodes that the tree avoids, for this trial. Returns how many they are."""
         names = self._nodes.get(root, {}) | self._nodes.get(root.namespace, {})
-        rows = {name: row for name in names if (row := cluster.nodes.row(name)) is not None}
+        rows = [row for name in names if (row := cluster.nodes.row(name)) is not None]
         if rows:
-            trial.add([_filler(name) for name in rows], list(rows.values()))
+            trial.close(rows)
         return len(rows)
 
     def _refusal(self, pod: Pod, now: float) -> _Refusal:
@@ -88,18 +86,3 @@ class Refusals:
         self._victims = fresh(self._victims)
         tables = (self._victims, *self._nodes.values())
         self._expiry = min((x.until for table in tables for x in table.values()), default=math.inf)
-
-
-def _filler(node: str) -> Pod:
-    """No real pod has an empty namespace, so no key or selector of a namespace matches it."""
-    return Pod(
-        key=f"/{node}",
-        namespace="",
-        name=node,
-        uid="",
-        version="",
-        created=math.inf,
-        labels={},
-        annotations={},
-        shape=_WHOLE_NODE,
-    )

@@ -76,7 +76,9 @@ class _Cycle:
     now: float
 
     def run(self) -> CycleResult:
-        waiting = lacking_resources(self.assignment) or self._try_placing()
+        # The room beyond its pods' is not reserved, so a group that has evicted does not ask again.
+        nominated = self.queued.key in self.context.cache.reservations.nominations
+        waiting = (None if nominated else lacking_resources(self.assignment)) or self._try_placing()
         if not isinstance(waiting, Waiting) or waiting.needed is None:
             return CycleResult(waiting)
         if waiting.reason is Reason.UNSUPPORTED:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
+from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
 from gangline.engine.precedence.order import QueuedGroup
@@ -51,13 +54,19 @@ def _could_evict(
     """Whether the holder is sure to be allowed to evict these pods, if they start on its nodes."""
     cache = context.cache
     holder = cache.groups.get(hold.owner.key)
-    row = cache.cluster.nodes.row(next(iter(hold.seats.values())))
+    node = next(iter(hold.seats.values()))
+    row = cache.cluster.nodes.row(node)
     if holder is None or row is None or not pods:
         return False
     # Plugins look for the pods that a budget covers among those on nodes.
     before = trial.checkpoint()
     trial.add(pods, [row] * len(pods))
-    policy = policy_for(holder, ProspectiveVictims(pods, owner.traits.priority), context.evaluator)
+    victims = ProspectiveVictims([replace(pod, node=node) for pod in pods], owner.traits.priority)
+    try:
+        policy = policy_for(holder, victims, context.evaluator)
+    except PluginError:
+        # The holder's own cycles report a failing policy. This group only loses its backfill.
+        policy = None
     trial.rollback(before)
     if policy is None or (policy.limits and len(policy.limits.victims)):
         return False

@@ -8,9 +8,10 @@ from gangline.engine.placement.assignment import Move
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.greedy import place_greedily, place_minimum
-from gangline.engine.placement.min_resources import lacking_resource
-from gangline.engine.preemption.by_trial import removal_could_help
+from gangline.engine.placement.min_resources import counted_nodes, deficits
+from gangline.engine.preemption.by_trial import MAX_REMOVED, removal_could_help
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
+from gangline.engine.preemption.ranking import past_budget
 from gangline.model.pods import Pod
 
 # Each try places the whole group, so the search ends after this many victims that are needed.
@@ -23,24 +24,37 @@ def topped_up(preemptor: Preemptor, plan: PreemptionPlan) -> PreemptionPlan | No
     if not assignment.root.membership.group.min_resources:
         return plan
     assert options
-    victims, leaving = list(plan.victims), running.pods_in(preemptor.leaving)
-    order, _ = options.cheapest_first()
-    candidates = order[
-        options.unprotected[order] & ~np.isin(order, options.victims.containing(victims))
-    ]
+    victims, leaving = plan.victims, running.pods_in(preemptor.leaving)
+    for resource, _ in assignment.root.membership.group.min_resources:
+        with assignment.without(victims + leaving):
+            lacking = deficits(assignment).get(resource, 0)
+        if lacking:
+            victims = victims + _holding(preemptor, victims, resource, lacking)
     with assignment.without(victims + leaving):
-        for candidate in candidates.tolist():
-            if not (resource := lacking_resource(assignment)):
-                break
-            pods = options.victims.pods(candidate)
-            if any(pod.shape.request(resource) for pod in pods) and options.affords(
-                [*victims, *pods]
-            ):
-                assignment.trial.remove(pods)
-                victims += pods
-        if lacking_resource(assignment) or not assignment.try_redo(plan.moves):
+        if deficits(assignment) or not (
+            options.affords(victims) and assignment.try_redo(plan.moves)
+        ):
             return None
     return PreemptionPlan(plan.moves, victims, leaving)
+
+
+def _holding(preemptor: Preemptor, chosen: list[Pod], resource: str, amount: float) -> list[Pod]:
+    """The cheapest further victims that hold so much of a resource, if there are enough."""
+    running, options = preemptor.running, preemptor.options
+    assert options
+    victims, pods = options.victims, running.table[options.victims.slots]
+    if (needs := running.needs().get(resource)) is None:
+        return []
+    counted = counted_nodes(preemptor.assignment)[pods["row"]]
+    held = np.bincount(victims.victim_of, needs[pods["shape"]] * counted, len(victims))
+    taken, (order, _) = np.unique(victims.containing(chosen)), options.cheapest_first()
+    order = order[(options.unprotected & (held > 0))[order] & ~np.isin(order, taken)]
+    if limits := options.policy.limits:
+        order = order[~np.isin(order, past_budget(np.concatenate([taken, order]), limits))]
+    count = np.searchsorted(np.cumsum(held[order]), amount) + 1
+    if count > len(order) or victims.size[order[:count]].sum() > MAX_REMOVED:
+        return []
+    return running.pods_in(victims.slots[np.isin(victims.victim_of, order[:count])])
 
 
 def reprieved(preemptor: Preemptor, plan: PreemptionPlan) -> PreemptionPlan:
@@ -96,7 +110,7 @@ def _placed_without(
             if Bounds(assignment).most() < members:
                 return []
     with assignment.without(running.pods_in(gone)):
-        if lacking_resource(assignment):
+        if deficits(assignment):
             return []
         if not assignment.try_redo(moves):
             assignment.undo()

@@ -91,7 +91,9 @@ class Payoff:
 
     def _pods_on_nodes(self, cache: Cache) -> list[Pod]:
         rows = map(cache.cluster.nodes.row, self._nodes)
-        return [pod for row in rows if row is not None for pod in cache.cluster.pods_on(row)]
+        pods = (pod for row in rows if row is not None for pod in cache.cluster.pods_on(row))
+        # During a cycle, the pods of others' reservations are on their nodes too.
+        return [pod for pod in pods if pod.node or pod.key in cache.assumed]
 
 
 def _pause(rounds: int) -> float:

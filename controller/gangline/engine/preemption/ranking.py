@@ -30,7 +30,7 @@ class Ranking:
         self._slots = problem.placement.slots[:, rows]
         self.order = self._ordered(pods, weight)
         for round_ in range(_BUDGET_ROUNDS):
-            over = np.concatenate([[], *(_past_budget(self.order, each) for each in budgets)])
+            over = np.concatenate([[], *(past_budget(self.order, each) for each in budgets)])
             if not len(over):
                 break
             pods = pods[~np.isin(problem.victim[pods], over)]
@@ -178,7 +178,7 @@ def _running_total(values: np.ndarray, start: Ints) -> np.ndarray:
     return result
 
 
-def _past_budget(order: Ints, budgets: Overruns) -> Ints:
+def past_budget(order: Ints, budgets: Overruns) -> Ints:
     """The victims that find a budget used up, if all are evicted in this order."""
     draws = np.flatnonzero(np.isin(budgets.victims, order))
     turn = _turns(order, budgets.victims[draws])

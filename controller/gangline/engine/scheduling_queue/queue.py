@@ -81,7 +81,8 @@ class SchedulingQueue:
     def reorder(self, queued: QueuedGroup) -> None:
         """Only the group's position has changed, so its verdict stands."""
         entry = self.entries[queued.key]
-        if parked := entry.state is State.PARKED:
+        # One that has just been handed back has no verdict, and is in no index.
+        if parked := entry.state is State.PARKED and entry.waiting is not None:
             self._parked.remove(entry)
         entry.queued = queued
         if parked:
@@ -240,6 +241,9 @@ class SchedulingQueue:
                 entry.failures, entry.not_before = 0, -math.inf
                 if entry.state is State.BACKING_OFF:
                     self._wake_at_once(entry)
+            elif entry.waiting and entry.waiting.restraint and entry.state is State.PARKED:
+                entry.changed = True
+                self._wake_at_once(entry)
 
     def _note(self, event: Event) -> None:
         self._happened.add(RoomFreed if isinstance(event, ClusterChanged) else type(event))
