@@ -235,8 +235,8 @@ class Scheduler:
                 return ""
             if not could_spare_one(self._context, eviction, entry.queued, now):
                 return ""
-        except PluginError as error:
-            return str(error)
+        except Exception as error:
+            return _failure(error, entry.key)
         entry.cycles.preemption.replans += 1
         entry.learned = True
         return "room has come free, so fewer victims will do"
@@ -249,8 +249,8 @@ class Scheduler:
             return f"{plan.group} no longer waits"
         try:
             return objection_to_evicting(self._context, queued, victims, now)
-        except PluginError as error:
-            return str(error)
+        except Exception as error:
+            return _failure(error, plan and plan.group.key)
 
     def note_refusal(self, plan: Plan, pod: Pod, node: str, now: float) -> None:
         """The API server will not bind a member to a node, or with no node, evict a victim."""
@@ -367,9 +367,7 @@ class Scheduler:
                 elif isinstance(outcome, Eviction) and outcome.prepares:
                     trial.commit()
         except Exception as error:
-            # Whatever one group sets off, in a plugin or in the engine, fails that group alone.
-            message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
-            _log.exception("A cycle failed", group=str(entry.key), error=message)
+            message = _failure(error, entry.key)
             entry.cycles = GroupState(payoff=entry.cycles.payoff)
             return CycleResult(Waiting(Reason.ERROR, message, RoomNeeded((), 0)))
         return result
@@ -379,6 +377,13 @@ class Scheduler:
             return False
         rows = {self._cache.cluster.row_for(node) for _, node in plan.placements}
         return self._queue.yields(entry, rows, now)
+
+
+def _failure(error: Exception, key: object) -> str:
+    """Whatever one group sets off, in a plugin or in the engine, fails that group alone."""
+    message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
+    _log.exception("A cycle failed", group=str(key), error=message)
+    return message
 
 
 def label(outcome: Outcome) -> str:

@@ -111,13 +111,12 @@ class Cache:
 
     def set_doubtful(self, resource: str, doubtful: bool) -> None:
         (self.doubtful.add if doubtful else self.doubtful.discard)(resource)
-        roots: dict[GroupKey, None] = {}
-        for pod in self.pods.values():
-            if pod.groups and resource in self.dialects_over(pod):
-                roots[self.groups.root_of(pod)] = None
-                self._publish(RunningChanged(pod.key))
-        for root in roots:
-            self._publish(GroupChanged(root))
+        linked = [pod for pod in self.pods.values() for x in pod.groups if x.dialect == resource]
+        for pod in linked:
+            self._publish(RunningChanged(pod.key))
+        defined = (group.key for group in self.groups.all() if group.key.dialect == resource)
+        for key in dict.fromkeys([*map(self.groups.key_of, linked), *defined]):
+            self._tree_changed(key, status_only=False)
 
     def dialects_over(self, pod: Pod) -> set[str]:
         """The resources that could say to which group a pod belongs, and how it may be evicted."""
