@@ -27,6 +27,10 @@ def test_a_history_that_aims_at_one_fault_keeps_the_promises(name):
     assert started == set(running.split()), told
 
 
+def test_a_late_write_does_not_unmark_the_victim_of_a_later_round():
+    assert not play(generate(15889)).checker.violation
+
+
 def test_a_seed_always_gives_the_same_history():
     for seed in range(10):
         assert play(generate(seed)).record.lines == play(generate(seed)).record.lines

@@ -84,7 +84,8 @@ class PodWrites:
         patch["metadata"]["annotations"] = {FENCED_BY: f"spared at version {pod.version}"}
         while True:
             try:
-                await self.patch_status(pod, patch)
+                # It names the version too, or a late copy could remove a later round's mark.
+                await self.mark(pod, patch)
                 return
             except KubeError as error:
                 if is_final(error):
