@@ -45,6 +45,17 @@ FAULTS = {
         1,
         "low top",
     ),
+    "an elastic gang's other member fits while its minimum is being bound": (
+        history(
+            (0, "run", Work("low", (2, 2), grace=8)),
+            (1, "submit", Work("elastic", (2, 2), 500, minimum=1)),
+            (1.1, "submit", Work("late", (2,), 100, preempts=False)),
+            (1.5, "finish", "low"),
+            nodes=1,
+        ),
+        1,
+        "elastic",
+    ),
     "a budget appears during the search": (
         history(
             LOW,

@@ -27,8 +27,17 @@ def test_a_history_that_aims_at_one_fault_keeps_the_promises(name):
     assert started == set(running.split()), told
 
 
-def test_a_late_write_does_not_unmark_the_victim_of_a_later_round():
-    assert not play(generate(15889)).checker.violation
+# These need a timing that a short history does not reproduce.
+RARE = {
+    "a late write unmarks the victim of a later round": 15889,
+    "room frees while part of an elastic gang is being bound": 10016,
+    "a basic group loses the seats of its other members": 17720,
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_a_seed_with_a_rare_timing_keeps_the_promises(name):
+    assert not play(generate(RARE[name])).checker.violation
 
 
 def test_a_seed_always_gives_the_same_history():

@@ -91,6 +91,8 @@ class Plan:
     repairs: Attempt | None = None
     """The half-started attempt that it continues."""
     dry_run_first: bool = False
+    leaves_members: bool = False
+    """Whether other members go on waiting."""
 
 
 @dataclass(slots=True, eq=False)

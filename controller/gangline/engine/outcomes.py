@@ -73,12 +73,15 @@ class Outcomes:
         else:
             self.end_search(entry.key)
         expected = reservations.expects_pods(entry.key)
-        if not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
+        if isinstance(outcome, Plan) and outcome.group.minimum is None:
+            # Each member of a basic group has evicted for itself, and starts when its room is free.
+            reservations.use_seats(entry.key, outcome.placements, self.cache.pods)
+        elif not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
             reservations.withdraw_nomination(entry.key)
         if result.hold is None:
             reservations.end_hold(entry.key)
         if isinstance(outcome, Plan):
-            self._begin_attempt(entry, outcome, last_resort)
+            self._begin_attempt(entry, outcome, last_resort, now)
         elif isinstance(outcome, Eviction):
             self._begin_eviction(entry, outcome, now)
         else:
@@ -104,6 +107,8 @@ class Outcomes:
     ) -> None:
         entry = self.queue.entries[plan.group.key]
         self.validator.forget(plan)
+        entry.binding = False
+        self.end_search(entry.key)
         if attempt:
             self.recovery.attempt_ended(plan, attempt, unbound, now)
         for pod in unbound:
@@ -163,8 +168,11 @@ class Outcomes:
         if following := self.searches.pass_turn(key):
             self._resume(self.queue.entries[following])
 
-    def _begin_attempt(self, entry: Entry, plan: Plan, last_resort: bool) -> None:
+    def _begin_attempt(self, entry: Entry, plan: Plan, last_resort: bool, now: float) -> None:
         entry.waiting, entry.cycles = None, GroupState(payoff=entry.cycles.payoff)
+        entry.binding = True
+        if plan.leaves_members:
+            self.searches.begin(entry.queued, now)
         plan.repairs = self.recovery.repair_of(entry.key)
         plan.dry_run_first = last_resort or self.recovery.was_released(entry.key)
         self.validator.trust(plan)

@@ -315,6 +315,8 @@ class Scheduler:
             if queued := queued_group_for(key, cache, self.plugins):
                 urgent = self._recovery.urgent(key, now)
                 queue.touch(replace(queued, urgent=True) if urgent else queued, now)
+                if queue.entries[key].binding:
+                    self._searches.begin(queued, now)
                 cache.reservations.group_changed(queued, cache.groups.members_under(key))
             else:
                 queue.remove(key)

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import chain
 
 from gangline.config import HoldConfig
+from gangline.engine.decisions import Placement
 from gangline.engine.events import (
     Events,
     GroupChanged,
@@ -92,6 +93,25 @@ class Reservations:
         if nomination := self.nominations.pop(root, None):
             for key in nomination.seats:
                 del self.nominees[key]
+            self._events.publish(RoomFreed())
+
+    def use_seats(
+        self, root: GroupKey, placements: Iterable[Placement], pods: Mapping[str, Pod]
+    ) -> None:
+        """Some members start, and the others keep the seats that those have not taken."""
+        for pod, node in placements:
+            if (nomination := self.nominations.get(root)) is None:
+                return
+            seats = nomination.seats
+            alike = (key for key in seats if key in pods and pods[key].shape == pod.shape)
+            taken = (
+                pod.key
+                if seats.get(pod.key) == node
+                else next((x for x in alike if seats[x] == node), pod.key)
+            )
+            if pod.key in seats:
+                seats[taken], taken = seats[pod.key], pod.key
+            self._unseat(taken)
             self._events.publish(RoomFreed())
 
     def read_nomination(self, key: str, pod: Pod | None) -> None:

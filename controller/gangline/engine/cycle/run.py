@@ -169,6 +169,8 @@ class _Cycle:
             self.assignment.placements(moves),
             required=sum(leaf.need for leaf in leaves if not used.isdisjoint(leaf.pod_sets)),
             stateful={pod.key: x.stateful for x, pods, _ in moves if x.stateful for pod in pods},
+            leaves_members=sum(len(x.pods) for x in moves)
+            < sum(len(x.pods) for x in root.pod_sets),
         )
 
     def _scope(self) -> VictimScope:

@@ -2,7 +2,8 @@
 
 Groups behind a searching one wait a moment if they want the same resources. Otherwise they would
 take the room that it is about to choose, and be evicted from it. A search for victims lasts until
-they have been deleted, because room that frees before then spares them.
+they have been deleted, because room that frees before then spares them. A group that is partly
+being bound counts as searching too, because its other members get no cycle until the binds end.
 
 Equal preemptors search one after another. At once, they would all choose the same victims.
 """

@@ -33,6 +33,8 @@ class Entry:
     cycles: GroupState = field(default_factory=GroupState)
     searching: bool = False
     """Whether its last cycle began or went on with a search, and so reached no verdict."""
+    binding: bool = False
+    """Whether it is busy with an attempt, so that its other members must wait for their cycle."""
     missed_room: bool = False
     """Whether room came free during that search."""
     changed: bool = True
