@@ -31,7 +31,7 @@ class Mirror:
     def delete(self, item):
         del self.objects[item["name"]]
 
-    def replace(self, items):
+    async def replace(self, items):
         self.objects = {item["name"]: item for item in items}
         self.lists.append(sorted(self.objects))
 

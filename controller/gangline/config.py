@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, field, structs
 
 from gangline.documents import read_documents
 from gangline.errors import InputError
@@ -46,6 +46,7 @@ class SearchConfig(Struct, frozen=True, rename="camel"):
     solver_variables: Annotated[int, Meta(ge=1)] = 100_000
     backtrack_steps: Annotated[int, Meta(ge=0)] = 20_000
     timeout_seconds: Seconds = 30.0
+    memory_mib: Annotated[int, Meta(ge=16, le=2**20)] = field(name="memoryMiB", default=256)
     patience_seconds: Annotated[float, Meta(ge=0, le=3600)] = 2.0
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from e2e.bench import chart, deciding, draining, planted, report, targets
+from e2e.bench import chart, deciding, draining, heavy, planted, report, targets
 from e2e.bench.alibaba import alibaba, read_trace
 from e2e.bench.arriving import idle_arrival
 from e2e.bench.congestion import congested
@@ -40,9 +40,21 @@ BENCHMARKS = {
         planted.planted,
         planted.planted_large,
         preempt,
+        heavy.heavy,
+        heavy.heavy_search,
+        heavy.heavy_live,
+        heavy.departures,
     )
 }
-OFFLINE = ("decisions", "scaling", "planted", "planted-large")
+OFFLINE = (
+    "decisions",
+    "scaling",
+    "planted",
+    "planted-large",
+    "heavy",
+    "heavy-search",
+    "departures",
+)
 
 
 def parse_arguments():
@@ -60,7 +72,9 @@ def parse_arguments():
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save every run's figures")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the bind rates")
     parser.add_argument("--offline", action="store_true", help="use no API server")
-    parser.add_argument("--seed", type=int, default=0, help="for planted gangs and preempt")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="for planted gangs, preempt and heavy-search"
+    )
     parser.add_argument(
         "--alibaba",
         nargs=2,

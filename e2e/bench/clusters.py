@@ -18,9 +18,9 @@ def node_name(number):
     return f"node-{number:05}"
 
 
-def racked_nodes(count):
+def racked_nodes(count, rack_size=RACK_SIZE):
     for number in range(count):
-        rack = number // RACK_SIZE
+        rack = number // rack_size
         labels = {RACK_LABEL: f"rack-{rack:04}", ZONE_LABEL: f"zone-{rack % ZONES}"}
         yield testing.node(node_name(number), labels=labels)
 

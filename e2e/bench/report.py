@@ -6,6 +6,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+_MOST_COLUMNS = 6
+
 console = Console(highlight=False, markup=False, width=None if Console().is_terminal else 200)
 
 
@@ -17,13 +19,17 @@ def with_progress(label, work):
 
 def table(results):
     """`results` has each entrant's runs, and a run maps labels to numbers."""
-    grid = Table("", box=box.SIMPLE_HEAD)
-    for name in results:
-        grid.add_column(name, justify="right")
     labels = dict.fromkeys(label for runs in results.values() for run in runs for label in run)
+    rows = [["", *results]]
     for label in labels:
         cells = ([run[label] for run in runs if label in run] for runs in results.values())
-        grid.add_row(label, *map(summary, cells))
+        rows.append([label, *map(summary, cells)])
+    heading, *rows = zip(*rows, strict=True) if len(results) > _MOST_COLUMNS else rows
+    grid = Table("", box=box.SIMPLE_HEAD)
+    for name in heading[1:]:
+        grid.add_column(name, justify="right")
+    for row in rows:
+        grid.add_row(*row)
     return grid
 
 

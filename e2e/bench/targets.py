@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich import box
 from rich.table import Table
 
-from e2e.bench import alibaba, arriving, congestion, deciding, draining
+from e2e.bench import alibaba, arriving, congestion, deciding, draining, heavy
 from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, MOST_ALLOCATED
 from e2e.bench.report import summary
 from e2e.bench.run import CPU, MEMORY, RATE
@@ -67,6 +67,7 @@ TARGETS = [
     _deciding(deciding.LARGE, "gangs-of-1000", 200),
     _against(deciding.TENTH, "scaling", deciding.PER_DECISION, 12, True, deciding.FULL),
     _against(deciding.TENTH, "scaling", deciding.GROWTH, 12, True, deciding.FULL),
+    _against(heavy.HOLDS_OFF, "departures", heavy.PER_DEPARTURE, 2, True, heavy.HOLDS_DUE),
 ]
 
 

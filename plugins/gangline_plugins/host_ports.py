@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from gangline.plugin import Cluster, Demand, HostPort, Plugin, Pod, Shape, Tally, hook, rules
 
 # A port has this many shares. A claim on every address takes them all, and one on a single address
@@ -29,7 +31,8 @@ class HostPorts(Plugin):
     @hook
     def filter_additive(self, shape: Shape, cluster: Cluster) -> Iterator[Demand]:
         for port, shares in _shares(shape).items() if shape.host_ports else ():
-            free = _SHARES - self._taken.get(port, Tally()).array(cluster.nodes.size)
+            taken, size = self._taken.get(port), cluster.nodes.size
+            free = _SHARES - taken.array(size) if taken else np.broadcast_to(_SHARES, size)
             yield Demand(port, shares, free, f"have host port {port.port}/{port.protocol} in use")
 
 

@@ -1,7 +1,6 @@
 """Pod affinity and anti-affinity, required and preferred, including those of running pods."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from enum import Enum, auto
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,63 +13,23 @@ from gangline.plugin import (
     Finding,
     Floats,
     Ints,
+    Label,
     Mask,
     Near,
+    Nodes,
+    PeerRules,
     Plugin,
     Pod,
     Relation,
-    SelectorIndex,
-    Tally,
     hook,
     rules,
 )
+from gangline_plugins._caps import caps
 from gangline_plugins._contenders import contenders
-
-
-class _Role(Enum):
-    REPELS = auto()
-    ATTRACTS = auto()
-    PREFERS = auto()
-
-
-_Held = tuple[_Role, AffinityTerm]
+from gangline_plugins._held_terms import HeldTerms, Selectors, parts_of
 
 _REPELLED = "break the pod's anti-affinity"
 _UNLIMITED = 2**31
-
-
-class _Terms:
-    """Filed by namespace first, because many tenants use the same labels."""
-
-    def __init__(self) -> None:
-        self._filed: dict[str | None, SelectorIndex[_Held]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._filed)
-
-    def add(self, held: _Held) -> None:
-        for scope in self._scopes(held[1]):
-            self._filed.setdefault(scope, SelectorIndex()).add(held[1].pods, held)
-
-    def remove(self, held: _Held) -> None:
-        for scope in self._scopes(held[1]):
-            self._filed[scope].remove(held[1].pods, held)
-            if not self._filed[scope]:
-                del self._filed[scope]
-
-    def matching(self, pod: Pod, cluster: Cluster) -> list[_Held]:
-        return [
-            held
-            for scope in (pod.namespace, None)
-            if scope in self._filed
-            for held in self._filed[scope].candidates(pod.labels)
-            if _matches(held[1], pod, cluster)
-        ]
-
-    @staticmethod
-    def _scopes(term: AffinityTerm) -> Iterable[str | None]:
-        """None stands for any namespace."""
-        return term.pods.namespaces if term.pods.namespace_labels is None else (None,)
 
 
 class PodAffinity(Plugin):
@@ -79,54 +38,47 @@ class PodAffinity(Plugin):
 
     def __init__(self, args: object) -> None:
         super().__init__(args)
-        # Where the pods are that hold each term.
-        self._holders: dict[_Held, Tally] = {}
-        self._index = _Terms()
+        self._repelling = HeldTerms(required=True)
+        self._pulling = HeldTerms(required=False)
 
     @hook
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
         for pod, row in zip(pods, rows, strict=True):
-            for held in _terms(pod):
-                if held not in self._holders:
-                    self._holders[held] = Tally()
-                    self._index.add(held)
-                self._holders[held].add(row, sign)
-                if not self._holders[held]:
-                    del self._holders[held]
-                    self._index.remove(held)
+            if _has_terms(peers := pod.peers):
+                self._repelling.moved(peers.anti_affinity, row, sign)
+                self._pulling.moved(peers.affinity + peers.preferences, row, sign)
 
     @hook
     def classify(self, pods: Sequence[Pod], cluster: Cluster) -> list[Hashable] | None:
         """Labels matter only through the terms that match them, so rank labels split no class."""
-        among = _Terms()
-        for pod in {pod.peers: pod for pod in pods}.values():
-            for held in _terms(pod):
-                among.add(held)
-        if not (among or self._index):
+        among = Selectors()
+        for peers in {pod.peers for pod in pods}:
+            for term in peers.anti_affinity + peers.affinity + peers.preferences:
+                for selector, _ in parts_of(term.pods):
+                    among.add(selector)
+        indexes = [x for x in (among, self._repelling.selectors, self._pulling.selectors) if x]
+        if not (indexes or any(_has_terms(pod.peers) for pod in pods)):
             return None
         keys: list[Hashable] = []
         for pod in pods:
-            own = _terms(pod)
-            seen_by = frozenset(
-                [*among.matching(pod, cluster), *self._index.matching(pod, cluster)]
-            )
-            keys.append((own, seen_by) if own or seen_by else None)
+            seen_by = frozenset([x for index in indexes for x in index.matching(pod, cluster)])
+            keys.append((pod.peers, seen_by) if seen_by or _has_terms(pod.peers) else None)
         return keys
 
     @hook
     def filter(self, pod: Pod, cluster: Cluster) -> Iterator[Finding]:
         nodes = cluster.nodes
-        for term in pod.peers.anti_affinity:
-            crowded = _in_domain(cluster.count((term.pods,)), term, cluster)
+        for key, disliked in _weights(pod.peers.anti_affinity, cluster).items():
+            crowded = nodes.label(key).totals(disliked) > 0
             yield Mask(~crowded, _REPELLED, evicting_helps=True, settled=True)
+        for term in pod.peers.anti_affinity:
             if _matches(term, pod, cluster):
-                one_each = np.where(nodes.label(term.topology_key).present, 1, _UNLIMITED)
+                one_each = _one_each(term.topology_key, nodes)
                 yield Demand(term, 1, one_each, _REPELLED, evicting_helps=False)
-        for role, term in self._index.matching(pod, cluster):
-            if role is _Role.REPELS:
-                guarded = _in_domain(self._holders[role, term].array(nodes.size), term, cluster)
-                reason = "break the anti-affinity of other pods"
-                yield Mask(~guarded, reason, evicting_helps=True, settled=True)
+        for key, holders in self._repelling.weights_on(pod, cluster).items():
+            guarded = nodes.label(key).totals(holders) > 0
+            reason = "break the anti-affinity of other pods"
+            yield Mask(~guarded, reason, evicting_helps=True, settled=True)
         if pod.peers.affinity:
             for term in pod.peers.affinity:
                 labelled = nodes.label(term.topology_key).present
@@ -137,19 +89,15 @@ class PodAffinity(Plugin):
 
     @hook
     def score(self, pod: Pod, cluster: Cluster) -> Floats | None:
-        size = cluster.nodes.size
-        pulls = [(term, cluster.count((term.pods,)), term.weight) for term in pod.peers.preferences]
-        pulls += [
-            # A running pod that requires this one's company pulls at it a little, as upstream.
-            (term, self._holders[role, term].array(size), term.weight or 1)
-            for role, term in self._index.matching(pod, cluster)
-            if role is not _Role.REPELS
+        pulls = [
+            *_weights(pod.peers.preferences, cluster).items(),
+            *self._pulling.weights_on(pod, cluster).items(),
         ]
         if not pulls:
             return None
-        total = np.zeros(size)
-        for term, per_node, weight in pulls:
-            total += weight * cluster.nodes.label(term.topology_key).totals(per_node)
+        total = np.zeros(cluster.nodes.size)
+        for key, weights in pulls:
+            total += cluster.nodes.label(key).totals(weights)
         compared = total[contenders(pod.shape, cluster)]
         if not len(compared) or not (span := np.ptp(compared)):
             return None
@@ -159,17 +107,15 @@ class PodAffinity(Plugin):
     @hook
     def relate(self, pods: Sequence[Pod], cluster: Cluster) -> Iterator[Relation]:
         attracted: dict[tuple[AffinityTerm, ...], list[int]] = {}
-        for first, pod in enumerate(pods):
+        repelling: dict[AffinityTerm, list[int]] = {}
+        for index, pod in enumerate(pods):
             if pod.peers.affinity:
-                attracted.setdefault(pod.peers.affinity, []).append(first)
-            for term in pod.peers.anti_affinity:
-                label = cluster.nodes.label(term.topology_key)
-                # One per host among those who hold and match the term is a demand already.
-                by_demand = label.unique and _matches(term, pod, cluster)
-                for second, other in enumerate(pods):
-                    mutual = by_demand and term in other.peers.anti_affinity
-                    if _matches(term, other, cluster) and not mutual:
-                        yield Apart(label.ids, first, second)
+                attracted.setdefault(pod.peers.affinity, []).append(index)
+            for term in dict.fromkeys(pod.peers.anti_affinity):
+                repelling.setdefault(term, []).append(index)
+        matching = _matching_by_term(repelling, pods, cluster)
+        for term, holders in repelling.items():
+            yield from _apart(cluster.nodes.label(term.topology_key), holders, matching(term))
         for terms, members in attracted.items():
             company = [i for i, pod in enumerate(pods) if _matches_all(terms, pod, cluster)]
             satisfied, _ = _company(pods[members[0]], cluster)
@@ -179,15 +125,51 @@ class PodAffinity(Plugin):
                 yield Near(domains, members, company, mask, may_lead)
 
 
-def _terms(pod: Pod) -> tuple[_Held, ...]:
-    peers = pod.peers
-    if not (peers.anti_affinity or peers.affinity or peers.preferences):
-        return ()
-    return (
-        *((_Role.REPELS, term) for term in peers.anti_affinity),
-        *((_Role.ATTRACTS, term) for term in peers.affinity),
-        *((_Role.PREFERS, term) for term in peers.preferences),
-    )
+def _has_terms(peers: PeerRules) -> bool:
+    return bool(peers.anti_affinity or peers.affinity or peers.preferences)
+
+
+def _weights(terms: Iterable[AffinityTerm], cluster: Cluster) -> dict[str, Ints]:
+    """By topology key: on each node, the summed weights of the pods that these terms match."""
+    sums: dict[str, Ints] = {}
+    for term in terms:
+        for selector, sign in parts_of(term.pods):
+            weights = cluster.count((selector,)) * (sign * (term.weight or 1))
+            key = term.topology_key
+            sums[key] = sums[key] + weights if key in sums else weights
+    return sums
+
+
+def _one_each(key: str, nodes: Nodes) -> Ints:
+    return nodes.cached((_one_each, key), lambda: np.where(nodes.label(key).present, 1, _UNLIMITED))
+
+
+def _matching_by_term(
+    terms: Iterable[AffinityTerm], pods: Sequence[Pod], cluster: Cluster
+) -> Callable[[AffinityTerm], Ints]:
+    """A function that gives, for each of the pods, 1 if a term matches it and 0 if not."""
+    selectors = Selectors()
+    matched = {x: np.zeros(len(pods), np.int64) for term in terms for x, _ in parts_of(term.pods)}
+    for selector in matched:
+        selectors.add(selector)
+    for index, pod in enumerate(pods):
+        for selector in selectors.matching(pod, cluster):
+            matched[selector][index] = 1
+    nothing = np.zeros(len(pods), np.int64)
+    return lambda term: sum((sign * matched[x] for x, sign in parts_of(term.pods)), nothing)
+
+
+def _apart(label: Label, holders: list[int], matching: Ints) -> Iterator[Relation]:
+    """Those that both hold and match a term share one limit, which takes the place of pairs."""
+    mutual = np.zeros_like(matching)
+    mutual[holders] = matching[holders]
+    # One per host is a demand already.
+    if not label.unique:
+        yield from caps(label.ids, np.ones(len(label.values), np.int64), mutual.tolist())
+    others, everyone = np.flatnonzero(matching - mutual), np.flatnonzero(matching)
+    for first in holders:
+        for second in (others if mutual[first] else everyone).tolist():
+            yield Apart(label.ids, first, second)
 
 
 def _matches(term: AffinityTerm, pod: Pod, cluster: Cluster) -> bool:

@@ -65,6 +65,8 @@ class History(_Brief):
     taints: bool = False
     quiet_seconds: float = 0
     """How long it goes on with fixed demand once it has settled."""
+    overruns: float = 0
+    """The chance that the slice of time is over, whenever the engine looks at it."""
 
     @property
     def works(self):
@@ -109,6 +111,7 @@ def generate(seed):
         holds="holds" in features,
         taints="rival" in features and rng.random() < 0.3,
         quiet_seconds=2000 if "rival" in features and rng.random() < 0.01 else 0,
+        overruns=rng.choice([0, 0, 0, 0, 0, 0, 0.05, 0.5]),
     )
 
 

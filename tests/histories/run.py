@@ -14,6 +14,7 @@ from gangline.engine.events import HoldEnded, HoldGranted
 from gangline.engine.framework import loading
 from gangline.engine.scheduler import Scheduler
 from gangline.live import runtime
+from gangline.live.apply import forks
 from gangline.live.loop import Loop
 from gangline.live.monitoring.metrics import Metrics
 from gangline.telemetry.tracing import NO_TRACING
@@ -46,7 +47,7 @@ def play(history):
         # The scheduler's backoffs draw on the shared generator.
         random.seed(history.seed)
         with (
-            patch.object(anyio.to_thread, "run_sync", run.solve),
+            patch.object(forks, "call_in_fork", run.solve),
             patch.multiple(loading, installed_plugins=_installed_plugins, checked=_checked),
             patch.object(runtime, "return_free_memory", lambda: None),
             patch.multiple(logger, handlers=[_Errors(run)], propagate=False),
@@ -70,7 +71,8 @@ class Run:
         self._network = Network(server, loop, self._rng, history.lag, self.checker)
         self._world = World(server, loop, self._rng)
         self._process = None
-        self._starts = 0
+        self._starts = self._slices = 0
+        self._overrun_rng = random.Random(history.seed)
         self._solver_delay, self._solver_fails_until = 0.002, 0
 
     async def play(self):
@@ -187,16 +189,24 @@ class Run:
             scheduler._events.subscribe(note_holds, HoldGranted, HoldEnded)
             identity, self._starts = f"leader-{self._starts}", self._starts + 1
             loop = Loop(self._network, scheduler, NO_TRACING, _metrics())
+            scheduler.limit_slices(0.5, self._slice_clock)
             await loop.run(anyio.Event(), identity if self._starts > 1 else "")
 
-    async def solve(self, function, **_):
+    def _slice_clock(self):
+        self._slices += self._overrun_rng.random() < self._history.overruns
+        return self._slices
+
+    async def solve(self, function, *_):
+        """As in a fork, the function sees the engine as it is now, and its result comes later."""
         if self._solver_delay > PATIENCE_SECONDS / 4:
             self.record.note_trouble("slow solver", self._solver_delay)
+        fails = self._loop.now + self._solver_delay < self._solver_fails_until
+        result = None if fails else function()
         await asyncio.sleep(self._solver_delay)
-        if self._loop.now < self._solver_fails_until:
+        if fails:
             self.record.note_trouble("failing solver")
-            raise MemoryError
-        return function()
+            raise forks.ForkFailed("its process died")
+        return result
 
 
 class _Errors(logging.Handler):
@@ -205,8 +215,7 @@ class _Errors(logging.Handler):
         self._run = run
 
     def emit(self, record):
-        if not (record.exc_info and record.exc_info[0] is MemoryError):
-            self._run.checker.fail("No errors", self.format(record))
+        self._run.checker.fail("No errors", self.format(record))
 
 
 def _served(history):

@@ -32,6 +32,7 @@ RARE = {
     "a late write unmarks the victim of a later round": 15889,
     "room frees while part of an elastic gang is being bound": 10016,
     "a basic group loses the seats of its other members": 17720,
+    "a member takes the node that another is nominated for": 8338,
 }
 
 

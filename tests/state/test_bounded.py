@@ -21,7 +21,7 @@ CACHES = {
     "RunningPods._shapes": 300,
     "PodIndex._tallies": 256,
     "SelectorIndex._filed": 256,
-    "SchedulingQueue._ready": 80,
+    "ReadyGroups._heap": 80,
     "SchedulingQueue._timers": 80,
 }
 

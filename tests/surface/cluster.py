@@ -63,6 +63,7 @@ def metrics():
     recorded = Metrics()
     # A series with labels shows only once it has a value.
     recorded.cycle_ended("Scheduled", 0)
+    recorded.plugin_was_slow("any", "filter", 1)
     loop = Mock(started=True, in_sync=True, watch_health=lambda: {"pods": True})
     gauges = Gauges(Scheduler(Config(), None), loop)
     for family in (*recorded.registry.collect(), *gauges.collect()):

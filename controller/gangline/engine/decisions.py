@@ -30,10 +30,14 @@ class Reason(StrEnum):
     ERROR = "SchedulerError"
 
 
+MAX_HINTED_SHAPES = 16
+
+
 class RoomNeeded(NamedTuple):
     """The room without which a group cannot start. Checking for it is far cheaper than a cycle."""
 
     shapes: tuple[tuple[Shape, int], ...]
+    """With more than `MAX_HINTED_SHAPES`, only the scarcest, as if the others would all fit."""
     members: int
     scope: VictimScope = NOBODY
     """The pods whose room counts as free, because the group would evict them."""
@@ -93,6 +97,8 @@ class Plan:
     dry_run_first: bool = False
     leaves_members: bool = False
     """Whether other members go on waiting."""
+    heavy: bool = False
+    """Whether it was made off the loop, where it must also be checked if that is done in full."""
 
 
 @dataclass(slots=True, eq=False)
@@ -133,13 +139,17 @@ class Answer:
     """Whether only the budget that counts work cut it short, so that asking again is of no use."""
     evicted: Bools | None = None
     """For an eviction problem, the victims."""
+    cycle: bytes = b""
+    """For a whole cycle, what it has decided, pickled."""
 
 
 @dataclass(slots=True, eq=False)
 class SolveRequest:
-    """Slow work on copied arrays. Its result goes to `Scheduler.answer`."""
+    """Slow work, which changes nothing. Its result goes to `Scheduler.answer`."""
 
     solve: Callable[[], Answer]
+    whole_cycle: bool = False
+    """Whether it is a cycle that outlasted its slice. It reads the engine, between two steps."""
 
 
 class Pause(Enum):
@@ -147,6 +157,8 @@ class Pause(Enum):
 
     SLICE_OVER = auto()
     """Its backtracking gives way to the other groups that are ready."""
+    CONFIRMING = auto()
+    """A part of a plan that was made off the loop has been assumed, and more is to follow."""
     AWAITING_TURN = auto()
     """An equal preemptor is looking for victims."""
     YIELDED = auto()

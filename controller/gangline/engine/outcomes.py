@@ -53,6 +53,11 @@ class Outcomes:
 
     def record(self, entry: Entry, result: CycleResult, now: float) -> Outcome:
         outcome, reservations, state = result.outcome, self.cache.reservations, entry.cycles
+        if entry.proposal and outcome not in (Pause.CONFIRMING, Pause.YIELDED):
+            for pod, _ in entry.proposal.plan.placements:
+                self.cache.forget(pod)
+            entry.proposal = None
+            self.look_again(entry.key)
         if outcome is Pause.YIELDED:
             entry.changed, state.answer = True, None
             self.queue.requeue(entry)
@@ -62,7 +67,7 @@ class Outcomes:
             self.searches.begin(entry.queued, now)
             if outcome is Pause.LAST_RESORT:
                 state.last_resort, state.answer = True, None
-            if outcome in (Pause.SLICE_OVER, Pause.LAST_RESORT):
+            if outcome in (Pause.SLICE_OVER, Pause.CONFIRMING, Pause.LAST_RESORT):
                 self.queue.requeue(entry, last=outcome is Pause.SLICE_OVER)
             return outcome
         last_resort, state.last_resort, state.answer = state.last_resort, False, None
@@ -94,7 +99,7 @@ class Outcomes:
 
     def answered(self, key: GroupKey, answer: Answer) -> None:
         entry = self.queue.entries[key]
-        entry.cycles.answer = answer
+        (entry.off_loop or entry.cycles).answer = answer
         self._resume(entry)
 
     def attempt_ended(
@@ -175,7 +180,8 @@ class Outcomes:
             self.searches.begin(entry.queued, now)
         plan.repairs = self.recovery.repair_of(entry.key)
         plan.dry_run_first = last_resort or self.recovery.was_released(entry.key)
-        self.validator.trust(plan)
+        if not plan.heavy:
+            self.validator.trust(plan)
 
     def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan

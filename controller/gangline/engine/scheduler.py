@@ -1,6 +1,6 @@
 """The engine's facade: objects and time go in, and decisions come out."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,20 +8,15 @@ from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
-from gangline.engine.cache.membership import assemble
 from gangline.engine.cycle.review import could_spare_one, objection_to_evicting
-from gangline.engine.cycle.run import CycleResult, run_cycle
 from gangline.engine.cycle.setting import CycleContext
-from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import (
     Answer,
     Eviction,
     Outcome,
-    Pause,
     Plan,
     Reason,
     Release,
-    RoomNeeded,
     Waiting,
 )
 from gangline.engine.events import (
@@ -46,6 +41,7 @@ from gangline.engine.preemption.interrupted import InterruptedEvictions
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.queries.view import SchedulerView
 from gangline.engine.recovery.tracker import Recovery
+from gangline.engine.runner import CycleRunner, failure_message
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
@@ -55,12 +51,13 @@ from gangline.model.groups import GroupKey
 from gangline.model.kinds import Kind
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin, Write
-from gangline.state.trial import Trial
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
 
 # How often in a row an eviction is called off for a cheaper one, before it goes ahead as it is.
 _MAX_REPLANS = 3
+_FEWER_WILL_DO = "room has come free, so fewer victims will do"
+_OVERDUE = "the gang has run out of time to start"
 
 _log = get_logger(__name__)
 
@@ -103,6 +100,7 @@ class Scheduler:
         self._context = CycleContext(
             cache, evaluator, running, placer, self._searches, config, tracer
         )
+        self._runner = CycleRunner(self._context, self._queue, self._recovery)
         self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
@@ -148,8 +146,22 @@ class Scheduler:
         """A member of these groups has come to a node outside our pool, or left one."""
         self._cache.count_elsewhere(groups, change)
 
+    def limit_slices(self, seconds: float, clock: Callable[[], float]) -> None:
+        """From now on, work that takes longer is sliced, or handed out as a `SolveRequest`."""
+        time_slice = self._cache.cluster.time_slice
+        time_slice.seconds, time_slice.clock = seconds, clock
+        for call in self.plugins.relate:
+            call.between_batches = time_slice.check
+
+    def note_cost(self, decision: Decision, seconds: float, now: float) -> None:
+        """What a step has cost. That sets the pace of retries, and the turns of namespaces."""
+        outcome = decision.outcome
+        if isinstance(outcome, Waiting) and outcome.needed:
+            self.note_futile_cycle(seconds)
+        placed = len(outcome.placements) if isinstance(outcome, Plan) else 0
+        self._queue.charge(decision.key, seconds, placed, now)
+
     def note_futile_cycle(self, seconds: float) -> None:
-        """What a cycle that placed nothing has cost. Such costs set the pace of retries."""
         self._queue.retries.note_cost(seconds)
 
     def wake_all(self) -> None:
@@ -192,7 +204,7 @@ class Scheduler:
         if (entry := self._next_entry(now)) is None:
             return None
         with self._tracer.span("cycle", group=str(entry.key)) as span:
-            outcome = self._outcomes.record(entry, self._decide(entry, now), now)
+            outcome = self._outcomes.record(entry, self._runner.run(entry, now), now)
             span.set(outcome=label(outcome))
             if isinstance(outcome, Waiting) and self._tracer.enabled:
                 span.set(message=message_for(outcome))
@@ -219,27 +231,44 @@ class Scheduler:
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
         if self._recovery.overdue(plan.group.key):
-            return "the gang has run out of time to start"
+            return _OVERDUE
         return self._validator.objection_to(plan, list(absent))
 
-    def recheck_eviction(self, eviction: Eviction, now: float) -> str:
-        """Why the eviction is no longer allowed, of use or needed in full, or the empty string."""
-        if (plan := eviction.plan) is None:
-            return self.recheck_victims(eviction, eviction.victims, now)
-        objection = self.recheck(plan, eviction.absent)
+    def review(self, plan: Plan) -> str:
+        """`recheck` in full, even if the plan is heavy. It may run off the loop."""
+        return self._validator.objection_in_full(plan, [])
+
+    def review_eviction(self, eviction: Eviction, now: float) -> str:
+        """The slow part of `recheck_eviction`. It changes nothing, and may run off the loop."""
+        assert eviction.plan
+        entry = self._queue.entries[eviction.plan.group.key]
+        objection = self._validator.objection_in_full(eviction.plan, eviction.absent)
         if objection := objection or self.recheck_victims(eviction, eviction.victims, now):
             return objection
-        entry = self._queue.entries[plan.group.key]
         try:
-            if entry.cycles.preemption.replans == _MAX_REPLANS:
-                return ""
-            if not could_spare_one(self._context, eviction, entry.queued, now):
-                return ""
+            may_replan = entry.cycles.preemption.replans < _MAX_REPLANS
+            spared = may_replan and could_spare_one(self._context, eviction, entry.queued, now)
         except Exception as error:
-            return _failure(error, entry.key)
-        entry.cycles.preemption.replans += 1
-        entry.learned = True
-        return "room has come free, so fewer victims will do"
+            return failure_message(error, entry.key)
+        return _FEWER_WILL_DO if spared else ""
+
+    def recheck_eviction(self, eviction: Eviction, now: float, review: str | None = None) -> str:
+        """Why the eviction is no longer allowed, of use or needed in full, or the empty string.
+
+        `review` is what `review_eviction` has just said off the loop.
+        """
+        if (plan := eviction.plan) is None:
+            return self.recheck_victims(eviction, eviction.victims, now)
+        if self._recovery.overdue(plan.group.key):
+            return _OVERDUE
+        if review == "":
+            objection = self.recheck(plan, eviction.absent)
+            return objection or self.recheck_victims(eviction, eviction.victims, now)
+        if (objection := review or self.review_eviction(eviction, now)) == _FEWER_WILL_DO:
+            entry = self._queue.entries[plan.group.key]
+            entry.cycles.preemption.replans += 1
+            entry.learned = True
+        return objection
 
     def recheck_victims(self, eviction: Eviction, victims: Sequence[Pod], now: float) -> str:
         """Why these of its victims may no longer be evicted, or the empty string."""
@@ -250,7 +279,7 @@ class Scheduler:
         try:
             return objection_to_evicting(self._context, queued, victims, now)
         except Exception as error:
-            return _failure(error, plan and plan.group.key)
+            return failure_message(error, plan and plan.group.key)
 
     def note_refusal(self, plan: Plan, pod: Pod, node: str, now: float) -> None:
         """The API server will not bind a member to a node, or with no node, evict a victim."""
@@ -300,6 +329,8 @@ class Scheduler:
 
     def _note_change(self, event: GroupChanged) -> None:
         self._changed[event.root] = self._outdated[event.root] = None
+        if (entry := self._queue.entries.get(event.root)) and entry.off_loop:
+            entry.off_loop.group_changed = True
 
     def _follow_changes(self, now: float) -> None:
         """Bring recovery, the scheduling queue and reservations up to date with changed groups."""
@@ -310,6 +341,9 @@ class Scheduler:
         cache, queue = self._cache, self._queue
         keys, self._changed = self._changed, {}
         for key in keys:
+            if key in queue.entries and queue.entries[key].proposal:
+                # It looks half-started until all of its plan is assumed, and is read anew then.
+                continue
             if not (key.lone or queue.busy(key)):
                 self._recovery.review(key, now)
             if queued := queued_group_for(key, cache, self.plugins):
@@ -336,56 +370,13 @@ class Scheduler:
         self._events.publish(RoomFreed())
 
     def _next_entry(self, now: float) -> Entry | None:
-        while (entry := self._queue.pop(now)) and not entry.searching:
+        while (entry := self._queue.pop(now)) and not (entry.searching or entry.proposal):
             since = min(entry.deferred_since, now)
-            if (until := self._searches.defers_until(entry.queued, since, now)) is None:
+            set_aside = self._queue.set_aside
+            if (until := self._searches.defers_until(entry.queued, since, now, set_aside)) is None:
                 break
             self._queue.defer(entry, until, now)
         return entry
-
-    def _decide(self, entry: Entry, now: float) -> CycleResult:
-        cache = self._cache
-        membership = self._recovery.objection(entry.key, now) or assemble(entry.key, cache)
-        if isinstance(membership, Waiting):
-            return CycleResult(membership)
-        if problem := cache.priorities.missing_class(each.group for each in membership.walk()):
-            return CycleResult(Waiting(Reason.INVALID, problem))
-        self.plugins.fault = None
-        try:
-            with Trial(cache.cluster, self.plugins.unreserve) as trial:
-                result = run_cycle(
-                    self._context, membership, entry.queued, entry.cycles, trial, now
-                )
-                if self.plugins.fault:
-                    raise self.plugins.fault
-                outcome = result.outcome
-                plan = outcome.plan if isinstance(outcome, Eviction) else outcome
-                if isinstance(plan, Plan) and self._yields(entry, plan, now):
-                    entry.cycles.preemption.call_off()
-                    return CycleResult(Pause.YIELDED)
-                if isinstance(outcome, Plan):
-                    trial.commit()
-                    cache.assume(outcome)
-                elif isinstance(outcome, Eviction) and outcome.prepares:
-                    trial.commit()
-        except Exception as error:
-            message = _failure(error, entry.key)
-            entry.cycles = GroupState(payoff=entry.cycles.payoff)
-            return CycleResult(Waiting(Reason.ERROR, message, RoomNeeded((), 0)))
-        return result
-
-    def _yields(self, entry: Entry, plan: Plan, now: float) -> bool:
-        if not self._queue.has_postponed:
-            return False
-        rows = {self._cache.cluster.row_for(node) for _, node in plan.placements}
-        return self._queue.yields(entry, rows, now)
-
-
-def _failure(error: Exception, key: object) -> str:
-    """Whatever one group sets off, in a plugin or in the engine, fails that group alone."""
-    message = str(error) if isinstance(error, PluginError) else f"internal error: {error!r}"
-    _log.exception("A cycle failed", group=str(key), error=message)
-    return message
 
 
 def label(outcome: Outcome) -> str:

@@ -13,6 +13,7 @@ import msgspec
 from gangline.kube.credentials import find_source
 from gangline.kube.errors import ApiError, Unanswered, Untrusted
 from gangline.kube.replies import decode_reply
+from gangline.kube.tasks import paced
 from gangline.kube.transport import Transport
 
 T = TypeVar("T")
@@ -113,7 +114,7 @@ class Client:
                 items, query = [], {**params}
                 continue
             page = decode_reply(reply, _Page)
-            items += map(decode, page.items or ())
+            items += [decode(item) async for item in paced(page.items or ())]
             if not page.metadata.next_page:
                 return items, page.metadata.resource_version
             query = query | {"continue": page.metadata.next_page}

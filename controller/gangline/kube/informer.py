@@ -12,6 +12,7 @@ import msgspec
 from gangline.kube.backoff import Backoff
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError, Unanswered
+from gangline.kube.tasks import paced
 from gangline.kube.watch import WatchDecoder
 from gangline.model.kinds import Kind
 from gangline.telemetry.logs import get_logger
@@ -40,7 +41,7 @@ class Sink(Protocol[T]):
 
     def delete(self, item: T) -> None: ...
 
-    def replace(self, items: list[T]) -> None:
+    async def replace(self, items: list[T]) -> None:
         """Take one complete list. Whatever is not in it has been deleted."""
 
 
@@ -112,7 +113,7 @@ class Informer(Generic[T]):
         items, version = await self._client.list_all(
             self.kind.path(), self._sink.decode, self._selector, self._page_size
         )
-        self._sink.replace(items)
+        await self._sink.replace(items)
         self._version = version
         if not self.synced.is_set():
             self.synced.set()
@@ -135,7 +136,7 @@ class Informer(Generic[T]):
                 log.info("Watch restored", resource=self.kind.resource)
             self._set_healthy(True)
             async for chunk in chunks:
-                for event in decoder.feed(chunk):
+                async for event in paced(decoder.feed(chunk)):
                     if event.type == "DELETED":
                         sink.delete(sink.decode(event.object))
                     elif event.type != "BOOKMARK":

@@ -1,6 +1,7 @@
 """Runs tasks side by side, for callers that catch plain exceptions."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
@@ -8,6 +9,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 T = TypeVar("T")
+
+_TURN_SECONDS = 0.02
 
 
 @asynccontextmanager
@@ -41,3 +44,13 @@ async def for_each(
     async with plain_task_group() as tasks:
         for _ in range(min(workers, len(items))):
             tasks.start_soon(work)
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """The items, with a turn for other tasks whenever working through them has taken a while."""
+    turn_at = time.monotonic() + _TURN_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() >= turn_at:
+            await anyio.lowlevel.checkpoint()
+            turn_at = time.monotonic() + _TURN_SECONDS

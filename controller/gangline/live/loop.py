@@ -2,13 +2,14 @@
 
 import gc
 import time
+from time import perf_counter
 from typing import NoReturn
 
 import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest, Waiting
+from gangline.engine.decisions import Eviction, Plan, Release, SolveRequest
 from gangline.engine.scheduler import Decision, Scheduler, label
 from gangline.inputs.feeds import feeds
 from gangline.inputs.node_pool import NodePool
@@ -25,6 +26,7 @@ from gangline.live.controllers.tidier import Tidier
 from gangline.live.controllers.untainter import Untainter
 from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
+from gangline.live.monitoring.slow_plugins import SlowPlugins
 from gangline.live.notifier import Notifier
 from gangline.live.runtime import keep_returning_memory
 from gangline.live.watching.watches import Watches
@@ -35,6 +37,8 @@ from gangline.telemetry.tracing import Tracer
 _STALE_CHECK_SECONDS = 0.1
 # Short cycles follow each other for this long before the watches and the binds get a turn.
 _SLICE_SECONDS = 0.002
+# A longer cycle is moved off the loop. Rolling it back can take as long again.
+CYCLE_SECONDS = 0.06
 # This is inside the 30 s that Kubernetes gives a pod to stop.
 _FINISH_SECONDS = 20
 # With the default threshold, the garbage collector keeps walking requests that are in flight.
@@ -61,6 +65,7 @@ class Loop:
             client, scheduler.config.scheduler_names[0], lambda: self._status_writer.wake()
         )
         slots = anyio.Semaphore(scheduler.config.binding.concurrency, fast_acquire=True)
+        self._solvers = Solvers(scheduler, self._changed, tracer)
         self._context = ApplyContext(
             client,
             slots,
@@ -69,6 +74,7 @@ class Loop:
             tracer,
             self._changed,
             lambda: self._watches.allow_deciding(),
+            self._solvers,
         )
         self._applier: Applier | None = None
         self._status_writer: StatusWriter = StatusWriter(client, scheduler.view, events, self._busy)
@@ -79,7 +85,8 @@ class Loop:
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
         self._watches: Watches = Watches(client, self.feeds, scheduler, self._changed.notify)
-        self._solvers = Solvers(scheduler, self._changed, tracer)
+        self._slow_plugins = SlowPlugins(scheduler.plugins.calls, metrics)
+        scheduler.limit_slices(CYCLE_SECONDS, perf_counter)
 
     @property
     def in_sync(self) -> bool:
@@ -150,6 +157,7 @@ class Loop:
         """Returns whether more may be due."""
         self._tidier.look_soon()
         self._untainter.look_soon()
+        self._slow_plugins.check()
         until = time.perf_counter() + _SLICE_SECONDS
         while decision := self._step():
             outcome = decision.outcome
@@ -174,8 +182,7 @@ class Loop:
         if decision:
             seconds = time.perf_counter() - started
             self._metrics.cycle_ended(label(decision.outcome), seconds)
-            if isinstance(decision.outcome, Waiting) and decision.outcome.needed:
-                self._scheduler.note_futile_cycle(seconds)
+            self._scheduler.note_cost(decision, seconds, time.time())
         return decision
 
     async def _keep_polling(self, source: Source) -> NoReturn:

@@ -89,13 +89,12 @@ class PodSelector(Struct, frozen=True, cache_hash=True):
     """Further namespaces, by their labels."""
 
     def matches(self, labels: Labels, namespace: str, namespace_labels: Labels) -> bool:
-        if self.labels is None or not selects(self.labels, labels):
-            return False
-        return namespace in self.namespaces or (
+        within = namespace in self.namespaces or (
             self.namespace_labels is not None and selects(self.namespace_labels, namespace_labels)
         )
+        return within and self.labels is not None and selects(self.labels, labels)
 
     @property
     def anchors(self) -> list[Requirement]:
-        """The requirements that list their values, by which matching pods can be looked up."""
-        return [requirement for requirement in self.labels or () if requirement.operator == "In"]
+        """The requirements that a pod have a label, by which matching pods can be looked up."""
+        return [each for each in self.labels or () if each.operator in ("In", "Exists")]

@@ -14,6 +14,7 @@ from gangline.state.columns import HUGE, Columns
 from gangline.state.groups import GroupIndex
 from gangline.state.nodes import NodeTable
 from gangline.state.pod_index import PodIndex
+from gangline.state.time_slice import TimeSlice
 
 Listener = Callable[[Sequence[Pod], Sequence[int], int], None]
 
@@ -37,7 +38,8 @@ class ClusterState:
         self._free = Columns()
         self._pods_on: list[dict[str, Pod]] = []
         self._namespaces: dict[str, Labels] = {}
-        self._index = PodIndex(self.placed, self.namespace_labels)
+        self.time_slice = TimeSlice()
+        self._index = PodIndex(self.placed, self.namespace_labels, self.time_slice)
 
     def free(self, resource: str) -> Ints:
         return self._free.view(resource)

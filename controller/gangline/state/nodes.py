@@ -1,5 +1,6 @@
 """The nodes as a table: a row per node, and arrays that are derived on first use."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ class NodeTable:
         self._spare_rows: list[int] = []
         self._allocatable = Columns()
         self._labels: FIFOCache[str, Label] = FIFOCache(128)
+        self._label_keys: Counter[str] = Counter()
         self._name_order: Ints | None = None
         self._cache: FIFOCache[Hashable, Any] = FIFOCache(1024)
 
@@ -56,6 +58,11 @@ class NodeTable:
         for resource, amount in node.allocatable.items() if node else ():
             self._allocatable.writable(resource)[row] = amount
         self._allocatable.drop_unused()
+        self._label_keys.update(node.labels.keys() if node else ())
+        for key in old.labels if old else ():
+            self._label_keys[key] -= 1
+            if not self._label_keys[key]:
+                del self._label_keys[key]
         if self._labels:
             before, after = (each.labels.items() if each else set() for each in (old, node))
             for key, _ in before ^ after:
@@ -119,6 +126,9 @@ class NodeTable:
 
     def label(self, key: str) -> Label:
         if (label := self._labels.get(key)) is None:
+            if key not in self._label_keys:
+                # A tenant can name any number of keys that no node has.
+                return self.cached("no label", lambda: _encode([None] * self.size))
             values = [node.labels.get(key) if node else None for node in self._nodes]
             label = self._labels[key] = _encode(values)
         return label

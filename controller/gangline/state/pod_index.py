@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from gangline.model.pods import Pod
 from gangline.model.selectors import Labels, PodSelector, Requirement
 from gangline.plugin import SelectorIndex, Tally
+from gangline.state.time_slice import TimeSlice
 
 # All of these selectors must match; and whether terminating pods count.
 Query = tuple[tuple[PodSelector, ...], bool]
@@ -20,9 +21,13 @@ class PodIndex:
     """Only the selectors and label keys that were asked about lately are indexed."""
 
     def __init__(
-        self, placed: Mapping[str, tuple[Pod, int]], namespace_labels: Callable[[str], Labels]
+        self,
+        placed: Mapping[str, tuple[Pod, int]],
+        namespace_labels: Callable[[str], Labels],
+        time_slice: TimeSlice,
     ) -> None:
         self._placed = placed
+        self._time_slice = time_slice
         self._namespace_labels = namespace_labels
         self._tallies: dict[Query, Tally] = {}
         self._queries: SelectorIndex[Query] = SelectorIndex()
@@ -37,7 +42,9 @@ class PodIndex:
         self._queries = SelectorIndex()
 
     def tally(self, query: Query) -> Tally:
-        if (tally := self._tallies.get(query)) is not None:
+        if (tally := self._tallies.pop(query, None)) is not None:
+            # The query that was used last is dropped last.
+            self._tallies[query] = tally
             return tally
         if len(self._tallies) >= _MAX_QUERIES:
             oldest = next(iter(self._tallies))
@@ -47,6 +54,8 @@ class PodIndex:
         self._queries.add(query[0][0], query)
         for _, row in self.find(query):
             tally.add(row, 1)
+        # One hook can ask for many counts, and each new one may look at every pod.
+        self._time_slice.check(progress_kept=True)
         return tally
 
     def find(self, query: Query) -> list[tuple[Pod, int]]:
@@ -88,4 +97,6 @@ class PodIndex:
             for key, (pod, _) in self._placed.items():
                 if (value := pod.labels.get(anchor.key)) is not None:
                     pods.setdefault(value, set()).add(key)
+        if anchor.operator == "Exists":
+            return list(pods.values())
         return [pods[value] for value in anchor.values if value in pods]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from gangline.plugin import Apart, Bools, Demand, Finding, Mask, Near, Refusal, Relation
+from gangline.plugin import Bools, Demand, Finding, Mask, Near, Refusal, Relation
 from gangline_plugins._caps import caps
 from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.needs import Need, Stage
@@ -66,8 +66,8 @@ class Rules:
                     sharing.setdefault(need.claim.key, (need, []))[1].append(index)
         for need, users in sharing.values():
             if need.claim.one_pod_only:
-                anywhere = np.zeros(size, np.int64)
-                yield from (Apart(anywhere, a, b) for a in users for b in users if a <= b)
+                uses = np.bincount(users, minlength=len(classes)).clip(max=1).tolist()
+                yield from caps(np.zeros(size, np.int64), np.ones(1, np.int64), uses)
             elif need.stage is Stage.OPEN and self._ends_on_one_node(need.claim):
                 yield Near(np.arange(size), users, users, np.zeros(size, bool), may_lead=True)
         own = [self._own_requests(needs) for needs in classes]

@@ -208,7 +208,7 @@ def test_many_mixed_replicas_get_past_racks_that_only_seem_to_fit():
 
 
 def test_a_program_that_the_solver_refuses_has_no_answer():
-    program = Program()
+    program = Program(variables=1)
     pods = program.variable(upper=5)
     program.row({pods: 1e16}, at_most=1e16)
     assert program.minimise({pods: -1}, 100, 10)[:2] == (Status.STOPPED, None)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.limits import MAX_GROUPS, exceeded_limit, past_limit
 from gangline.engine.decisions import Reason, Waiting
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
@@ -124,6 +125,9 @@ def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
         return Waiting(Reason.INVALID, f"{group} is invalid: {problem}")
     if group.composite and any(depth > MAX_DEPTH for _, depth in groups.tree(root)):
         return Waiting(Reason.INVALID, f"{group} is invalid: its tree is over {MAX_DEPTH} deep")
+    if group.composite and (size := sum(1 for _ in groups.tree(root)) - 1) > MAX_GROUPS:
+        excess = past_limit(size, MAX_GROUPS, "groups below it")
+        return Waiting(Reason.UNSUPPORTED, f"{group} {excess}")
     membership = membership_of(group, cluster)
     for each in membership.walk() if cache.doubtful else ():
         if (dialect := each.group.key.dialect) in cache.doubtful:
@@ -157,6 +161,8 @@ def _objection(root: Membership, ordered_sets: Collection[str]) -> Waiting | Non
     if len(schedulers) > 1:
         names = ", ".join(sorted(schedulers))
         return Waiting(Reason.ERROR, f"members disagree on spec.schedulerName: {names}")
+    if excess := exceeded_limit([pod for each in root.walk() for pod in each.waiting]):
+        return Waiting(Reason.UNSUPPORTED, f"{root.group} {excess}")
     if not root.ready:
         message = f"waiting for members: {shortage(root)}{_never_coming(root, ordered_sets)}"
         return Waiting(Reason.WAITING_FOR_MEMBERS, message)

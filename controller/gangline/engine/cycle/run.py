@@ -7,7 +7,7 @@ from functools import partial
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.cycle.holds import HoldPlanner
-from gangline.engine.cycle.setting import CycleContext, take_reserved_room
+from gangline.engine.cycle.setting import CycleContext, holds_by_itself, take_reserved_room
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import Eviction, Pause, Plan, Reason, SolveRequest, Waiting
 from gangline.engine.events import HoldEnded
@@ -60,6 +60,22 @@ def run_cycle(
     return _Cycle(
         context, assignment, queued, state, reserved_nodes, closed_nodes, avoided, now
     ).run()
+
+
+def reserve_early(context: CycleContext, plan: Plan, trial: Trial) -> Plan | None:
+    """The part of the plan that must be prepared before evicting. The trial has it reserved."""
+    plugins, cluster = context.evaluator.plugins, context.cache.cluster
+    early = {key: names & plugins.early for key, names in plan.stateful.items()}
+    if not any(early.values()):
+        return None
+    trial.rollback(0)
+    for pod, node in plan.placements:
+        trial.reserving(pod)
+        for call in plugins.reserve:
+            if call.plugin in early.get(pod.key, ()):
+                call(pod, cluster.nodes.row(node), cluster)
+    plan = replace(plan, stateful=early)
+    return plan if awaited(plan, plugins) else None
 
 
 @dataclass(slots=True)
@@ -149,16 +165,13 @@ class _Cycle:
 
     def _finish(self) -> Plan | Waiting:
         assignment = self.assignment
+        own = self.context.cache.reservations.nominations.get(self.queued.key)
+        if own and assignment.root.membership.group.minimum is None:
+            assignment.prefer_seats(own.seats)
         arrange_ranks(assignment)
-        if self.reserved_nodes or self.closed_nodes:
-            # The pods of others' reservations may never come, so the plan must hold without them.
-            moves = assignment.undo()
-            assignment.trial.rollback(0)
-            if not assignment.try_redo(moves):
-                assignment.undo()
-                message = "it would fit only beside pods that are not bound yet"
-                retry_at = self.now + _VICTIM_CHECK_SECONDS
-                return Waiting(Reason.UNSCHEDULABLE, message, retry_at=retry_at)
+        if (self.reserved_nodes or self.closed_nodes) and not holds_by_itself(assignment):
+            message = "it would fit only beside pods that are not bound yet"
+            return Waiting(Reason.UNSCHEDULABLE, message, retry_at=self.now + _VICTIM_CHECK_SECONDS)
         return self._plan(assignment.moves)
 
     def _plan(self, moves: list[Move]) -> Plan:
@@ -212,26 +225,15 @@ class _Cycle:
             return replace(waiting, restraint=objection)
         plan, awaiting = self._plan(found.moves), self._awaiting_victims(waiting)
         prepared = self.state.preemption.prepared_for == self.assignment.root.members
-        if found.victims and not prepared and (early := self._reserve_early(plan)):
+        if (
+            found.victims
+            and not prepared
+            and (early := reserve_early(self.context, plan, self.assignment.trial))
+        ):
             self.state.preemption.prepare(self.assignment.root.members)
             return Eviction([], early, awaiting, absent, prepares=True)
         annotations = self.state.payoff.annotations(self.now) if found.victims else {}
         return Eviction(found.victims, plan, awaiting, absent, annotations=annotations)
-
-    def _reserve_early(self, plan: Plan) -> Plan | None:
-        """The part of the plan that must be prepared before evicting. The trial has it reserved."""
-        plugins, trial = self.context.evaluator.plugins, self.assignment.trial
-        early = {key: names & plugins.early for key, names in plan.stateful.items()}
-        if not any(early.values()):
-            return None
-        trial.rollback(0)
-        for pod, node in plan.placements:
-            trial.reserving(pod)
-            for call in plugins.reserve:
-                if call.plugin in early.get(pod.key, ()):
-                    call(pod, self.assignment.nodes.row(node), self.context.cache.cluster)
-        plan = replace(plan, stateful=early)
-        return plan if awaited(plan, plugins) else None
 
     def _awaiting_victims(self, waiting: Waiting) -> Waiting:
         return Waiting(

@@ -10,6 +10,7 @@ from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.framework.calls import PluginError
+from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
 from gangline.engine.precedence.order import QueuedGroup
@@ -43,9 +44,19 @@ def take_reserved_room(
     binding = reservations.against(queued, now)
     for hold in reservations.holds.values():
         if hold.counts_on_evicting(queued, now):
+            context.cache.cluster.time_slice.check()
             waiting = [pod for each in membership.walk() for pod in each.waiting]
             binding += [] if _could_evict(context, hold, waiting, queued, trial) else [hold]
     return context.cache.fill_seats(trial, binding)
+
+
+def holds_by_itself(assignment: Assignment) -> bool:
+    """Take the reservations out of the trial. Their pods may never come, so no plan needs them."""
+    moves = assignment.undo()
+    assignment.trial.rollback(0)
+    if not (holds := assignment.try_redo(moves)):
+        assignment.undo()
+    return holds
 
 
 def _could_evict(

@@ -1,6 +1,7 @@
 """Calls into plugins. Whatever goes wrong in one comes out as a `PluginError` that names it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from gangline.telemetry.spans import current_span
 from gangline.telemetry.tracing import Tracer
 
 T = TypeVar("T")
+
+_BATCH = 1024
 
 
 class PluginError(Exception):
@@ -34,6 +37,8 @@ class HookCall:
         self._function: Callable[..., Any] = impl.function
         wanted = [argnames.index(name) for name in impl.argnames]
         self._wanted = None if wanted == list(range(len(argnames))) else wanted
+        self.between_batches: Callable[[], None] = lambda: None
+        """It may end a hook that yields very many results."""
         self._tracer = tracer if tracer.enabled else None
 
     def __call__(self, *args: object) -> Any:
@@ -50,12 +55,21 @@ class HookCall:
                 *(args if self._wanted is None else map(args.__getitem__, self._wanted))
             )
             # A generator does its work when it is read, and that belongs inside the guard.
-            return list(result) if result is not None and hasattr(result, "__next__") else result
+            if result is not None and hasattr(result, "__next__"):
+                return self._read(result)
+            return result
         except Exception as error:
             raise self.error(f"raised {type(error).__name__}: {error}") from error
         finally:
             self.count += 1
             self.seconds += perf_counter() - started
+
+    def _read(self, results: Iterator[object]) -> list[object]:
+        found = list(islice(results, _BATCH))
+        while found and not len(found) % _BATCH and (more := list(islice(results, _BATCH))):
+            found += more
+            self.between_batches()
+        return found
 
     def one(self, expected: type[T], *args: object) -> T | None:
         result = self(*args)

@@ -1,6 +1,6 @@
 """The members placed so far in one trial."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -99,6 +99,30 @@ class Assignment:
 
     def try_redo(self, moves: Iterable[Move]) -> bool:
         return all(self.try_place(move.pod_set, move.rows, move.pods) for move in moves)
+
+    def prefer_seats(self, seats: Mapping[str, str]) -> None:
+        """Swap interchangeable members, so that a node goes to the one nominated for it.
+
+        Those that go on waiting then have the seats that their `nominatedNodeName` shows.
+        """
+        moves = self.undo()
+        nominees: dict[tuple[PodSet, str | None], list[Pod]] = {}
+        for pod_set in self.root.pod_sets:
+            for pod in reversed(pod_set.pods):
+                nominees.setdefault((pod_set, seats.get(pod.key)), []).append(pod)
+        seated = [
+            [
+                own.pop() if (own := nominees.get((x, self.nodes.names[row]))) else None
+                for row in rows
+            ]
+            for x, _, rows in moves
+        ]
+        taken = {pod.key for pods in seated for pod in pods if pod}
+        rest = {
+            x: iter([pod for pod in x.pods if pod.key not in taken]) for x in self.root.pod_sets
+        }
+        for (pod_set, _, rows), pods in zip(moves, seated, strict=True):
+            self.place(pod_set, rows, [pod or next(rest[pod_set]) for pod in pods])
 
     @contextmanager
     def without(self, pods: Sequence[Pod] = (), what_if: WhatIf | None = None) -> Iterator[None]:

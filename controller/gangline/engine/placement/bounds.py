@@ -48,6 +48,7 @@ class Bounds:
         self, request: GroupRequest, outer: Partition, within: Bools | None
     ) -> tuple[Ints, Bools]:
         """Per domain: the most members that the group could place, and whether it could start."""
+        self.assignment.evaluator.cluster.time_slice.check()
         within = self.assignment.confined(request, within)
         if request.required is None or request.required is outer:
             return self._bound(request, outer, within)
@@ -152,6 +153,7 @@ class Bounds:
         counts = [self.assignment.remaining(pod_set) for pod_set in pod_sets]
         most = np.full(partition.count, sum(counts))
         for name, need in needs.items():
+            self.assignment.evaluator.cluster.time_slice.check()
             ladder = np.cumsum(np.sort(np.repeat(need, counts)))
             totals = _totals(partition, supply[name], within) * _SLACK
             most = np.minimum(most, np.searchsorted(ladder, totals, side="right"))

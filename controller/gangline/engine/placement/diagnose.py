@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gangline.engine.cache.membership import shortage
-from gangline.engine.decisions import Reason, RoomNeeded, Waiting
+from gangline.engine.decisions import MAX_HINTED_SHAPES, Reason, RoomNeeded, Waiting
 from gangline.engine.diagnosis import (
     Cause,
     Diagnosis,
@@ -32,10 +32,7 @@ from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
 def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Waiting:
     """The assignment must be empty, and is left so."""
     root = assignment.root
-    shapes: Counter[Shape] = Counter()
-    for pod_set in root.pod_sets:
-        shapes[pod_set.shape] += len(pod_set.pods)
-    needed = RoomNeeded(tuple(shapes.items()), max(1, assignment.least(root)), levels=_levels(root))
+    needed = _room_needed(assignment)
     finder = _CauseFinder(assignment)
     diagnosis = Diagnosis(finder.cause(root, None), exhausted, reserved_nodes)
     assignment.undo()
@@ -44,6 +41,18 @@ def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Wa
     reason = Reason.UNSUPPORTED if finder.unsupported else Reason.UNSCHEDULABLE
     wakes_on = (PodsPlaced,) if finder.needs_neighbours else ()
     return Waiting(Reason.BUDGET_EXHAUSTED if exhausted else reason, diagnosis, needed, wakes_on)
+
+
+def _room_needed(assignment: Assignment) -> RoomNeeded:
+    root, shapes = assignment.root, Counter[Shape]()
+    for pod_set in root.pod_sets:
+        shapes[pod_set.shape] += len(pod_set.pods)
+    members = max(1, assignment.least(root))
+    if len(shapes) > MAX_HINTED_SHAPES:
+        fit = assignment.evaluator.shape_fit
+        for shape in sorted(shapes, key=lambda x: fit(x).slots.sum())[MAX_HINTED_SHAPES:]:
+            members -= shapes.pop(shape)
+    return RoomNeeded(tuple(shapes.items()), members, levels=_levels(root))
 
 
 def _levels(root: GroupRequest) -> tuple[str, ...]:

@@ -170,6 +170,7 @@ class Evaluator:
     def _ask(
         self, calls: list[HookCall], expected: tuple[type[Finding], ...], *args: object
     ) -> list[Finding]:
+        self.cluster.time_slice.check()
         size = self.cluster.nodes.size
         findings = []
         for call in calls:

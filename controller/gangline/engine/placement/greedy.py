@@ -146,10 +146,13 @@ class _Greedy:
             domains = child.required.count if child.required else 0
             return -domains, not child.running, -child.need
 
+        least = self._assignment.least
+        started = {child for child in request.children if not least(child)}
         for child in sorted(request.children, key=hardest_first):
-            if self._frugal and self._assignment.least(request) == 0:
+            if self._frugal and len(started) >= request.need:
                 break
-            self.grow(child, within)
+            if self.grow(child, within):
+                started.add(child)
 
     def _fill_members(self, request: GroupRequest, within: Bools | None, most: int) -> None:
         assignment = self._assignment

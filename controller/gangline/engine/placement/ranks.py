@@ -44,11 +44,15 @@ def arrange_ranks(assignment: Assignment) -> None:
         for pod_set, pods, rows in original
         for pod, row in zip(pods, rows, strict=True)
     ]
+    leaf_of = {pod_set: leaf for leaf, _ in leaves for pod_set in leaf.pod_sets}
+    seats_of: dict[GroupRequest | None, list[_Seat]] = {}
+    for seat in seats:
+        seats_of.setdefault(leaf_of.get(seat.pod_set), []).append(seat)
     refused = None
     for kind_of in (_same_but_for_size, _same_shape, _interchangeable):
         swaps: dict[str, _Seat] = {}
         for leaf, levels in leaves:
-            swaps |= _swaps(assignment, leaf, levels, seats, kind_of)
+            swaps |= _swaps(assignment, leaf, levels, seats_of.get(leaf, []), kind_of)
         if not swaps:
             break
         if swaps != refused:
@@ -102,8 +106,7 @@ def _swaps(
     kinds: dict[Hashable, list[_Seat]] = {}
     kin = {pod_set: kinds.setdefault(kind_of(pod_set), []) for pod_set in leaf.pod_sets}
     for seat in seats:
-        if seat.pod_set in kin:
-            kin[seat.pod_set].append(seat)
+        kin[seat.pod_set].append(seat)
     fixed = [(row, pod.rank) for row, pod in zip(leaf.running, leaf.membership.placed, strict=True)]
     ids = [*(level.ids for level in levels), assignment.nodes.name_order]
     swaps: dict[str, _Seat] = {}

@@ -3,7 +3,7 @@
 1. A group that has preempted goes to its nominated nodes.
 2. Identical, independent members are placed by counting, which is exact.
 3. The greedy pass fills the best domain. It is done if it reaches the upper bound.
-4. The solver gets a copy of the problem, in a thread, and a later cycle confirms its answer.
+4. The solver gets a copy of the problem, off the loop, and a later cycle confirms its answer.
 5. If a filter refuses that answer, backtracking through the real filters takes over, in slices.
 
 The last two outlast a cycle, so they are carried from one to the next as a `Search`.

@@ -1,6 +1,6 @@
 """Checks a plan against what has changed since it was made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from gangline.engine.cache.cache import Cache
@@ -19,8 +19,11 @@ from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import build_request
 from gangline.model.groups import GroupKey
-from gangline.model.pods import Pod
+from gangline.model.pods import Pod, Shape
 from gangline.state.trial import Trial
+
+_Seats = list[tuple[Pod, int]]
+_Check = Callable[[Plan, _Seats, Sequence[Pod], Cache, Evaluator], str]
 
 
 class PlanValidator:
@@ -44,13 +47,23 @@ class PlanValidator:
         """Why the plan would not hold once the `absent` pods have left, or the empty string."""
         if plan.group.key in self._valid and not absent:
             return ""
-        try:
-            objection = _objection_to(plan, absent, self._cache, self._evaluator)
-        except PluginError as error:
-            return str(error)
-        if not (objection or absent):
+        objection = self._ask(_plain_objection if plan.heavy else _objection_to, plan, absent)
+        if not (objection or absent or plan.heavy):
             self.trust(plan)
         return objection
+
+    def objection_in_full(self, plan: Plan, absent: Sequence[Pod]) -> str:
+        """`objection_to` leaves out the stateful rules of a heavy plan, and this does not."""
+        return self._ask(_objection_to, plan, absent)
+
+    def _ask(self, check: _Check, plan: Plan, absent: Sequence[Pod]) -> str:
+        try:
+            seats = _seats(plan, self._cache)
+            if isinstance(seats, str):
+                return seats
+            return check(plan, seats, absent, self._cache, self._evaluator)
+        except PluginError as error:
+            return str(error)
 
     def _note(self, event: Event) -> None:
         if isinstance(event, GroupChanged):
@@ -60,8 +73,8 @@ class PlanValidator:
             self._valid.clear()
 
 
-def _objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Evaluator) -> str:
-    """Put the plan's pods through every filter again, as if the `absent` pods had left."""
+def _seats(plan: Plan, cache: Cache) -> _Seats | str:
+    """The plan's pods and rows as they are now, or what is gone."""
     cluster, seats = cache.cluster, []
     for pod, node in plan.placements:
         current = cache.pods.get(pod.key)
@@ -73,6 +86,35 @@ def _objection_to(plan: Plan, absent: Sequence[Pod], cache: Cache, evaluator: Ev
     group = cache.groups.get(plan.group.key)
     if group is None or group.uid != plan.group.uid:
         return f"{plan.group} is gone"
+    return seats
+
+
+def _plain_objection(
+    plan: Plan, seats: _Seats, absent: Sequence[Pod], cache: Cache, evaluator: Evaluator
+) -> str:
+    """Asks only the filters that answer for a whole shape at once."""
+    membership = assemble(plan.group.key, cache)
+    if isinstance(membership, Waiting):
+        return message_for(membership)
+    by_shape: dict[Shape, _Seats] = {}
+    for seat in seats:
+        by_shape.setdefault(seat[0].shape, []).append(seat)
+    for shape, alike in by_shape.items():
+        rows = [row for _, row in alike]
+        # Without `absent` pods the plan is assumed, and what is free has been lowered by it.
+        overfull = not absent and any((x.free[rows] < 0).any() for x in evaluator.demands(shape))
+        if overfull or not evaluator.allowed(shape)[rows].all():
+            return f"the node chosen for pod {alike[0][0].name} or its like no longer fits"
+    if not (absent or membership.started):
+        return f"the plan no longer meets the minimum of {plan.group}"
+    return ""
+
+
+def _objection_to(
+    plan: Plan, seats: _Seats, absent: Sequence[Pod], cache: Cache, evaluator: Evaluator
+) -> str:
+    """Put the plan's pods through every filter again, as if the `absent` pods had left."""
+    cluster = cache.cluster
 
     # What plugins have set aside for the pods stays as it is.
     with Trial(cluster, lambda _: None) as trial:

@@ -9,7 +9,7 @@ Equal preemptors search one after another. At once, they would all choose the sa
 """
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from gangline.engine.precedence.order import QueuedGroup, precedes
@@ -56,11 +56,21 @@ class SearchesInFlight:
             del self._equals[likeness]
         return equals[0] if equals and had_turn else None
 
-    def defers_until(self, group: QueuedGroup, since: float, now: float) -> float | None:
-        """Until when this group, which has been deferred `since`, must let those ahead search."""
+    def defers_until(
+        self, group: QueuedGroup, since: float, now: float, set_aside: Iterable[QueuedGroup]
+    ) -> float | None:
+        """Until when this group, which has been deferred `since`, must let those ahead search.
+
+        Those that are `set_aside` would have had their cycles, if their namespace were less slow.
+        """
         # However many searches follow each other, a group waits for them only this long in all.
         limit = since + self._patience
-        if not self._searches or group.urgent or now >= limit:
+        if group.urgent or now >= limit:
+            return None
+        for ahead in set_aside:
+            if ahead.contends & group.contends and precedes(ahead, group):
+                return limit
+        if not self._searches:
             return None
         waits = [
             min(until, limit)

@@ -43,7 +43,7 @@ def _holding(preemptor: Preemptor, chosen: list[Pod], resource: str, amount: flo
     running, options = preemptor.running, preemptor.options
     assert options
     victims, pods = options.victims, running.table[options.victims.slots]
-    if (needs := running.needs().get(resource)) is None:
+    if (needs := running.need_of(resource)) is None:
         return []
     counted = counted_nodes(preemptor.assignment)[pods["row"]]
     held = np.bincount(victims.victim_of, needs[pods["shape"]] * counted, len(victims))

@@ -3,7 +3,8 @@
 It takes the cheapest victims off their nodes, places the group, and puts back all that it can.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.greedy import place_minimum
+from gangline.engine.placement.request import PodSet
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
 from gangline.engine.preemption.victims import Options
 from gangline.model.pods import Pod
@@ -87,23 +89,54 @@ def _try_without(
     rows = {pod.key: assignment.evaluator.cluster.placed[pod.key][1] for pod in removed}
     what_if = WhatIf({}, preemptor.freed_by(chosen), _holders(preemptor, chosen))
 
-    def reprieve(batch: Sequence[int]) -> list[int]:
+    def reprieve(batch: Sequence[int], fits: Callable[[set[int]], bool]) -> list[int]:
         """Put these victims back. Returns those that must stay out."""
         pods, before = [pod for each in batch for pod in units[each]], trial.checkpoint()
-        trial.add(pods, [rows[pod.key] for pod in pods])
-        harmless = assignment.try_redo(moves)
-        assignment.undo()
-        if harmless or not batch:
+        trial.add(pods, taken := [rows[pod.key] for pod in pods])
+        if fits(set(taken)) or not batch:
             return []
         trial.rollback(before)
         half = len(batch) // 2
-        return reprieve(batch[:half]) + reprieve(batch[half:]) if half else list(batch)
+        return reprieve(batch[:half], fits) + reprieve(batch[half:], fits) if half else list(batch)
+
+    def all_fit(_: object = None) -> bool:
+        fits = assignment.try_redo(moves)
+        assignment.undo()
+        return fits
 
     with assignment.without(removed + running.pods_in(preemptor.leaving)):
         with assignment.evaluator.under(what_if):
             placed = place_minimum(assignment)
         moves = assignment.undo()
-        return (moves, reprieve(list(units)[::-1])) if placed else None
+        if not placed:
+            return None
+        # Placing every member again for each victim is quadratic, so slots are tried first.
+        costliest_first, emptied = list(units)[::-1], trial.checkpoint()
+        needed = reprieve(costliest_first, _has_slots(assignment, moves))
+        if all_fit():
+            return moves, needed
+        trial.rollback(emptied)
+        return moves, reprieve(costliest_first, all_fit)
+
+
+def _has_slots(assignment: Assignment, moves: list[Move]) -> Callable[[set[int]], bool]:
+    """A test that every placement passes, after pods have come back to the nodes that it is given.
+
+    It asks the filters once for each pod set, and not once for each member.
+    """
+    seats: dict[PodSet, Counter[int]] = {}
+    for move in moves:
+        seats.setdefault(move.pod_set, Counter()).update(move.rows)
+    wanted = {each: (np.array(list(x)), np.array(list(x.values()))) for each, x in seats.items()}
+
+    def has_slots(changed: set[int]) -> bool:
+        nearest_first = sorted(seats, key=lambda each: seats[each].keys().isdisjoint(changed))
+        return all(
+            (assignment.fit(each).slots[wanted[each][0]] >= wanted[each][1]).all()
+            for each in nearest_first
+        )
+
+    return has_slots
 
 
 def _holders(preemptor: Preemptor, chosen: Bools) -> Ints:

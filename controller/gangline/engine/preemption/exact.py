@@ -7,7 +7,7 @@ import numpy as np
 from gangline.engine.placement.search.bins import Bin, Binning
 from gangline.engine.placement.search.budget import Budget
 from gangline.engine.placement.search.formulation import ROW_SCALE, Formulation
-from gangline.engine.placement.search.milp import total
+from gangline.engine.placement.search.milp import TooLarge, total
 from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem
 from gangline.plugin import Aim, Bools, Highest, Ints, Overruns, Total
 
@@ -21,7 +21,17 @@ def cheapest(
     problem: EvictionProblem, rows: Ints, members: int, to_beat: Cost | None, budget: Budget
 ) -> Choice | None:
     """Meets the aims one after another. It gives up as soon as it cannot match `to_beat`."""
-    model = _EvictionModel(problem, rows)
+    try:
+        return _cheapest(problem, rows, members, to_beat, budget)
+    except TooLarge:
+        budget.stop()
+        return None
+
+
+def _cheapest(
+    problem: EvictionProblem, rows: Ints, members: int, to_beat: Cost | None, budget: Budget
+) -> Choice | None:
+    model = _EvictionModel(problem, rows, budget.config.solver_variables)
     program = model.program
     program.row(total(model.members(range(len(problem.placement.counts)))), at_least=members)
     if problem.policy.limits:
@@ -53,13 +63,13 @@ def cheapest(
 
 
 class _EvictionModel(Formulation):
-    def __init__(self, problem: EvictionProblem, rows: Ints) -> None:
+    def __init__(self, problem: EvictionProblem, rows: Ints, most_variables: int) -> None:
         self._evictions = problem
         self._switches: dict[int, int] = {}
         self._pods = np.flatnonzero(np.isin(problem.row, rows))
         placement = problem.placement
         bins = [Bin(np.array([row]), None) for row in rows if placement.slots[:, row].any()]
-        super().__init__(placement, Binning(bins, np.arange(len(placement.counts))))
+        super().__init__(placement, Binning(bins, np.arange(len(placement.counts))), most_variables)
 
     def evicted(self, values: Ints) -> Bools:
         evicted = np.zeros(self._evictions.victims, bool)

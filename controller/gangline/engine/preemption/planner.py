@@ -25,13 +25,15 @@ from gangline.plugin import Bools, Demand, Ints
 class PosedVictims:
     """The pods of an eviction problem, as they were when it was posed."""
 
-    pods: list[Pod | None]
-    slots: Ints
+    keys: list[str]
+    uids: list[str]
     victim_of: Ints
 
-    def chosen(self, evicted: Bools) -> list[Pod]:
-        slots = self.slots[evicted[self.victim_of]].tolist()
-        return [pod for slot in slots if (pod := self.pods[slot])]
+    def chosen(self, evicted: Bools) -> dict[str, str]:
+        """The uid of each pod, by its key."""
+        return {
+            self.keys[x]: self.uids[x] for x in np.flatnonzero(evicted[self.victim_of]).tolist()
+        }
 
 
 @dataclass(slots=True)
@@ -122,14 +124,14 @@ class Preemptor:
                 return None
             placement, supplies = pose(assignment, None, scaled=False)
 
-        pods, needs = running.table[slots], running.needs()
+        pods = running.table[slots]
         takes = np.zeros((len(slots), len(supplies)), np.int64)
         free = np.zeros_like(placement.free)
         for index, (name, optimistic) in enumerate(supplies.items()):
             if (demand := self.demands.get(name)) and demand.held_by:
                 takes[:, index] = demand.held_by(running.pods_in(slots))
-            elif name in needs:
-                takes[:, index] = needs[name][pods["shape"]]
+            elif (need := running.need_of(name)) is not None:
+                takes[:, index] = need[pods["shape"]]
             free[index] = optimistic
             np.subtract.at(free[index], pods["row"], takes[:, index])
         least = max(1, assignment.least(assignment.root))
@@ -145,7 +147,8 @@ class Preemptor:
             deepcopy(policy),
             (most, least) if basic else (least,),
         )
-        return problem, PosedVictims(list(running.pods), slots, victim_of)
+        posed = running.pods_in(slots)
+        return problem, PosedVictims([x.key for x in posed], [x.uid for x in posed], victim_of)
 
     def prove(self, answer: Answer, posed: PosedVictims) -> PreemptionPlan | None:
         if answer.rows is None or answer.evicted is None:
@@ -158,13 +161,13 @@ class Preemptor:
             proven = confirm(self.assignment, answer.rows)
             return PreemptionPlan(self.assignment.undo(), victims, leaving) if proven else None
 
-    def _still_evictable(self, pods: list[Pod]) -> list[Pod] | None:
+    def _still_evictable(self, uids: dict[str, str]) -> list[Pod] | None:
         """The solver's victims as they are now, or None if one may not be evicted any more."""
         running, slots = self.running, []
-        for pod in pods:
-            slot = running.slots.get(pod.key)
+        for key, uid in uids.items():
+            slot = running.slots.get(key)
             current = None if slot is None else running.pods[slot]
-            if slot is not None and current and current.uid == pod.uid and not self.leaving[slot]:
+            if slot is not None and current and current.uid == uid and not self.leaving[slot]:
                 slots.append(slot)
         if not self._victims[slots].all():
             return None

@@ -1,4 +1,4 @@
-"""An eviction problem as plain arrays, for a thread to work on."""
+"""An eviction problem as plain arrays, which outlast the cycle."""
 
 import hashlib
 import pickle

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterable
+from itertools import islice
 from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.limits import MAX_HOST_PORTS
 from gangline.engine.events import GroupChanged, RulesChanged, RunningChanged
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.victim_scope import (
@@ -79,7 +82,9 @@ class RunningPods:
         self._forget_needs()
 
     def _forget_needs(self) -> None:
-        self._needs: dict[Hashable, Ints] = {}
+        # What one pod takes of each supply, by the id of each shape that takes any.
+        self._needs: dict[Hashable, dict[int, int]] = {}
+        self._arrays: dict[Hashable, Ints] = {}
         self._shapes_asked = 0
         self._needs_version = self._cache.cluster.nodes.version
 
@@ -128,26 +133,28 @@ class RunningPods:
         chosen[[self.slots[pod.key] for pod in pods if pod.key in self.slots]] = True
         return chosen
 
-    def needs(self) -> dict[Hashable, Ints]:
-        """What one pod of each shape holds of each supply, by the shape's id."""
+    def need_of(self, supply: Hashable) -> Ints | None:
+        """What one pod of each shape holds of a supply, by the shape's id. None if none has any."""
         if self._needs_version != self._cache.cluster.nodes.version:
             self._forget_needs()
-        shapes = list(self._shapes)[self._shapes_asked :]
-        for name, need in self._needs.items() if shapes else ():
-            self._needs[name] = np.pad(need, (0, len(shapes)))
-        for shape in shapes:
-            for demand in self._evaluator.demands(shape):
-                if demand.name not in self._needs:
-                    self._needs[demand.name] = np.zeros(len(self._shapes), np.int64)
-                self._needs[demand.name][self._shapes[shape]] = demand.need
-        self._shapes_asked = len(self._shapes)
-        return self._needs
+        asked = self._shapes_asked == len(self._shapes)
+        for shape in [] if asked else list(islice(self._shapes, self._shapes_asked, None)):
+            self._arrays = {}
+            # A bound pod may be past the limit. Not counting on its other ports to free is safe.
+            within_limits = replace(shape, host_ports=shape.host_ports[:MAX_HOST_PORTS])
+            for demand in self._evaluator.demands(within_limits):
+                self._needs.setdefault(demand.name, {})[self._shapes_asked] = demand.need
+            self._shapes_asked += 1
+        if supply not in self._arrays and (needs := self._needs.get(supply)):
+            self._arrays[supply] = np.zeros(len(self._shapes), np.int64)
+            self._arrays[supply][list(needs)] = list(needs.values())
+        return self._arrays.get(supply)
 
     def freed_by(self, chosen: Bools, supplies: set[Hashable]) -> Freed:
         rows, shapes = self.table["row"][chosen], self.table["shape"][chosen]
         freed: Freed = {}
-        for name, need in self.needs().items() if len(rows) else ():
-            if name in supplies:
+        for name in supplies if len(rows) else ():
+            if (need := self.need_of(name)) is not None:
                 freed[name] = saturating_sums(rows, need[shapes], self._cache.cluster.nodes.size)
         return freed
 

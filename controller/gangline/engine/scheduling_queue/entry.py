@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from gangline.engine.cycle.proposal import Proposal
 from gangline.engine.cycle.state import GroupState
-from gangline.engine.decisions import Reason, Waiting
+from gangline.engine.decisions import Answer, Reason, Waiting
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.model.groups import GroupKey
 
@@ -23,6 +24,14 @@ class State(Enum):
     """It has been woken, and only has to wait for a time."""
 
 
+@dataclass(slots=True)
+class OffLoop:
+    """A cycle that is being run on a copy of the engine."""
+
+    answer: Answer | None = None
+    group_changed: bool = False
+
+
 @dataclass(slots=True, eq=False)
 class Entry:
     key: GroupKey
@@ -33,6 +42,9 @@ class Entry:
     cycles: GroupState = field(default_factory=GroupState)
     searching: bool = False
     """Whether its last cycle began or went on with a search, and so reached no verdict."""
+    off_loop: OffLoop | None = None
+    proposal: Proposal | None = None
+    """The plan that such a cycle has made, while it is being confirmed."""
     binding: bool = False
     """Whether it is busy with an attempt, so that its other members must wait for their cycle."""
     missed_room: bool = False

@@ -60,6 +60,10 @@ class FreeSlots:
     def __len__(self) -> int:
         return len(self._shapes)
 
+    @property
+    def shapes(self) -> Collection[Shape]:
+        return self._shapes
+
     def room_for(self, shape: Shape) -> int:
         if shape not in self._room:
             self._add(shape)

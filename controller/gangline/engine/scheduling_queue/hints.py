@@ -1,14 +1,14 @@
 """Tells, far more cheaply than a cycle could, whether a waiting group has any chance."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gangline.engine.cache.cache import Cache
-from gangline.engine.decisions import RoomNeeded
+from gangline.engine.decisions import MAX_HINTED_SHAPES, RoomNeeded
 from gangline.engine.events import (
     Event,
     GroupChanged,
@@ -31,6 +31,7 @@ from gangline.plugin import Bools
 from gangline.state.trial import Trial
 
 _SPARE_SHAPES = 256
+_VIEWPOINTS_WITH_HOLDS = 16
 
 
 class _Viewpoint(NamedTuple):
@@ -43,10 +44,13 @@ class _Viewpoint(NamedTuple):
 
 class QueueingHints:
     def __init__(self, cache: Cache, evaluator: Evaluator, running: RunningPods) -> None:
+        self.time_slice = cache.cluster.time_slice
         self._cache = cache
         self._evaluator = evaluator
         self._running = running
         self._slots: dict[_Viewpoint, FreeSlots] = {}
+        self._with_holds: dict[_Viewpoint, FreeSlots] = {}
+        self._holds: Mapping[GroupKey, object] = {}
         self._gained: dict[Shape, None] | None = None
         # The counts can be corrected for pods that moved, but not for a change to their basis.
         self._basis: object = None
@@ -55,21 +59,63 @@ class QueueingHints:
         stale = (RunningChanged, GroupChanged, HoldGranted, HoldEnded, RulesChanged)
         cache.events.subscribe(self._note, *stale)
 
-    def has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float) -> bool:
+    def has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float, exactly: bool) -> bool:
+        """Each waiting group can be bound by other holds, which are costly to count for each.
+
+        Leaving holds out only adds room. So the counts without any, and those with a few that have
+        refused others, settle most cases. Unless asked `exactly`, it says yes to the rest.
+        """
         self._catch_up()
-        holds = self._cache.reservations.holds_against(group, now)
-        viewpoint = _Viewpoint(
-            needed.scope, tuple([hold.owner.key for hold in holds]), needed.levels
-        )
+        holds, plain = self._cache.reservations.holds, _Viewpoint(needed.scope, (), needed.levels)
         try:
-            if (slots := self._slots.get(viewpoint)) is None:
-                level, look = self._level(group, needed.levels), partial(self._free_from, viewpoint)
-                slots = self._slots[viewpoint] = FreeSlots(self._evaluator, look, level)
-            room = sum([min(count, slots.room_for(shape)) for shape, count in needed.shapes])
+            if not self._fits(self._slots, plain, needed, group):
+                return False
+            for viewpoint in self._with_holds:
+                alike = viewpoint._replace(holders=()) == plain
+                applies = alike and all(holds[x].binds(group, now) for x in viewpoint.holders)
+                if applies and not self._fits(self._with_holds, viewpoint, needed, group):
+                    return False
+            return not (exactly and holds) or self._fits_beside_holds(plain, needed, group, now)
         except PluginError:
             # The cycle will meet the same error, and report it.
             return True
-        return room >= needed.members
+
+    def _fits_beside_holds(
+        self, plain: _Viewpoint, needed: RoomNeeded, group: QueuedGroup, now: float
+    ) -> bool:
+        binding = self._cache.reservations.holds_against(group, now)
+        holders = tuple([x.owner.key for x in sorted(binding, key=lambda x: position(x.owner))])
+        if not holders or self._fits({}, plain._replace(holders=holders), needed, group):
+            return True
+        # The fewest holds that refuse it are kept, since they apply to the most other groups.
+        for power in range(len(holders).bit_length() + 1):
+            viewpoint, tried = plain._replace(holders=holders[: 2**power]), dict(self._with_holds)
+            if not self._fits(tried, viewpoint, needed, group):
+                self._with_holds = tried
+                break
+        if len(self._with_holds) > _VIEWPOINTS_WITH_HOLDS:
+            self._drop(next(iter(self._with_holds)))
+        return False
+
+    def _fits(
+        self,
+        kept: dict[_Viewpoint, FreeSlots],
+        viewpoint: _Viewpoint,
+        needed: RoomNeeded,
+        group: QueuedGroup,
+    ) -> bool:
+        if (slots := kept.get(viewpoint)) is None:
+            level, look = self._level(group, needed.levels), partial(self._free_from, viewpoint)
+            slots = kept[viewpoint] = FreeSlots(self._evaluator, look, level)
+        return sum([min(n, slots.room_for(shape)) for shape, n in needed.shapes]) >= needed.members
+
+    def _drop(self, viewpoint: _Viewpoint) -> None:
+        """Those that it has refused would hear of no more room, so they are checked again."""
+        self._gain(self._with_holds.pop(viewpoint).shapes)
+
+    def _gain(self, shapes: Iterable[Shape]) -> None:
+        if self._gained is not None:
+            self._gained |= dict.fromkeys(shapes)
 
     @property
     def rules_version(self) -> object:
@@ -78,6 +124,8 @@ class QueueingHints:
 
     def nodes_for(self, group: QueuedGroup) -> Bools:
         """The nodes that the static filters allow for any of its waiting pods."""
+        if len(group.shapes) > MAX_HINTED_SHAPES:
+            return self._cache.cluster.nodes.present
         try:
             allowed: Bools = np.any([self._evaluator.allowed(x) for x in group.shapes], axis=0)
         except PluginError:
@@ -112,20 +160,22 @@ class QueueingHints:
         if version == self._counted_at:
             return
         self._counted_at = version
-        holds = [
-            (key, position(hold.owner), hold.scope, hold.until)
+        holds = {
+            key: (position(hold.owner), hold.scope, hold.until)
             for key, hold in cache.reservations.holds.items()
-        ]
-        basis, known = (cache.cluster.nodes.version, holds), sum(map(len, self._slots.values()))
+        }
+        for viewpoint in list(self._with_holds):
+            if any(holds.get(key) != self._holds.get(key) for key in viewpoint.holders):
+                self._drop(viewpoint)
+        self._holds, basis = holds, cache.cluster.nodes.version
+        known = sum(map(len, self._slots.values()))
         if basis != self._basis or known > 2 * len(cache.arrivals) + _SPARE_SHAPES:
-            self._slots, self._gained, self._basis = {}, None, basis
+            self._slots, self._with_holds, self._gained, self._basis = {}, {}, None, basis
         try:
-            for slots in self._slots.values():
-                gained = slots.update()
-                if self._gained is not None:
-                    self._gained |= dict.fromkeys(gained)
+            for slots in (*self._slots.values(), *self._with_holds.values()):
+                self._gain(slots.update())
         except PluginError:
-            self._slots, self._gained = {}, None
+            self._slots, self._with_holds, self._gained = {}, {}, None
 
     def _free_from(self, viewpoint: _Viewpoint, shapes: Collection[Shape]) -> Free:
         cache, evaluator = self._cache, self._evaluator

@@ -6,7 +6,7 @@ is not checked again until one of its shapes has gained room.
 """
 
 from bisect import insort
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class ParkedGroups:
     def __init__(self) -> None:
         self.scopes: Counter[VictimScope] = Counter()
         """Those of the groups that would evict for the room that they need."""
+        self.checking: OrderedDict[_Need, None] = OrderedDict()
+        """The buckets that have yet to be offered the room that has come free."""
         self._by_event: dict[type[Event], dict[Entry, None]] = defaultdict(dict)
         self._buckets: dict[_Need, list[Entry]] = {}
         self._need_of: dict[Entry, _Need] = {}
@@ -63,6 +65,7 @@ class ParkedGroups:
             return
         del self._buckets[need]
         self._unchecked.pop(need, None)
+        self.checking.pop(need, None)
         self.scopes[need.room.scope] -= 1
         if not self.scopes[need.room.scope]:
             del self.scopes[need.room.scope]
@@ -71,12 +74,17 @@ class ParkedGroups:
             if not self._by_shape[shape]:
                 del self._by_shape[shape]
 
-    def with_room(
-        self, gained: Collection[Shape] | None, has_room: Callable[[Entry], bool]
-    ) -> list[list[Entry]]:
-        """The buckets whose first group has room. `gained` is None if any shape may have gained."""
-        needs = dict.fromkeys(self._buckets) if gained is None else self._unchecked
+    def begin_check(self, gained: Collection[Shape] | None) -> None:
+        """Room has come free. `gained` is None if any shape may have gained."""
+        self.checking.update(dict.fromkeys(self._buckets) if gained is None else self._unchecked)
+        self._unchecked = {}
         for shape in gained or ():
-            needs |= self._by_shape.get(shape, {})
-        self._unchecked = {need: None for need in needs if has_room(self._buckets[need][0])}
-        return [self._buckets[need] for need in self._unchecked]
+            self.checking.update(self._by_shape.get(shape, {}))
+
+    def check_next(self, has_room: Callable[[Entry], bool]) -> list[Entry]:
+        """The next bucket that is to be checked, if its first group has room."""
+        need, _ = self.checking.popitem(last=False)
+        if not has_room(self._buckets[need][0]):
+            return []
+        self._unchecked[need] = None
+        return self._buckets[need]

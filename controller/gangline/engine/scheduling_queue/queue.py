@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import count
 
@@ -23,6 +23,7 @@ from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.parked import ParkedGroups
 from gangline.engine.scheduling_queue.postponed import PostponedGroups
+from gangline.engine.scheduling_queue.ready import ReadyGroups
 from gangline.engine.scheduling_queue.retry_budget import Lane, RetryBudget
 from gangline.model.groups import GroupKey
 
@@ -33,6 +34,8 @@ _REST_PER_SEARCH = 3
 # After more failed attempts in a row, a group is taken to be unable to use the room that it fits.
 _FAILURES_IN_TURN = 3
 _REFUSALS_IN_TURN = 16
+_USUAL_SECONDS = 0.005
+_USUAL_SECONDS_PER_POD = 0.0002
 
 
 class SchedulingQueue:
@@ -46,7 +49,7 @@ class SchedulingQueue:
         self._config = config
         self._hints = hints
         self._tickets = count(1)
-        self._ready: list[tuple[tuple[float, ...], int, Entry]] = []
+        self._ready = ReadyGroups()
         self._timers: list[tuple[float, int, Entry]] = []
         self._parked = ParkedGroups()
         self._postponed = PostponedGroups(hints)
@@ -61,6 +64,7 @@ class SchedulingQueue:
         self._deferred: dict[Entry, None] = {}
         self._offered_hold: Entry | None = None
         self._last_retry = -math.inf
+        self._checking_since = math.inf
         events.subscribe(self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded)
         events.subscribe(self._note_victim, VictimAppeared)
 
@@ -106,13 +110,30 @@ class SchedulingQueue:
         return bool(self._postponed)
 
     def busy(self, key: GroupKey) -> bool:
-        return key in self.entries and self.entries[key].state is State.BUSY
+        entry = self.entries.get(key)
+        return entry is not None and (entry.state is State.BUSY or entry.proposal is not None)
+
+    @property
+    def set_aside(self) -> Iterable[QueuedGroup]:
+        """The ready groups that later ones are passing."""
+        return self._ready.aside
+
+    def charge(self, key: GroupKey, seconds: float, placed: int, now: float) -> None:
+        """What a cycle takes beyond the usual counts against its namespace, as do all retries."""
+        retry = key in self.entries and self.entries[key].failed_despite_room and not placed
+        usual = 0 if retry else _USUAL_SECONDS + placed * _USUAL_SECONDS_PER_POD
+        if seconds > usual:
+            self._ready.charge(key.namespace, seconds, now)
 
     def pop(self, now: float) -> Entry | None:
         """The next group to try. It is busy until it is parked, requeued or handed back."""
         self._follow_timers(now)
         if self._happened:
             self._follow_events(now)
+        if self._parked.checking and not self._check_buckets(now):
+            return None
+        if self._ready.restore(now):
+            self.resume_deferred()
         while True:
             while self._to_wake:
                 self._wake_first(self._to_wake.pop(), now)
@@ -120,11 +141,10 @@ class SchedulingQueue:
                 self._wake_at_once(retry)
             if not self._ready:
                 return None
-            _, ticket, entry = heapq.heappop(self._ready)
-            if ticket != entry.ticket:
+            if (entry := self._ready.pop(now)) is None:
                 continue
             self._wake_next_in_bucket(entry)
-            if entry.changed or entry.searching or self._could_fit(entry, now):
+            if entry.changed or entry.searching or self._could_fit(entry, now, exactly=True):
                 break
             # A group ahead of it has taken the room that woke it.
             entry.yielding_before = math.inf
@@ -136,6 +156,8 @@ class SchedulingQueue:
         return entry
 
     def next_due(self) -> float:
+        if self._parked.checking:
+            return -math.inf
         return min(self._next_timer(), self.retries.next_due())
 
     def yields(self, entry: Entry, rows: Collection[int], now: float) -> bool:
@@ -172,8 +194,12 @@ class SchedulingQueue:
         config = self._config
         entry.waiting = waiting
         entry.judged_at, entry.sweep_at = now, min(now + config.sweep_seconds, waiting.retry_at)
+        # Room that came during its search may be why it seems to fit, and earns it one more try.
+        rests = entry.failed_despite_room or not entry.missed_room
         # A group that is plainly short of room needs no backoff: only enough room wakes it.
-        entry.failed_despite_room = bool(waiting.needed) and self._could_fit(entry, now)
+        entry.failed_despite_room = bool(waiting.needed) and self._could_fit(
+            entry, now, exactly=True
+        )
         if _backs_off(waiting):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
@@ -181,7 +207,7 @@ class SchedulingQueue:
             self._last_retry = min(max(self._last_retry, now) + spacing, now + config.sweep_seconds)
             entry.not_before = max(now + min(backoff, config.max_backoff_seconds), self._last_retry)
             entry.failures += 1
-        elif entry.failed_despite_room and entry.search_began < now:
+        elif rests and entry.failed_despite_room and entry.search_began < now:
             rest = _REST_PER_SEARCH * (now - entry.search_began)
             entry.not_before = min(now + min(rest, config.max_backoff_seconds), waiting.retry_at)
         if entry.changed or (waiting.needed and entry.missed_room):
@@ -210,7 +236,7 @@ class SchedulingQueue:
         entry.state, entry.ticket = State.READY, next(self._tickets)
         entry.yielding_before = min(entry.yielding_before, self._yielding_seconds)
         place = (math.inf,) if last else position(entry.queued, for_cycle=True)
-        heapq.heappush(self._ready, (place, entry.ticket, entry))
+        self._ready.push(place, entry)
         self._compact()
 
     def hand_back(self, entry: Entry) -> None:
@@ -280,18 +306,30 @@ class SchedulingQueue:
             elif self.retries.admit(entry, now, Lane.SWEEP):
                 self._wake_at_once(entry)
 
-    def _could_fit(self, entry: Entry, now: float) -> bool:
+    def _could_fit(self, entry: Entry, now: float, *, exactly: bool = False) -> bool:
         needed = entry.waiting and entry.waiting.needed
-        return not needed or self._hints.has_room(needed, entry.queued, now)
+        return not needed or self._hints.has_room(needed, entry.queued, now, exactly)
 
     def _offer_room(self, now: float) -> None:
-        buckets = self._parked.with_room(self._hints.gained(), partial(self._could_fit, now=now))
-        self._to_wake += map(deque, buckets)
+        self._parked.begin_check(self._hints.gained())
         few = len(self.entries) <= self.refresh_limit
         for entry in self._parked.waiting_for(RoomFreed) if few else ():
             if entry.sweep_at > entry.judged_at + _REFRESH_SECONDS:
                 entry.sweep_at = entry.judged_at + _REFRESH_SECONDS
                 self._set_timer(entry, entry.sweep_at)
+
+    def _check_buckets(self, now: float) -> bool:
+        """Look for those that have room, for a slice. Returns whether a group may go next."""
+        time_slice = self._hints.time_slice
+        with time_slice.begin(restartable=False):
+            while self._parked.checking:
+                if bucket := self._parked.check_next(partial(self._could_fit, now=now)):
+                    self._to_wake.append(deque(bucket))
+                if time_slice.over:
+                    break
+        self._checking_since = min(self._checking_since, now) if self._parked.checking else math.inf
+        # Nodes that keep changing can make the check endless, and it must not stop all others.
+        return not self._parked.checking or now - self._checking_since >= self._patience / 4
 
     def _wake_first(self, bucket: deque[Entry], now: float) -> None:
         """Wake the first in a bucket, if it has room. The next follows when that one is popped."""
@@ -353,7 +391,7 @@ class SchedulingQueue:
     def _compact(self) -> None:
         """Drop the void heap items before they far outnumber the real ones."""
         if len(self._ready) + len(self._timers) > 4 * len(self.entries) + 64:
-            self._ready = sorted(item for item in self._ready if item[1] == item[2].ticket)
+            self._ready.drop_void()
             self._timers = sorted(item for item in self._timers if item[1] == item[2].ticket)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from itertools import count
 from secrets import token_hex
 
@@ -96,6 +97,9 @@ class Applier:
         if preparation := progress.preparation:
             progress.failure = progress.failure or await self._prepare(preparation, progress.span)
             self._preparations.remove(preparation)
+        if (plan := progress.plan).heavy and not progress.failure:
+            review = partial(self._scheduler.review, plan)
+            progress.failure = await self._context.solvers.review(plan.group.key, review)
         self._binds.add(progress)
 
     async def _prepare(self, preparation: Preparation, parent: Span) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import anyio
 
 from gangline.kube.client import Client
+from gangline.live.apply.solvers import Solvers
 from gangline.live.event_recorder import EventRecorder
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.notifier import Notifier
@@ -24,3 +25,4 @@ class ApplyContext:
     """Wakes the scheduling loop."""
     allow_deciding: Callable[[], bool]
     """Whether the engine's knowledge is fresh enough to act on."""
+    solvers: Solvers

@@ -54,15 +54,23 @@ class Evictor:
             if scheduler.config.binding.taint_nominated_nodes and not eviction.prepares:
                 await self._until_failure(sorted({x.node for x in plan.placements}), self._taint)
         await self._until_failure(eviction.victims, self._mark)
-        if not (self._failure or eviction.prepares):
-            fresh = self._context.allow_deciding()
-            if objection := scheduler.recheck_eviction(eviction, time.time()) if fresh else _STALE:
-                self._fail(f"nothing was evicted, because {objection}")
+        if not (self._failure or eviction.prepares) and (objection := await self._last_objection()):
+            self._fail(f"nothing was evicted, because {objection}")
         if not self._failure:
             await self._writes.for_each(list(self.spared.values()), self._delete)
         # The marks must go, or a successor would finish this as an interrupted eviction.
         await self._writes.for_each(self._needlessly_marked() if plan else [], self._writes.unmark)
         return self._failure
+
+    async def _last_objection(self) -> str:
+        eviction, scheduler, review = self._eviction, self._scheduler, None
+        if eviction.plan and eviction.plan.heavy:
+            review = await self._context.solvers.review(
+                eviction.plan.group.key, lambda: scheduler.review_eviction(eviction, time.time())
+            )
+        if not self._context.allow_deciding():
+            return _STALE
+        return scheduler.recheck_eviction(eviction, time.time(), review)
 
     def _needlessly_marked(self) -> list[Pod]:
         """A group that goes whole keeps its marks once one member has been deleted."""

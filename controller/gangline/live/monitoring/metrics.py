@@ -33,6 +33,12 @@ class Metrics:
         # Prometheus sees no increase in a series that begins above zero.
         for reason in (HALF_STARTED, DEGRADED):
             self._releases.labels(reason)
+        self._slow_calls = Counter(
+            "gangline_slow_plugin_calls",
+            "Calls of a hook during which it was slow.",
+            ["plugin", "hook"],
+            registry=registry,
+        )
         attempts = Counter(
             "gangline_attempts", "Plans carried out, by result.", ["result"], registry=registry
         )
@@ -55,6 +61,9 @@ class Metrics:
         if bound:
             # The API server's clock may be ahead of ours.
             self._wait_seconds.observe(max(0, waited))
+
+    def plugin_was_slow(self, plugin: str, hook: str, calls: int) -> None:
+        self._slow_calls.labels(plugin, hook).inc(calls)
 
     def evicted(self, pods: int) -> None:
         self._evictions.inc(pods)

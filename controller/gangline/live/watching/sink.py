@@ -6,6 +6,7 @@ import msgspec
 
 from gangline.dialects.wire import Record
 from gangline.inputs.feeds import Feed
+from gangline.kube.tasks import paced
 from gangline.telemetry.logs import get_logger
 
 _log = get_logger(__name__)
@@ -37,8 +38,12 @@ class FeedSink:
         self._feed.deliver(item.key, None)
         self._changed()
 
-    def replace(self, items: list[Record]) -> None:
-        for key in sorted(self._keys - {item.key for item in items}):
+    def clear(self) -> None:
+        for key in sorted(self._keys):
             self.delete(Record(key, None))
-        for item in items:
+
+    async def replace(self, items: list[Record]) -> None:
+        async for key in paced(sorted(self._keys - {item.key for item in items})):
+            self.delete(Record(key, None))
+        async for item in paced(items):
             self.put(item)

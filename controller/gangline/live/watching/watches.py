@@ -176,7 +176,7 @@ class Watches:
             _log.info("No longer reading", kind=resource.name)
             resource.scope.cancel()
             self._scheduler.set_known(resource.name, False)
-            resource.sink.replace([])
+            resource.sink.clear()
         resource.informer = resource.scope = resource.kind = None
         resource.absent = True
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
-from gangline.engine.placement.request import GroupRequest
+from gangline.engine.placement.request import GroupRequest, PodSet
 from gangline.plugin import Bools
 
 # A pod set's index, and a node.
@@ -110,18 +110,19 @@ def _leaves(
 
 def confirm(assignment: Assignment, rows: list[list[int]]) -> bool:
     """Put a solver's plan on the empty assignment, in an order that every filter accepts."""
-    placed = _place_counted(assignment, rows) and _place_in_order(assignment, rows)
+    counted = [each for each in assignment.root.pod_sets if not each.stateful]
+    placed = _place_as_listed(assignment, counted, rows) and _place_in_order(assignment, rows)
     if placed and assignment.whole(assignment.root) and assignment.keeps_domains():
         return True
     assignment.undo()
     return False
 
 
-def _place_counted(assignment: Assignment, rows: list[list[int]]) -> bool:
+def _place_as_listed(assignment: Assignment, pod_sets: list[PodSet], rows: list[list[int]]) -> bool:
     return all(
         assignment.try_place(pod_set, chosen, pod_set.pods[: len(chosen)])
-        for pod_set, chosen in zip(assignment.root.pod_sets, rows, strict=True)
-        if chosen and not pod_set.stateful
+        for pod_set in pod_sets
+        if (chosen := rows[pod_set.index])
     )
 
 
@@ -133,18 +134,32 @@ def _place_in_order(assignment: Assignment, rows: list[list[int]]) -> bool:
     # Pods with affinity go first, because some may lead a domain only while nobody else is there.
     pod_sets.sort(key=lambda pod_set: not pod_set.pods[0].peers.affinity)
 
-    def planned_steps(assignment: Assignment) -> Iterator[Step]:
-        for pod_set in filter(assignment.remaining, pod_sets):
-            left = Counter(rows[pod_set.index])
-            left.subtract(assignment.rows(pod_set))
-            if wanted := [row for row, count in left.most_common() if count]:
-                allowed = assignment.fit(pod_set).open[wanted]
-                yield from ((pod_set.index, row) for row in np.array(wanted)[allowed].tolist())
+    planned = {}
+    for pod_set in pod_sets:
+        counts = Counter(rows[pod_set.index])
+        planned[pod_set] = np.array(list(counts)), np.array(list(counts.values()))
 
+    def best_row(pod_set: PodSet, tried: list[int]) -> int | None:
+        nodes, wanted = planned[pod_set]
+        taken = np.bincount(np.array(assignment.rows(pod_set), int), minlength=nodes.max() + 1)
+        taken[tried] = members
+        left = (wanted - taken[nodes]) * assignment.fit(pod_set).open[nodes]
+        return int(nodes[left.argmax()]) if left.max() > 0 else None
+
+    def planned_steps(assignment: Assignment) -> Iterator[Step]:
+        # The first step nearly always works, so the others are worked out only if it does not.
+        for pod_set in filter(assignment.remaining, pod_sets):
+            tried: list[int] = []
+            while (row := best_row(pod_set, tried)) is not None:
+                tried.append(row)
+                yield pod_set.index, row
+
+    mark = assignment.mark()
+    if _place_as_listed(assignment, pod_sets, rows):
+        return True
+    assignment.undo(mark)
     search = Backtracker(planned_steps, lambda assignment: assignment.placed == members)
-    return not pod_sets or bool(
-        search.run(assignment, members * step_cost(assignment) + _ORDERING_WORK)
-    )
+    return bool(search.run(assignment, members * step_cost(assignment) + _ORDERING_WORK))
 
 
 def _fingerprint(step: Step) -> int:

@@ -9,6 +9,8 @@ from gangline.plugin import Ints, Near, Spread
 
 # Past these sizes, listing the ways to fill a node costs more than it saves.
 _MAX_GRID = 50_000
+_MAX_GRID_CELLS = 500_000
+_MAX_SIZES = 128
 _MAX_TABLE = 8_000_000
 _MAX_PATTERNS = 20_000
 
@@ -41,7 +43,12 @@ def bin_nodes(problem: Problem, rows: Ints) -> Binning:
     supplies, supply_class = np.unique(problem.free[:, rows].T, axis=0, return_inverse=True)
     supply_class = supply_class.ravel()
     caps = np.bincount(size_of, problem.counts * problem.slots[:, rows].any(axis=1))
-    loads = _Loads.of(sizes, caps.astype(np.int64), supplies)
+    loads = None
+    if one_each := _is_one_per_domain(problem, rows):
+        # Any node with a slot will do for a single pod, so one of each class is enough.
+        supply_class = np.zeros_like(supply_class)
+    elif len(sizes) <= _MAX_SIZES:
+        loads = _Loads.of(sizes, caps.astype(np.int64), supplies)
     if loads:
         supply_class = loads.classes[supply_class]
     keys = np.column_stack([supply_class, place, (problem.slots[:, rows] > 0).T])
@@ -51,7 +58,7 @@ def bin_nodes(problem: Problem, rows: Ints) -> Binning:
     bins: list[Bin] = []
     listed = 0
     for index in np.argsort(first):
-        positions = by_class[index][:members]
+        positions = by_class[index][: 1 if one_each and not alone[first[index]] else members]
         patterns = None
         if loads and not alone[positions[0]] and listed < _MAX_PATTERNS:
             patterns = loads.fullest(int(supply_class[positions[0]]))
@@ -61,6 +68,13 @@ def bin_nodes(problem: Problem, rows: Ints) -> Binning:
         else:
             bins += [Bin(rows[[position]], None) for position in positions]
     return Binning(bins, size_of)
+
+
+def _is_one_per_domain(problem: Problem, rows: Ints) -> bool:
+    return any(
+        len(pod_sets) == len(problem.counts) and room.max() <= 1 and domains[rows].min() >= 0
+        for domains, pod_sets, room in problem.caps()
+    )
 
 
 def _places(problem: Problem, rows: Ints) -> tuple[Ints, Ints]:
@@ -114,7 +128,9 @@ class _Loads:
             if size == last:
                 continue
             options = 1 + _how_many(largest - grid @ sizes, sizes[size], caps[size])
-            if options.sum() > min(_MAX_GRID, _MAX_TABLE // len(supplies)):
+            if options.sum() > min(
+                _MAX_GRID, _MAX_GRID_CELLS // len(sizes), _MAX_TABLE // len(supplies)
+            ):
                 return None
             grid = np.repeat(grid, options, axis=0)
             grid[:, size] = np.arange(len(grid)) - np.repeat(np.cumsum(options) - options, options)

@@ -29,6 +29,10 @@ class Budget:
         in_time = self.deadline - time.monotonic() > self.config.timeout_seconds * share
         return in_time and self.nodes > self.config.solver_nodes * share
 
+    def stop(self) -> None:
+        """A part of the search was left out."""
+        self._stopped = True
+
     def cut_to(self, share: float) -> None:
         self.nodes = min(self.nodes, math.ceil(self.config.solver_nodes * share))
         self.deadline = min(self.deadline, time.monotonic() + self.config.timeout_seconds * share)

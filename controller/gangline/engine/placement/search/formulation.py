@@ -1,21 +1,22 @@
 """A placement problem, written as a mixed-integer program over pod sets and bins of nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
 from gangline.engine.placement.search.bins import Bin, Binning
 from gangline.engine.placement.search.milp import Program, total
-from gangline.engine.placement.search.problem import Problem, Tree
-from gangline.plugin import Apart, Ints, Near, Spread
+from gangline.engine.placement.search.problem import Conflicts, Problem, Tree
+from gangline.plugin import Bools, Ints, Near, Spread
 
 # Rows are scaled to about this size, where HiGHS's tolerances are far below one pod.
 ROW_SCALE = 1e5
 
 
 class Formulation:
-    def __init__(self, problem: Problem, binning: Binning) -> None:
-        self.program = Program()
+    def __init__(self, problem: Problem, binning: Binning, most_variables: int) -> None:
+        self.program = Program(most_variables)
         self.spans: dict[tuple[int, int], list[int]] = {}
         """Per tier, a switch for each preferred domain that no running member is in."""
         self._problem = problem
@@ -27,8 +28,8 @@ class Formulation:
             self._add_bin(index, each)
         self._add_tree(problem.tree, self.program.variable(lower=1))
         for relation in problem.relations:
-            if isinstance(relation, Apart):
-                self._add_apart(relation)
+            if isinstance(relation, Conflicts):
+                self._add_conflicts(relation)
             elif isinstance(relation, Near):
                 self._add_near(relation)
             else:
@@ -115,17 +116,26 @@ class Formulation:
                     switches.append(program.variable())
                     program.only_if(variables, switches[-1], size)
 
-    def _add_apart(self, apart: Apart) -> None:
-        program, counts = self.program, self._problem.counts
-        second = self.by_domain([apart.second], apart.domains)
-        for domain, first in self.by_domain([apart.first], apart.domains).items():
-            if apart.first == apart.second:
-                program.row(total(first), at_most=1)
-            elif domain in second:
-                sides = program.variable(), program.variable()
-                program.row(total(sides), at_most=1)
-                program.only_if(first, sides[0], counts[apart.first])
-                program.only_if(second[domain], sides[1], counts[apart.second])
+    def _add_conflicts(self, conflicts: Conflicts) -> None:
+        program, counts, between = self.program, self._problem.counts, conflicts.between
+        # For each pod set and domain, variables that add up to 1 if it has pods there.
+        present: dict[int, dict[int, list[int]]] = {}
+        for pod_set in np.flatnonzero(between.any(axis=0)).tolist():
+            present[pod_set] = self.by_domain([pod_set], conflicts.domains)
+            for variables in present[pod_set].values() if counts[pod_set] > 1 else ():
+                if between[pod_set, pod_set]:
+                    program.row(total(variables), at_most=1)
+                else:
+                    program.only_if(variables, switch := program.variable(), counts[pod_set])
+                    variables[:] = [switch]
+        for clique in _cliques(between):
+            rivals: dict[int, list[list[int]]] = {}
+            for pod_set in clique:
+                for domain, variables in present[pod_set].items():
+                    rivals.setdefault(domain, []).append(variables)
+            for each in rivals.values():
+                if len(each) > 1:
+                    program.row(total(chain.from_iterable(each)), at_most=1)
 
     def _add_near(self, near: Near) -> None:
         # The first member in a domain needs another pod there, unless it is the one that leads.
@@ -163,3 +173,17 @@ class Formulation:
                 program.only_if(members, used, size)
                 terms[used], slack = -slack, 0
             program.row(terms, at_most=slack)
+
+
+def _cliques(between: Bools) -> Iterator[list[int]]:
+    """Sets of pod sets that all conflict, with every conflict in one. Each takes a single row."""
+    between = between & ~np.eye(len(between), dtype=bool)
+    uncovered = between.copy()
+    for first in range(len(between)):
+        while uncovered[first].any():
+            clique, candidates = [first], uncovered[first].copy()
+            while candidates.any():
+                clique.append(int(candidates.argmax()))
+                candidates &= between[clique[-1]]
+            uncovered[np.ix_(clique, clique)] = False
+            yield clique

@@ -8,6 +8,9 @@ import numpy as np
 
 from gangline.plugin import Ints
 
+_TERMS_PER_VARIABLE = 8
+_SMALL_PROGRAM = 100_000
+
 Terms = Mapping[int, float]
 """Coefficients by variable."""
 
@@ -28,10 +31,16 @@ def total(variables: Iterable[int], coefficient: float = 1) -> dict[int, float]:
     return dict.fromkeys(variables, coefficient)
 
 
+class TooLarge(Exception):
+    pass
+
+
 class Program:
     """Every variable is an integer."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: int) -> None:
+        """It raises `TooLarge` once it is larger than so many variables should make it."""
+        self._most_terms = max(_TERMS_PER_VARIABLE * variables, _SMALL_PROGRAM)
         self._lower: list[float] = []
         self.upper: list[float] = []
         self._row_bounds: list[tuple[float, float]] = []
@@ -49,6 +58,8 @@ class Program:
         self._starts.append(len(self._columns))
         self._columns += terms.keys()
         self._coefficients += terms.values()
+        if len(self._columns) > self._most_terms:
+            raise TooLarge
 
     def only_if(self, variables: list[int], switch: int, most: float = np.inf) -> None:
         """The variables are all zero unless the switch is on."""

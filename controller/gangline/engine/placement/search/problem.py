@@ -1,4 +1,4 @@
-"""A placement problem as plain arrays. They are copies, so that a thread can work on them."""
+"""A placement problem as plain arrays. They are copies, so they outlast the cycle."""
 
 import hashlib
 import pickle
@@ -43,6 +43,15 @@ class Tree:
 
 
 @dataclass(slots=True)
+class Conflicts:
+    """All the `Apart` relations over one set of domains."""
+
+    domains: Ints
+    between: Bools
+    """It has a row and a column for each pod set, and is symmetric."""
+
+
+@dataclass(slots=True)
 class Problem:
     counts: Ints
     """How many pods each pod set has."""
@@ -53,7 +62,7 @@ class Problem:
     free: Ints
     """It has a row for each supply and a column for each node."""
     tree: Tree
-    relations: list[Relation]
+    relations: list[Conflicts | Near | Spread]
     regions: list[tuple[Ints, int]]
     """The rows of each domain that the root could take, best first, and the most that fit there."""
     preference: Floats
@@ -62,6 +71,13 @@ class Problem:
     """If set, any placement of at least so many members will do, and fewer are better."""
     has_fallback: bool = False
     """Whether the group can start without the solver, if only in a needlessly large domain."""
+
+    def caps(self) -> Iterator[tuple[Ints, list[int], Ints]]:
+        """Domains, pod sets, and how many of their pods each domain can take in all."""
+        for each in self.relations:
+            if isinstance(each, Spread) and each.floor_is_zero:
+                pod_sets = sorted(set(each.members) & set(each.counted))
+                yield each.domains, pod_sets, np.maximum(each.max_skew - each.existing, 0)
 
     def digest(self) -> bytes:
         """A hash of what decides the answer. It leaves out the nodes that no pod can use."""
@@ -94,6 +110,7 @@ def pose(
             supplies[demand.name] = np.maximum(supplies.get(demand.name, demand.free), demand.free)
     free = np.zeros((len(needs), assignment.nodes.size), np.int64)
     for position, (name, need) in enumerate(needs.items()):
+        assignment.evaluator.cluster.time_slice.check()
         free[position] = np.maximum(supplies[name], 0)
         if not scaled:
             continue
@@ -143,14 +160,24 @@ def _tree(assignment: Assignment, request: GroupRequest, slots: Ints) -> Tree:
     )
 
 
-def _relations(assignment: Assignment) -> list[Relation]:
+def _relations(assignment: Assignment) -> list[Conflicts | Near | Spread]:
     evaluator, pod_sets = assignment.evaluator, assignment.root.pod_sets
-    relations: list[Relation] = []
+    pods = [pod_set.pods[0] for pod_set in pod_sets]
+    found: list[Relation] = []
     for call in evaluator.plugins.relate:
         if any(call.plugin in pod_set.stateful for pod_set in pod_sets):
-            pods = [pod_set.pods[0] for pod_set in pod_sets]
-            found: list[Relation] = call.many((Apart, Near, Spread), pods, evaluator.cluster)
-            for relation in found:
-                call.check_array(relation.domains, "i", assignment.nodes.size)
-            relations += deepcopy(found)
-    return relations
+            own: list[Relation] = call.many((Apart, Near, Spread), pods, evaluator.cluster)
+            for domains in {id(each.domains): each.domains for each in own}.values():
+                call.check_array(domains, "i", assignment.nodes.size)
+            found += own
+    # There can be an `Apart` for each pair of pod sets, and most share their array of domains.
+    by_array: dict[int, Conflicts] = {}
+    by_value: dict[bytes, Conflicts] = {}
+    for each in found:
+        if isinstance(each, Apart):
+            if id(each.domains) not in by_array:
+                empty = Conflicts(each.domains, np.zeros((len(pods), len(pods)), bool))
+                by_array[id(each.domains)] = by_value.setdefault(each.domains.tobytes(), empty)
+            between = by_array[id(each.domains)].between
+            between[each.first, each.second] = between[each.second, each.first] = True
+    return deepcopy([*by_value.values(), *(x for x in found if not isinstance(x, Apart))])

@@ -1,11 +1,13 @@
-"""Solves a placement problem under a budget. It touches no shared state, so a thread may run it."""
+"""Solves a placement problem under a budget. It reads nothing but the problem."""
+
+import numpy as np
 
 from gangline.config import SearchConfig
 from gangline.engine.decisions import Answer
-from gangline.engine.placement.search.bins import bin_nodes
+from gangline.engine.placement.search.bins import Binning, bin_nodes
 from gangline.engine.placement.search.budget import Budget
 from gangline.engine.placement.search.formulation import Formulation
-from gangline.engine.placement.search.milp import Status, total
+from gangline.engine.placement.search.milp import Status, TooLarge, total
 from gangline.engine.placement.search.problem import Problem, Quality
 from gangline.plugin import Ints
 
@@ -51,16 +53,25 @@ class _Solver:
         ideal = (-most, *(max(1, count) for _, count in sorted(self._occupied.items())))
         if self._best is not None and ideal >= self._best:
             return True
+        problem = self._problem
+        if _most_under_caps(problem, rows) < max(1, problem.tree.least, problem.just or 0):
+            return True
         if not self._budget.has_left():
             return False
-        problem = self._problem
         binning = bin_nodes(problem, rows)
         if len(binning.bins) > (
             limit := self._budget.config.solver_variables // len(problem.counts)
         ):
             self._answer.complete = False
             del binning.bins[limit:]
-        model = Formulation(problem, binning)
+        try:
+            return self._solve(binning, most, share)
+        except TooLarge:
+            return False
+
+    def _solve(self, binning: Binning, most: int, share: float) -> bool:
+        problem = self._problem
+        model = Formulation(problem, binning, self._budget.config.solver_variables)
         members = model.members(range(len(problem.counts)))
         fewest = -self._best[0] + (not model.spans) if self._best else max(1, problem.tree.least)
         fewest = max(fewest, problem.just or 0)
@@ -93,3 +104,14 @@ class _Solver:
             for level in tree.preferred:
                 spans[level.tier] += len(level.occupied.union(level.ids[rows].tolist()))
         return (-sum(map(len, placed)), *spans.values())
+
+
+def _most_under_caps(problem: Problem, rows: Ints) -> int:
+    """700 pods that need a rack each do not fit 63 racks, and no search is needed to see it."""
+    most = everyone = int(problem.counts.sum())
+    for domains, pod_sets, room in problem.caps():
+        used = np.unique(domains[rows[problem.slots[:, rows][pod_sets].any(axis=0)]])
+        if (used >= 0).all():
+            capped = int(problem.counts[pod_sets].sum())
+            most = min(most, everyone - capped + int(room[used].sum()))
+    return most
