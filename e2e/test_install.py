@@ -53,6 +53,13 @@ def probe(port, path):
         connection.close()
 
 
+def lease_requests_in_their_own_lane(cluster):
+    flags = [f"--kubeconfig={cluster.kubeconfig}", f"--cache-dir={cluster.directory}"]
+    metrics = subprocess.check_output([find_tool("kubectl"), *flags, "get", "--raw", "/metrics"])
+    lane = b'flow_schema="gangline-leader-election",priority_level="leader-election"'
+    return b"apiserver_flowcontrol_dispatched_requests_total{" + lane in metrics
+
+
 def check_tenant_roles(api):
     def verbs(role, resource):
         rules = api.get(CLUSTER_ROLE, role).get("rules") or []
@@ -78,6 +85,7 @@ def test_with_kubectl(cluster):
     scheduler.wait_for(lambda: len(api.bindings()) == 2)
     scheduler.wait_for(lambda: finalizers(api, "g") and len(finalizers(api, "shared")) == 2)
     assert api.get(LEASE, "gangline", OWN_NAMESPACE)["spec"]["holderIdentity"]
+    wait_for(lambda: lease_requests_in_their_own_lane(cluster))
     [container] = replica["spec"]["containers"]
     for name in ("startupProbe", "livenessProbe", "readinessProbe"):
         assert probe(port, container[name]["httpGet"]["path"]) == 200

@@ -6,6 +6,7 @@ from gangline.config import Config, convert_strictly
 from gangline.dialects.catalogue import ESSENTIAL
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
+from gangline.engine.decisions import Plan
 from gangline.simulation.simulator import Simulator
 from gangline.telemetry.tracing import Tracer
 
@@ -66,7 +67,7 @@ class Driver:
         """Let seconds pass, run the cycles that are due, and return the new bindings."""
         self.now += after
         self._log.groups = []
-        plans = self.simulator.drain(self.now)
+        plans = [each for each in self.simulator.drain(self.now) if isinstance(each, Plan)]
         bindings = {pod.name: node for plan in plans for pod, node in plan.placements}
         for name, node in bindings.items():
             self.change("Pod", name, spec={"nodeName": node})

@@ -49,7 +49,11 @@ def installation(namespace: str | None, image: str | None, config: Path | None) 
         config=indent(settings, _CONFIG_INDENT).strip(),
         checksum=json.dumps(sha256(settings.encode()).hexdigest()),
     )
-    parts = [rbac(namespace), scheduler]
+    parts = [
+        rbac(namespace),
+        _filled("flow-schema.yaml", namespace=json.dumps(namespace)),
+        scheduler,
+    ]
     # Any other namespace may hold more than Gangline, and is not ours to relabel or delete.
     if namespace == OWN_NAMESPACE:
         parts.insert(0, _filled("namespace.yaml", namespace=namespace))

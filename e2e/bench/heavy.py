@@ -29,10 +29,12 @@ DECIDED = "decided after, s"
 LONGEST = "longest slice, ms"
 PEAK = "peak memory with its searches, MiB"
 PER_DEPARTURE = "CPU per departure, ms"
+CORES = "cores, at 5 departures a second"
 HOLDS_DUE, HOLDS_OFF = "holds due", "holds off"
 
 MIXES = 40
-DEPARTURES = 200
+# They last for longer than the sweep and the review of holds, so that both are counted.
+DEPARTURES, PER_SECOND = 600, 5
 
 
 def heavy(arguments):
@@ -139,17 +141,18 @@ def _depart(nodes, gangs, holds):
     gc.freeze()
     leaving = random.Random(0).sample(range(nodes), min(nodes, DEPARTURES))
     began, started = time.process_time(), 0
-    for number in leaving:
+    for tick, number in enumerate(leaving):
         engine.scheduler.observe(POD, f"default/running-{number}", None)
-        started += sum(isinstance(each, Plan) for each in engine.decide()[0])
+        started += sum(isinstance(each, Plan) for each in engine.decide(tick / PER_SECOND)[0])
     per_departure = (time.process_time() - began) / len(leaving)
     node = next(each for each in cluster.cluster if each["metadata"]["name"] == node_name(0))
     began = time.process_time()
     for taints in ([{"key": "flapping", "effect": "NoSchedule"}], []) * 5:
         engine.load([node | {"spec": {"taints": taints}}])
-        engine.decide()
+        engine.decide(len(leaving) / PER_SECOND)
     return {
         PER_DEPARTURE: 1000 * per_departure,
+        CORES: PER_SECOND * per_departure,
         "CPU per change of a taint, ms": 100 * (time.process_time() - began),
         "gangs started": started,
         "holds at the end": engine.scheduler.view.statistics().holds,

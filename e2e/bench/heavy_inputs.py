@@ -145,6 +145,8 @@ INPUTS = {
 def full_cluster(nodes, gangs):
     """One pod fills each node, and gangs of distinct shapes wait for four nodes each."""
     waiting = [x for n in range(gangs) for x in gang(f"gang-{n}", 4, gpus=8, cpu=f"{1000 + n}m")]
+    for each in waiting:
+        each["metadata"]["creationTimestamp"] = "1970-01-01T00:00:00Z"
     return Heavy([*racked_nodes(nodes), *_running(nodes, 1, gpus=8)], waiting, 0)
 
 

@@ -33,18 +33,18 @@ class Engine:
             record = feed.reader.read(msgspec.json.encode(manifest))
             feed.deliver(record.key, record.value)
 
-    def decide(self):
+    def decide(self, now=0):
         """Run cycles until none is due. Returns their outcomes, and the seconds that they took."""
         scheduler, outcomes = self.scheduler, []
         started = time.perf_counter()
-        while decision := scheduler.step(0):
+        while decision := scheduler.step(now):
             if isinstance(decision.outcome, SolveRequest):
                 self.searched = True
                 scheduler.answer(decision.key, decision.outcome.solve())
             elif not isinstance(decision.outcome, Pause):
                 outcomes.append(decision.outcome)
                 if isinstance(decision.outcome, Plan):
-                    scheduler.settle(decision.outcome, (), "", 0)
+                    scheduler.settle(decision.outcome, (), "", now)
         return outcomes, time.perf_counter() - started
 
     def decide_as_live(self, memory):
