@@ -2,8 +2,11 @@
 
 from e2e.bench.clusters import HOST_LABEL, one_per, racked_nodes
 from e2e.observing import group_condition
+from gangline.model.kinds import POD
 from gangline.testing import gang, pod
 from tests.plugins.peers import apart, term
+
+CONFIG = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
 
 
 def test_a_heavy_gang_starts_and_one_past_a_limit_stops_nobody(api, start_scheduler):
@@ -17,3 +20,13 @@ def test_a_heavy_gang_starts_and_one_past_a_limit_stops_nobody(api, start_schedu
     condition = scheduler.wait_for(lambda: group_condition(api, "past"))
     assert "300 affinity and spread terms in one pod" in condition["message"]
     assert "A search failed" not in scheduler.log
+
+
+def test_a_lone_pod_does_not_wait_for_all_the_binds_of_a_large_gang(api, start_scheduler):
+    api.bulk_create([*racked_nodes(20), *gang("large", 1000)])
+    scheduler = start_scheduler(config=CONFIG | {"binding": {"concurrency": 2}})
+    scheduler.wait_for(lambda: api.get(POD, "large-0")["spec"].get("nodeName"))
+    api.create(pod("lone"))
+    scheduler.wait_for(lambda: len(api.bindings()) == 1001)
+    written = {x["metadata"]["name"]: int(x["metadata"]["resourceVersion"]) for x in api.list(POD)}
+    assert written["lone"] < max(written.values())

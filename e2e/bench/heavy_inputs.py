@@ -53,7 +53,8 @@ def repelled_preemptor(scale):
     """A preemptor of 64 pods with anti-affinity to the running pods; 1,000 nodes"""
     nodes, size = scaled(1000, scale), scaled(64, scale)
     repelled = anti_affinity(HOST_LABEL, {"matchLabels": {"app": "running"}})
-    running = _running(nodes, 2)
+    # A live run has no kubelet to see its victims off.
+    running = _running(nodes, 2, terminationGracePeriodSeconds=0)
     cluster = [testing.priority_class("high", 1000), *racked_nodes(nodes), *running]
     return Heavy(cluster, gang("heavy", size, gpus=8, affinity=repelled, **HIGH), size)
 

@@ -45,7 +45,7 @@ class Applier:
     @property
     def saturated(self) -> bool:
         """Whether so many binds wait that new plans would only grow stale behind them."""
-        return self._binds.unsent >= 2 * self._concurrency or self._writers >= self._concurrency
+        return self._binds.backlog >= 2 * self._concurrency or self._writers >= self._concurrency
 
     async def wait_for_capacity(self, seconds: float) -> None:
         # It waits until few binds are left, because cycles run faster in a batch.

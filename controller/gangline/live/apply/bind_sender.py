@@ -1,6 +1,7 @@
 """Sends the binds of plans, a limited number at a time and in the order in which they were made.
 
-One gang's binds thus go out together, and it is half-started for the shortest time.
+One gang's binds thus go out together, and it is half-started for the shortest time. Very large
+plans have a lane of their own, which takes turns with the other, so that none holds the rest up.
 """
 
 import time
@@ -23,6 +24,8 @@ from gangline.telemetry.tracing import Span
 
 # How many of the plan's other pods each Binding names.
 _PEERS = 3
+# So many binds take about a quarter of a second.
+_LARGE_PLAN = 256
 
 
 @dataclass(slots=True)
@@ -75,19 +78,28 @@ class BindSender:
         self._ended = ended
         self._binder = Binder(context.client, context.slots)
         self._concurrency = scheduler.config.binding.concurrency
-        self._waiting: deque[Progress] = deque()
+        self._small: deque[Progress] = deque()
+        self._large: deque[Progress] = deque()
+        self._large_had_turn = False
         self._senders = 0
+
+    @property
+    def backlog(self) -> int:
+        """The unsent binds, apart from those of the large plan that a new plan would pass."""
+        if not self._large:
+            return self.unsent
+        return self.unsent - len(self._large[0].plan.placements) + self._large[0].sent
 
     def add(self, progress: Progress) -> None:
         progress.pending = True
-        self._waiting.append(progress)
+        self._lane_of(progress).append(progress)
         self.unsent += len(progress.plan.placements)
         for _ in range(min(len(progress.plan.placements), self._concurrency - self._senders)):
             self._senders += 1
             self._tasks.start_soon(self._keep_sending)
 
     async def _keep_sending(self) -> None:
-        while self._waiting:
+        while self._small or self._large:
             async with self._context.slots:
                 if (turn := self._next()) is None:
                     break
@@ -104,8 +116,9 @@ class BindSender:
         self._senders -= 1
 
     def _next(self) -> tuple[Progress, Bind] | None:
-        while self._waiting:
-            progress = self._waiting[0]
+        while self._small or self._large:
+            self._large_had_turn = not self._small or bool(self._large and not self._large_had_turn)
+            progress = (self._large if self._large_had_turn else self._small)[0]
             placements = progress.plan.placements
             if not progress.sent:
                 self._begin(progress)
@@ -124,6 +137,9 @@ class BindSender:
             return progress, bind
         return None
 
+    def _lane_of(self, progress: Progress) -> deque[Progress]:
+        return self._large if len(progress.plan.placements) > _LARGE_PLAN else self._small
+
     def _begin(self, progress: Progress) -> None:
         if not progress.plan.repairs:
             progress.attempt = progress.attempt._replace(started=time.time())
@@ -133,9 +149,9 @@ class BindSender:
 
     def _take(self, progress: Progress, count: int) -> None:
         if progress.sent + count == len(progress.plan.placements):
-            self._waiting.popleft().pending = False
+            self._lane_of(progress).popleft().pending = False
         self.unsent -= count
-        if self.unsent <= self._concurrency:
+        if self.backlog <= self._concurrency:
             self.running_low.notify()
 
     async def _recover(self, progress: Progress, bind: Bind, span: Span, error: KubeError) -> None:
