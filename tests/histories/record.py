@@ -117,6 +117,9 @@ class Record:
         old, pods = self.now.pods.get(name), dict(self.now.pods)
         if manifest is None or manifest["status"]["phase"] == "Failed":
             if pods.pop(name, None):
+                if old.leaves_by < self._loop.now - 1:
+                    # It may be the victim that did not leave, for which a group has paused.
+                    self.note_trouble("cause gone")
                 if manifest:
                     self.note_trouble(("rejection", old.work.name))
                 self._advance(f"{name} is {'rejected' if manifest else 'gone'}", pods=pods)

@@ -33,6 +33,7 @@ RARE = {
     "room frees while part of an elastic gang is being bound": 10016,
     "a basic group loses the seats of its other members": 17720,
     "a member takes the node that another is nominated for": 8338,
+    "the victim that did not leave goes with its dead node": 3319,
 }
 
 
