@@ -65,6 +65,14 @@ class HoldConfig(Struct, frozen=True, rename="camel"):
     stall_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 3600.0
 
 
+class SharingConfig(Struct, frozen=True, rename="camel"):
+    reclaim: Literal["Enforce", "ReportOnly"] = "Enforce"
+    max_reclaimed_pods_per_minute: Annotated[int, Meta(ge=1)] | None = None
+    max_reclaim_delay_seconds: Annotated[int, Meta(ge=1, le=86_400)] = 300
+    usage_half_life_seconds: Annotated[float, Meta(ge=1, le=1e9)] = 86_400.0
+    system_namespaces: tuple[NamespaceName, ...] = ("kube-system",)
+
+
 class BindingConfig(Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 32
     prepare_timeout_seconds: Seconds = 600.0
@@ -96,6 +104,7 @@ class Config(Struct, frozen=True, rename="camel"):
     holds: HoldConfig = HoldConfig()
     binding: BindingConfig = BindingConfig()
     leader_election: LeaderElectionConfig = LeaderElectionConfig()
+    sharing: SharingConfig = SharingConfig()
     # The file's path, for messages.
     source: Annotated[str, NOT_A_KEY] = "the default configuration"
 

@@ -61,6 +61,8 @@ class _Budget(Struct):
 
 
 class Preemption(Plugin):
+    sees_reclaim = True
+
     class Args(Struct, frozen=True, rename="camel"):
         disruption_budgets: Literal["BestEffort", "Strict"] = "BestEffort"
         victims: Literal["AnyScheduler", "OwnSchedulerNames"] = "AnyScheduler"
@@ -93,15 +95,18 @@ class Preemption(Plugin):
         budgets = self._disruption_budgets(victims, cluster)
         strict = self.args.disruption_budgets == "Strict"
         aims: list[Aim] = [
-            Highest(victims.priority),
+            Highest(victims.level),
             _gang_minimums(victims),
             Total(victims.size),
             Total(costs),
         ]
+        # A borrower's own budget delays reclaim for a time only. After that it is a preference.
+        firm = ~victims.overdue[budgets.victims]
+        limits = Overruns(budgets.victims[firm], budgets.budgets[firm], budgets.allowed)
         return EvictionPolicy(
-            aims=aims if strict else [budgets, *aims],
+            aims=aims if strict and firm.all() else [budgets, *aims],
             eligible=victims.ours if self.args.victims == "OwnSchedulerNames" else None,
-            limits=budgets if strict else None,
+            limits=limits if strict else None,
         )
 
     def _disruption_budgets(self, victims: Victims, cluster: Cluster) -> Overruns:

@@ -4,6 +4,8 @@ from gangline.plugin import Floats, Plugin, Victims, hook
 
 
 class RunningTime(Plugin):
+    sees_reclaim = True
+
     @hook
     def victim_cost(self, victims: Victims) -> Floats:
         return victims.running_seconds

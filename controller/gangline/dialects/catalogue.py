@@ -7,6 +7,7 @@ from gangline.dialects.foreign import FOREIGN_READERS
 from gangline.dialects.jobs import JOBS
 from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, NATIVE_READERS, POD_GROUPS
 from gangline.dialects.pods import PODS
+from gangline.dialects.queues import QUEUES
 from gangline.dialects.sets import SET_READERS
 from gangline.dialects.wire import Reader
 
@@ -20,5 +21,5 @@ ESSENTIAL: tuple[Reader[Any], ...] = (
     PODS,
 )
 # These are read where the cluster serves them and we may.
-OPTIONAL: tuple[Reader[Any], ...] = (*NATIVE_READERS, *FOREIGN_READERS, *SET_READERS)
+OPTIONAL: tuple[Reader[Any], ...] = (QUEUES, *NATIVE_READERS, *FOREIGN_READERS, *SET_READERS)
 READERS = ESSENTIAL + OPTIONAL

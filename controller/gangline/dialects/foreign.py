@@ -55,7 +55,6 @@ def _read(kind: Kind, wire: _Group) -> Group:
     outweighed = 0 < spec.min_member < sum(roles.values())
     ignored = {
         "spec.minTaskMember, which adds up to more than spec.minMember": outweighed,
-        "spec.queue": spec.queue not in ("", "default"),
         "spec.scheduleTimeoutSeconds": spec.schedule_timeout_seconds,
         "spec.networkTopology": spec.network_topology and not hard,
         "spec.subGroupPolicy": spec.sub_group_policy and not hard,
@@ -70,6 +69,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
             # Volcano's own controller adds the names that a ResourceQuota goes by.
             if amount and not name.startswith(("requests.", "limits.", "count/"))
         ),
+        foreign_queue=spec.queue,
         priority_class=spec.priority_class_name,
         deleting=wire.metadata.deletion_timestamp is not None,
         status=wire.status,

@@ -77,6 +77,7 @@ def _read(wire: PodWire) -> Pod:
         started=seconds(status.start_time) if status.start_time else metadata.created,
         time_limit=(spec.active_deadline_seconds or math.inf)
         + spec.termination_grace_period_seconds,
+        grace_seconds=spec.termination_grace_period_seconds,
         leaves_at=seconds(metadata.deletion_timestamp),
         preempted_at=_preempted_at(status),
         attempt=read_attempt(attempt) if attempt and spec.node_name else None,

@@ -22,6 +22,9 @@ class Reason(StrEnum):
     WAITING_FOR_GROUP = "WaitingForPodGroup"
     WAITING_FOR_TEMPLATE = "WaitingForTemplate"
     WAITING_FOR_MEMBERS = "WaitingForMembers"
+    WAITING_FOR_QUEUE = "WaitingForQueue"
+    OVER_QUOTA = "OverQuota"
+    HELD_BACK = "HeldBackByPlugin"
     PREPARING = "Preparing"
     RELEASED = "Released"
     TOPOLOGY_CONFLICT = "TopologyConflict"
@@ -43,6 +46,8 @@ class RoomNeeded(NamedTuple):
     """The pods whose room counts as free, because the group would evict them."""
     levels: tuple[str, ...] = ()
     """The group's topology keys, down to the one in one of whose domains all that room must be."""
+    countable: bool = False
+    """Whether this is all that it needs, so that groups with an equal need fare alike."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +68,15 @@ class Waiting:
     setback: Setback | None = None
     refused: bool = False
     """Whether it fits only by what the API server has refused, and so waits for other room."""
+
+    admitted: frozenset[str] | None = None
+    """If only some of its pods would fit its queue's limits, their keys."""
+    own_reason: str = ""
+    """The reason that a plugin has given for holding it back."""
+
+    @property
+    def shown_reason(self) -> str:
+        return self.own_reason or self.reason.value
 
     @property
     def failed(self) -> bool:
@@ -101,6 +115,12 @@ class Plan:
     """Whether it was made off the loop, where it must also be checked if that is done in full."""
 
 
+class LostWork(NamedTuple):
+    queue: int
+    seconds: dict[str, float]
+    """By accelerator resource."""
+
+
 @dataclass(slots=True, eq=False)
 class Eviction:
     victims: list[Pod]
@@ -113,6 +133,12 @@ class Eviction:
     """Whether nobody is evicted yet, because the plan's pre-bind writes must take effect first."""
     annotations: dict[str, str] = field(default_factory=dict)
     """What the nominated pods must tell a successor."""
+    reclaimed: frozenset[str] = frozenset()
+    """The keys of the victims that go for a guarantee or a fair share. Their grace is capped."""
+    hurried: list[Pod] = field(default_factory=list)
+    """Borrowers that are terminating already, and whose grace period is to be cut short."""
+    losses: dict[str, LostWork] = field(default_factory=dict)
+    """By a victim's key."""
 
 
 @dataclass(slots=True, eq=False)

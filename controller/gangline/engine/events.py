@@ -5,7 +5,7 @@ notes, and its owner acts on those when it is next asked for something.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -66,6 +66,23 @@ class VictimAppeared(Event):
 
 class VictimMarked(Event):
     """The watch has shown a running pod that a scheduler has marked as preempted."""
+
+
+class QueuesChanged(Event):
+    """The spec of a Queue has changed, or a namespace's labels, or whether Queues can be read."""
+
+
+class CoverageChanged(Event):
+    """Running pods of a tree have become covered, borrowing, or old enough to be reclaimed."""
+
+    root: GroupKey
+
+
+class SharesChanged(Event):
+    """A queue's use has changed, and with it the order and the rights of waiting groups."""
+
+    queues: Collection[int]
+    """The ids of those whose rank may have changed."""
 
 
 class HoldGranted(Event):

@@ -27,6 +27,7 @@ from gangline.engine.preemption.payoff import Payoff
 from gangline.engine.recovery.tracker import Recovery
 from gangline.engine.scheduling_queue.entry import Entry
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.attempts import Attempt
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
@@ -43,6 +44,7 @@ _log = get_logger(__name__)
 class Outcomes:
     cache: Cache
     plugins: Plugins
+    sharing: Sharing
     queue: SchedulingQueue
     recovery: Recovery
     searches: SearchesInFlight
@@ -71,14 +73,18 @@ class Outcomes:
                 self.queue.requeue(entry, last=outcome is Pause.SLICE_OVER)
             return outcome
         last_resort, state.last_resort, state.answer = state.last_resort, False, None
+        state.restraint = None
         state.preemption.abandon_search()
+        unschedulable = isinstance(outcome, Waiting) and outcome.reason is Reason.UNSCHEDULABLE
+        unschedulable = unschedulable and entry.key not in reservations.nominations
+        self.sharing.waiting.set_unschedulable(entry.key, entry.queued if unschedulable else None)
         if isinstance(outcome, Eviction):
             self.searches.begin(entry.queued, now)
             self._pass_turn(entry.key)
         else:
             self.end_search(entry.key)
         expected = reservations.expects_pods(entry.key)
-        if isinstance(outcome, Plan) and outcome.group.minimum is None:
+        if isinstance(outcome, Plan) and (outcome.group.minimum is None or entry.optional):
             # Each member of a basic group has evicted for itself, and starts when its room is free.
             reservations.use_seats(entry.key, outcome.placements, self.cache.pods)
         elif not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
@@ -137,6 +143,8 @@ class Outcomes:
             self.interrupted.retry_later(now)
         for pod in evicted:
             self.cache.refusals.forget_victim(pod)
+            if loss := eviction.losses.get(pod.key):
+                self.sharing.note_loss(loss)
         if plan is None:
             return
         entry = self.queue.entries[plan.group.key]
@@ -188,16 +196,19 @@ class Outcomes:
         seats = {pod.key: node for pod, node in eviction.plan.placements}
         self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
         self.count_as_leaving(eviction.victims, now)
+        if eviction.reclaimed:
+            self.sharing.brake.note(len(eviction.reclaimed), now)
         if not eviction.prepares:
             entry.cycles.preemption.evict(eviction.absent)
         entry.waiting = eviction.waiting
 
     def _wait(self, entry: Entry, waiting: Waiting, now: float) -> None:
         before = entry.waiting
-        if before is None or (before.reason, before.setback) != (waiting.reason, waiting.setback):
+        news = (waiting.shown_reason, waiting.setback, waiting.restraint)
+        if before is None or (before.shown_reason, before.setback, before.restraint) != news:
             log = _log.debug if waiting.reason in _INCOMPLETE else _log.info
             why = message_for(waiting)
-            log("Waiting", group=str(entry.key), reason=waiting.reason.value, why=why)
+            log("Waiting", group=str(entry.key), reason=waiting.shown_reason, why=why)
         self.cache.events.publish(StatusChanged(entry.key))
         self.queue.park(entry, waiting, now)
 

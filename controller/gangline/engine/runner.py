@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import structs
+
 from gangline.engine.cache.membership import Membership, assemble
 from gangline.engine.cycle.proposal import Proposal, confirm_more
 from gangline.engine.cycle.run import CycleResult, reserve_early, run_cycle
@@ -58,6 +60,7 @@ class CycleRunner:
         if isinstance(membership := self._assemble(entry, now), Waiting):
             return CycleResult(membership)
         plugins.fault = None
+        self._renew_request(entry)
         try:
             with Trial(cache.cluster, plugins.unreserve) as trial:
                 result = self._take_back(entry, off_loop, trial, now) if off_loop else None
@@ -79,6 +82,14 @@ class CycleRunner:
         except Exception as error:
             return _failed(entry, error)
         return result
+
+    def _renew_request(self, entry: Entry) -> None:
+        """Its claims, or the taints of the nodes, may have changed since its last cycle."""
+        sharing, old = self.context.sharing, entry.queued.request
+        request = sharing.request_for(entry.key, old.priority) if old and entry.waiting else None
+        if request and request != old:
+            entry.queued = sharing.current(structs.replace(entry.queued, request=request))
+            sharing.waiting.set(entry.key, request)
 
     def _assemble(self, entry: Entry, now: float) -> Membership | Waiting:
         cache = self.context.cache

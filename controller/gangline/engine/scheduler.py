@@ -46,9 +46,10 @@ from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.attempts import Attempt
 from gangline.model.groups import GroupKey
-from gangline.model.kinds import Kind
+from gangline.model.kinds import RESOURCE_CLAIM, Kind
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin, Write
 from gangline.telemetry.logs import get_logger
@@ -85,7 +86,8 @@ class Scheduler:
         self.plugins = Plugins(config, tracer, extra_plugins, events)
         cache = self._cache = Cache(config, names, self.plugins, events)
         evaluator = Evaluator(self.plugins, cache.cluster, events)
-        running = RunningPods(cache, evaluator, names or config.scheduler_names)
+        sharing = self._sharing = Sharing(cache, self.plugins, config.sharing)
+        running = RunningPods(cache, evaluator, sharing, names or config.scheduler_names)
         self._queue = SchedulingQueue(
             config.queue,
             config.search.patience_seconds,
@@ -98,16 +100,17 @@ class Scheduler:
         self._interrupted = InterruptedEvictions(cache)
         placer = Placer(config.search)
         self._context = CycleContext(
-            cache, evaluator, running, placer, self._searches, config, tracer
+            cache, evaluator, running, sharing, placer, self._searches, config, tracer
         )
         self._runner = CycleRunner(self._context, self._queue, self._recovery)
-        self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator)
+        self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator, sharing)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
         self._order_is_stale = False
         self._outcomes = Outcomes(
             cache,
             self.plugins,
+            sharing,
             self._queue,
             self._recovery,
             self._searches,
@@ -174,6 +177,8 @@ class Scheduler:
 
     def tell_plugin(self, call: HookCall, topic: Topic, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
+        if any(each.plugin == call.plugin for each in self.plugins.claim_devices):
+            self._sharing.devices_changed(args[1] if args[0] == RESOURCE_CLAIM else "")
         try:
             unchanged = call(*args) is False
             if not self.plugins.quarantine.end(call.plugin, topic) and unchanged:
@@ -191,6 +196,7 @@ class Scheduler:
 
     def step(self, now: float) -> Decision | None:
         """Make the next decision, if any is due. A plan is assumed at once."""
+        self._sharing.advance(now)
         if pods := self._interrupted.due(now):
             self._outcomes.count_as_leaving(pods, now)
             return Decision(self._cache.groups.key_of(pods[0]), Eviction(pods))
@@ -212,7 +218,8 @@ class Scheduler:
 
     def next_due(self) -> float:
         """When `step` will have something to decide, if nothing happens before."""
-        return min(self._queue.next_due(), self._recovery.next_due(), self._interrupted.next_due)
+        timers = (self._queue.next_due(), self._recovery.next_due(), self._sharing.next_due())
+        return min(*timers, self._interrupted.next_due)
 
     def take_outdated(self) -> Collection[GroupKey]:
         """The trees whose status may have changed since the last call."""
@@ -232,7 +239,8 @@ class Scheduler:
         """Why the plan no longer holds, or the empty string."""
         if self._recovery.overdue(plan.group.key):
             return _OVERDUE
-        return self._validator.objection_to(plan, list(absent))
+        objection = self._validator.objection_to(plan, list(absent))
+        return objection or self._sharing.objection_to(plan, absent)
 
     def review(self, plan: Plan) -> str:
         """`recheck` in full, even if the plan is heavy. It may run off the loop."""
@@ -243,6 +251,7 @@ class Scheduler:
         assert eviction.plan
         entry = self._queue.entries[eviction.plan.group.key]
         objection = self._validator.objection_in_full(eviction.plan, eviction.absent)
+        objection = objection or self._sharing.objection_to(eviction.plan, eviction.absent)
         if objection := objection or self.recheck_victims(eviction, eviction.victims, now):
             return objection
         try:
@@ -273,11 +282,16 @@ class Scheduler:
     def recheck_victims(self, eviction: Eviction, victims: Sequence[Pod], now: float) -> str:
         """Why these of its victims may no longer be evicted, or the empty string."""
         plan = eviction.plan
-        queued = queued_group_for(plan.group.key, self._cache, self.plugins) if plan else None
+        self._sharing.advance(now)
+        queued = (
+            queued_group_for(plan.group.key, self._cache, self.plugins, self._sharing)
+            if plan
+            else None
+        )
         if plan and not queued:
             return f"{plan.group} no longer waits"
         try:
-            return objection_to_evicting(self._context, queued, victims, now)
+            return objection_to_evicting(self._context, queued, plan, victims, now)
         except Exception as error:
             return failure_message(error, plan and plan.group.key)
 
@@ -334,6 +348,8 @@ class Scheduler:
 
     def _follow_changes(self, now: float) -> None:
         """Bring recovery, the scheduling queue and reservations up to date with changed groups."""
+        for call in self.plugins.order_changed:
+            self._order_is_stale |= self._asks_for_order(call)
         if self._order_is_stale:
             self._reorder()
         if not self._changed:
@@ -346,7 +362,7 @@ class Scheduler:
                 continue
             if not (key.lone or queue.busy(key)):
                 self._recovery.review(key, now)
-            if queued := queued_group_for(key, cache, self.plugins):
+            if queued := queued_group_for(key, cache, self.plugins, self._sharing):
                 urgent = self._recovery.urgent(key, now)
                 queue.touch(replace(queued, urgent=True) if urgent else queued, now)
                 if queue.entries[key].binding:
@@ -358,10 +374,18 @@ class Scheduler:
                 if key not in queue.entries:
                     self._outcomes.end_search(key)
 
+    @staticmethod
+    def _asks_for_order(call: HookCall) -> bool:
+        try:
+            return bool(call())
+        except PluginError as error:
+            _log.exception("A plugin failed", error=str(error))
+            return False
+
     def _reorder(self) -> None:
         self._order_is_stale = False
         for key, entry in list(self._queue.entries.items()):
-            queued = queued_group_for(key, self._cache, self.plugins)
+            queued = queued_group_for(key, self._cache, self.plugins, self._sharing)
             if queued and queued.order != entry.queued.order:
                 self._queue.reorder(replace(entry.queued, order=queued.order))
                 if key in self._cache.reservations.holds:

@@ -90,6 +90,8 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Whether the API server's priority admission stands behind its priority."""
     may_preempt: bool | None = None
     evicted_whole: bool = False
+    foreign_queue: str = ""
+    """The queue that its spec names for Volcano."""
     roles: tuple[tuple[str, int], ...] = ()
     """Further minimums, each for the members that have one role."""
     min_resources: tuple[tuple[str, int], ...] = ()

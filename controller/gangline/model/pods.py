@@ -121,6 +121,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     started: float = math.inf
     time_limit: float = math.inf
     """The seconds within which it is gone once it has started: its deadline and grace period."""
+    grace_seconds: int = 30
     leaves_at: float = math.inf
     """When its grace period ends, if it is terminating."""
     preempted_at: float = math.inf

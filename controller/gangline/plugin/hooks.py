@@ -24,7 +24,10 @@ from gangline.plugin.values import (
     Domains,
     Finding,
     Floats,
+    HoldBack,
+    Ints,
     Mask,
+    Metric,
     Poller,
     Queued,
     Refusal,
@@ -63,6 +66,10 @@ class Plugin:
     """Whether `reserve` and `prepare` work while the victims still run. If so, nothing is evicted
     for a pod until `awaiting` returns None for it."""
 
+    sees_reclaim: ClassVar[bool] = False
+    """Whether `victim_cost` and `preempt` can be shown other queues' borrowers of any priority.
+    While a plugin with `preempt` has not set it, reclaim keeps to lower priorities."""
+
     def __init__(self, args: Any) -> None:
         self.args = args
 
@@ -77,6 +84,28 @@ class Hooks:
         It is asked again when the group changes, and after `object_changed` or `polled` of the same
         plugin.
         """
+
+    @_spec
+    def order_changed(self) -> bool | None:
+        """Whether `queue_key` must be asked again for all groups. It is asked before each cycle."""
+
+    @_spec
+    def admit(self, group: Group, pods: Sequence[Pod], cluster: Cluster) -> HoldBack | None:
+        """Why these waiting pods may not be placed yet. They then evict nobody and hold no room.
+
+        It is asked again when the group changes, when room frees, and after `object_changed` or
+        `polled`.
+        """
+
+    # Team queues, for quotas on a DeviceClass
+
+    @_spec
+    def claim_devices(self, claim: str) -> dict[str, float] | None:
+        """How many devices of each class the claim NAMESPACE/NAME has, or needs at least."""
+
+    @_spec
+    def class_devices(self, name: str, cluster: Cluster) -> Ints | None:
+        """How many devices of a class each node has. One that several reach counts once."""
 
     # Static rules depend on the shape and the nodes. Answers are kept until a node changes.
 
@@ -212,6 +241,10 @@ class Hooks:
 
         Cached answers are dropped and waiting groups are woken, unless this returns False.
         """
+
+    @_spec
+    def metrics(self) -> Iterable[Metric] | None:
+        """Samples for the scheduler's `/metrics`. It is asked at each scrape."""
 
     @_spec
     def poller(self) -> Poller | None:

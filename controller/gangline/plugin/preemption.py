@@ -11,7 +11,8 @@ from gangline.plugin.values import Bools, Floats, Ints
 class Victims(Protocol):
     """What a group could evict. A victim is one pod, or a group that goes whole.
 
-    All have a strictly lower priority than the group. DaemonSet and mirror pods are not among them.
+    All have a strictly lower priority than the group, and DaemonSet and mirror pods are not among
+    them, unless the plugin has set `sees_reclaim`.
     """
 
     priority: Ints
@@ -25,6 +26,12 @@ class Victims(Protocol):
     """An id for the started gang that a single pod is a member of, or -1."""
     spare: Ints
     """How many members that gang could lose and still have its minimum."""
+    reclaimed: Bools
+    """Whether it borrows in another queue, and may be evicted whatever its priority."""
+    level: Ints
+    """Its priority. Reclaimed victims are below all others, each by its place in its own queue."""
+    overdue: Bools
+    """Whether it is reclaimed, and the group has waited too long for its owner's budgets."""
 
     def __len__(self) -> int: ...
 
@@ -53,12 +60,14 @@ class Highest:
 
 @dataclass(slots=True)
 class Overruns:
-    """How many budgets are overdrawn. Evicting `victims[i]` draws 1 from `budgets[i]`."""
+    """How many budgets are overdrawn. Evicting `victims[i]` draws on `budgets[i]`."""
 
     victims: Ints
     budgets: Ints
     allowed: Ints
     """Per budget."""
+    amounts: Ints | None = None
+    """How much each draws. By default it is 1."""
 
 
 Aim = Total | Highest | Overruns

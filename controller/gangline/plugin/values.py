@@ -1,7 +1,7 @@
 """The values that hooks take and return. Arrays have one entry per node, unless stated."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -150,6 +150,28 @@ class Queued:
     """Its place in the order in which the scheduler saw the waiting pods."""
     broken: bool = False
     """Some of its members run, but fewer than it needs."""
+
+
+@dataclass(frozen=True, slots=True)
+class HoldBack:
+    """Why a group may not be placed yet."""
+
+    reason: str
+    """One word for its conditions, such as `OutOfBudget`."""
+    message: str
+    retry_seconds: float | None = None
+    """When to ask again, if time alone can change the answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """One sample. It is exported as `gangline_plugin_NAME`, with the plugin's name as a label."""
+
+    name: str
+    value: float
+    description: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    counter: bool = False
 
 
 @dataclass(frozen=True, slots=True)

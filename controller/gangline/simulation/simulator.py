@@ -8,7 +8,7 @@ import msgspec
 from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
-from gangline.engine.decisions import Eviction, Plan, Release
+from gangline.engine.decisions import Eviction, Plan, Reason, Release
 from gangline.engine.messages import message_for
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
@@ -125,7 +125,9 @@ class Simulator:
         if pod.gated:
             return "SchedulingGated", "held by spec.schedulingGates"
         assert waiting
-        return waiting.reason.value, message_for(waiting)
+        if waiting.admitted is not None and pod.key not in waiting.admitted:
+            return Reason.OVER_QUOTA.value, message_for(waiting)
+        return waiting.shown_reason, message_for(waiting)
 
 
 def simulate(

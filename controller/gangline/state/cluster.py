@@ -35,6 +35,8 @@ class ClusterState:
         """Equal versions mean equal states, so it is the key of every cache over this one."""
         self._versions = count(1)
         self._listener = listener
+        self.observer: Listener | None = None
+        """It follows the trial of one cycle."""
         self._free = Columns()
         self._pods_on: list[dict[str, Pod]] = []
         self._namespaces: dict[str, Labels] = {}
@@ -146,3 +148,5 @@ class ClusterState:
                 self._index.moved(pod, row, sign)
         self.touch()
         self._listener(pods, rows, sign)
+        if self.observer:
+            self.observer(pods, rows, sign)

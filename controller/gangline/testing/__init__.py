@@ -16,6 +16,7 @@ from gangline.testing.builders import (
     pod,
     pod_group,
     priority_class,
+    queue,
 )
 from gangline.testing.control_plane import ControlPlane
 from gangline.testing.kubelet import Kubelet
@@ -41,6 +42,7 @@ __all__ = [
     "pod",
     "pod_group",
     "priority_class",
+    "queue",
     "simulate",
     "wait_for",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gangline.dialects import links
-from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP
+from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, QUEUE
 
 Manifest = dict[str, Any]
 
@@ -116,6 +116,18 @@ def gang(
         pod(f"{name}-{rank}", group=name, namespace=namespace, **pod_kwargs) for rank in range(size)
     ]
     return [group, *members]
+
+
+def queue(name: str, *, gpus: int | None = None, limit: int | None = None, **spec: Any) -> Manifest:
+    """A Queue for the namespace of its name, with a guarantee and a limit of GPUs."""
+    amounts = {key: x for key, x in (("guarantee", gpus), ("limit", limit)) if x is not None}
+    quotas = [{"resource": GPU, **amounts}] if amounts else []
+    return {
+        "apiVersion": QUEUE.api_version,
+        "kind": QUEUE.name,
+        "metadata": {"name": name},
+        "spec": {"namespaces": [name], "quotas": quotas, **spec},
+    }
 
 
 def priority_class(name: str, value: int, **fields: Any) -> Manifest:

@@ -42,6 +42,8 @@ class Claim(Struct, frozen=True, gc=False):
     config: tuple[wire.Config, ...]
     allocation: Allocation | None
     consumers: tuple[wire.Consumer, ...]
+    served: tuple[str, ...] = ()
+    """The request for which each of its devices was allocated."""
 
     @classmethod
     def read(cls, key: str, claim: wire.Claim) -> Self:
@@ -60,6 +62,9 @@ class Claim(Struct, frozen=True, gc=False):
             devices.config,
             _allocation(status.allocation) if status.allocation else None,
             status.reserved_for,
+            tuple([x.request for x in status.allocation.devices.results])
+            if status.allocation
+            else (),
         )
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ from gangline.plugin import (
     Cluster,
     Finding,
     Floats,
+    Ints,
     Kind,
     Plugin,
     Pod,
@@ -27,6 +28,7 @@ from gangline_plugins.devices.guests import Guests
 from gangline_plugins.devices.ledger import Booking, Ledger
 from gangline_plugins.devices.leftovers import Leftovers
 from gangline_plugins.devices.members import Members
+from gangline_plugins.devices.quota import class_devices, devices_by_class
 from gangline_plugins.devices.rules import Rules
 from gangline_plugins.devices.stock import Stock
 
@@ -171,6 +173,19 @@ class Devices(Plugin):
             if not booking.allocates and booking.use.consumer not in claim.consumers:
                 return f"waiting for {claim} to be reserved"
         return None
+
+    @hook
+    def claim_devices(self, claim: str) -> dict[str, float] | None:
+        if (known := self._ledger.claims.get(claim)) is None:
+            return None
+        choice = self._ledger.choices.get(claim)
+        return devices_by_class(
+            known, [option.name for option, _ in choice.picks] if choice else None
+        )
+
+    @hook
+    def class_devices(self, name: str, cluster: Cluster) -> Ints | None:
+        return class_devices(name, self._catalogue, cluster.nodes)
 
     @hook
     def tidy(self, cluster: Cluster, parked: Callable[[Pod], bool]) -> Iterator[list[Write]]:

@@ -147,6 +147,7 @@ class _ClaimSpec(Wire, frozen=True):
 
 
 class Result(Wire, frozen=True):
+    request: str = ""
     driver: str = ""
     pool: str = ""
     device: str = ""

@@ -19,6 +19,7 @@ from gangline.engine.events import (
     Events,
     GroupChanged,
     PodsPlaced,
+    QueuesChanged,
     RoomFreed,
     RunningChanged,
     StatusChanged,
@@ -30,10 +31,11 @@ from gangline.engine.precedence.priority import Priorities
 from gangline.engine.precedence.victim_scope import differ_as_victims
 from gangline.model.attempts import EVICTIONS
 from gangline.model.groups import Group, GroupKey, GroupStatus
-from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, STATEFUL_SET, Kind
+from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, QUEUE, STATEFUL_SET, Kind
 from gangline.model.nodes import Node, nominated_taint
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
+from gangline.model.queues import TeamQueue
 from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
 
@@ -51,6 +53,7 @@ class Cache:
         self.priorities = Priorities(config.priorities, self.groups)
         self.reservations = Reservations(config.holds, events)
         self.refusals = Refusals()
+        self.queues: dict[str, TeamQueue] = {}
         self.tainted: set[str] = set()
         """The nodes that have our own taint. The engine sees them without it."""
         self._taint = nominated_taint(config.scheduler_names[0])
@@ -93,6 +96,10 @@ class Cache:
         elif kind is NAMESPACE:
             self.cluster.set_namespace(key, value)
             self._publish(ClusterChanged())
+            if any(each.spec.namespace_selector for each in self.queues.values()):
+                self._publish(QueuesChanged())
+        elif kind is QUEUE:
+            self._set_queue(key, value)
         elif kind is STATEFUL_SET:
             self._set_ordered(key, bool(value))
         elif kind is PRIORITY_CLASS:
@@ -111,6 +118,8 @@ class Cache:
 
     def set_doubtful(self, resource: str, doubtful: bool) -> None:
         (self.doubtful.add if doubtful else self.doubtful.discard)(resource)
+        if resource == QUEUE.resource:
+            self._publish(QueuesChanged())
         linked = [pod for pod in self.pods.values() for x in pod.groups if x.dialect == resource]
         for pod in linked:
             self._publish(RunningChanged(pod.key))
@@ -274,6 +283,19 @@ class Cache:
             self._defined[kind.resource, name] = tuple(groups)
         for key, group in (*groups.items(), *((key, None) for key in gone)):
             self._set_group(key, group)
+
+    def _set_queue(self, name: str, queue: TeamQueue | None) -> None:
+        old = self.queues.pop(name, None)
+        if old and queue and queue.spec.problem:
+            # What could not be saved of it may be the very namespaces that it had.
+            namespaces = old.spec.namespaces | queue.spec.namespaces
+            selector = queue.spec.namespace_selector or old.spec.namespace_selector
+            spec = replace(queue.spec, namespaces=namespaces, namespace_selector=selector)
+            queue = replace(queue, spec=spec)
+        if queue:
+            self.queues[name] = queue
+        if not (old and queue and (old.uid, old.spec) == (queue.uid, queue.spec)):
+            self._publish(QueuesChanged())
 
     def _set_ordered(self, key: str, ordered: bool) -> None:
         if ordered == (key in self.ordered_sets):

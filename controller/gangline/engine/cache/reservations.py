@@ -45,6 +45,8 @@ class Reservation:
     """A hold lets these backfill, because its owner can evict them."""
     until: float = -math.inf
     """A hold lets those backfill that will have ended by then."""
+    early: bool = False
+    """A hold for a guarantee begins at once, and until it is due binds only borrowers."""
 
     @property
     def nodes(self) -> set[str]:
@@ -55,13 +57,18 @@ class Reservation:
         if owner.key == other.key:
             return False
         if self.purpose is Purpose.NOMINATION:
-            return not other.scope.covers(owner.traits.while_nominated(owner.priority))
+            nominee = owner.traits.while_nominated(owner.priority)
+            return not other.scope.without_shares.covers(nominee)
+        if self.early and not other.traits.borrows:
+            return False
         harmless = self.scope.covers(other.traits) or now + other.time_limit < self.until
         return precedes(owner, other) and not harmless
 
     def counts_on_evicting(self, other: QueuedGroup, now: float) -> bool:
         """Whether a hold lets the group backfill only because its scope covers it."""
         ends_in_time = now + other.time_limit < self.until
+        if self.early and not other.traits.borrows:
+            return False
         return self.scope.covers(other.traits) and precedes(self.owner, other) and not ends_in_time
 
 
@@ -72,6 +79,8 @@ class Reservations:
         """Other schedulers' are here too, each under the key of its pod alone."""
         self.nominees: dict[str, Reservation] = {}
         """The same nominations, by the key of each pod that has a seat."""
+        self.version = 0
+        """It changes with the nominations."""
         self._config = config
         self._events = events
 
@@ -91,6 +100,7 @@ class Reservations:
 
     def withdraw_nomination(self, root: GroupKey) -> None:
         if nomination := self.nominations.pop(root, None):
+            self.version += 1
             for key in nomination.seats:
                 del self.nominees[key]
             self._events.publish(RoomFreed())
@@ -162,7 +172,7 @@ class Reservations:
         for loser in [key for key, each in self.holds.items() if each not in granted]:
             self.end_hold(loser)
             self._events.publish(GroupChanged(loser))
-        if old and (old.seats, old.until) != (hold.seats, hold.until):
+        if old and (old.seats, old.until, old.early) != (hold.seats, hold.until, hold.early):
             self._events.publish(RoomFreed())
         return True
 
@@ -172,6 +182,7 @@ class Reservations:
                 self._events.publish(event)
 
     def _add(self, nomination: Reservation) -> None:
+        self.version += 1
         self.nominations[nomination.owner.key] = nomination
         self.nominees |= dict.fromkeys(nomination.seats, nomination)
 
@@ -179,19 +190,25 @@ class Reservations:
         """Returns the node for which the pod was nominated, if any."""
         if (nomination := self.nominees.pop(key, None)) is None:
             return ""
+        self.version += 1
         nomination.stand_ins.pop(key, None)
         if len(nomination.seats) == 1:
             del self.nominations[nomination.owner.key]
         return nomination.seats.pop(key)
 
     def _granted(self, new: Reservation, cluster_nodes: int) -> list[Reservation]:
-        """Namespaces take turns within a priority, each with its holds in scheduling order."""
+        """Namespaces take turns within a priority, each with its holds in scheduling order.
+
+        With queues, covered work comes first, and the queues take turns.
+        """
         others = [hold for key, hold in self.holds.items() if key != new.owner.key]
-        turns: dict[Reservation, tuple[int, int]] = {}
-        taken: Counter[str] = Counter()
+        turns: dict[Reservation, tuple[int, ...]] = {}
+        taken: Counter[int | str] = Counter()
         for hold in sorted([*others, new], key=lambda each: position(each.owner)):
-            taken[namespace := hold.owner.key.namespace] += 1
-            turns[hold] = (-hold.owner.priority.as_preemptor, taken[namespace])
+            owner = hold.owner
+            taken[tenant := owner.traits.queue or owner.key.namespace] += 1
+            priority = 0 if owner.traits.queue else owner.priority.as_preemptor
+            turns[hold] = (bool(owner.traits.borrows), -priority, taken[tenant])
         limit = self._config.max_share * cluster_nodes
         granted: list[Reservation] = []
         nodes: set[str] = set()

@@ -81,7 +81,9 @@ class HoldPlanner:
         if not evictable.any():
             return evictable
         group = assignment.root.membership.group
-        options = options_for(group, self._running, evictable, assignment.evaluator, now)
+        options = options_for(
+            group, self._running, evictable, self._scope, assignment.evaluator, now
+        )
         evictable = np.zeros_like(evictable)
         if options:
             evictable[options.victims.slots] = options.unprotected[options.victims.victim_of]

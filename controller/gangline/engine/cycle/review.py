@@ -6,11 +6,13 @@ from itertools import groupby
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
+from gangline.engine.cycle.quota import Quota
 from gangline.engine.cycle.setting import CycleContext, take_reserved_room
-from gangline.engine.decisions import Eviction, Waiting
+from gangline.engine.decisions import Eviction, Plan, Waiting
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.request import build_request
 from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.precedence.victim_scope import NOBODY
 from gangline.engine.preemption.adjust import reprieved
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
 from gangline.engine.preemption.victims import options_for
@@ -19,7 +21,11 @@ from gangline.state.trial import Trial
 
 
 def objection_to_evicting(
-    context: CycleContext, preemptor: QueuedGroup | None, victims: Sequence[Pod], now: float
+    context: CycleContext,
+    preemptor: QueuedGroup | None,
+    plan: Plan | None,
+    victims: Sequence[Pod],
+    now: float,
 ) -> str:
     """Why these pods may not be evicted now. Without a preemptor, only limits are asked about."""
     cache, running = context.cache, context.running
@@ -31,8 +37,11 @@ def objection_to_evicting(
     if (group := cache.groups.get(root)) is None:
         return "its group is gone"
     with _as_undecided(victims, cache):
-        chosen = running.victims(preemptor.scope, root) if preemptor else running.slots_of(victims)
-        options = options_for(group, running, chosen, context.evaluator, now)
+        scope, chosen = NOBODY, running.slots_of(victims)
+        if preemptor and plan:
+            scope = context.sharing.as_placed(preemptor, plan.placements).scope
+            chosen = running.victims(scope, root)
+        options = options_for(group, running, chosen, scope, context.evaluator, now)
         if preemptor is None:
             return "" if options is None or options.affords(victims) else "a budget is used up"
         grown = (chosen & running.with_their_units(victims)).sum() > len(victims)
@@ -49,6 +58,7 @@ def could_spare_one(
     if not (victims and eviction.plan) or isinstance(membership, Waiting):
         return False
     with _as_undecided(victims, cache), Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
+        queued = context.sharing.current(queued)
         take_reserved_room(context, membership, queued, trial, now)
         cache.refusals.close_nodes(queued.key, cache.cluster, trial)
         if isinstance(root := build_request(membership, evaluator.plugins, cache.cluster), Waiting):
@@ -59,11 +69,12 @@ def could_spare_one(
             pods, nodes = zip(*run, strict=True)
             moves.append(Move(pod_set, pods, [cache.cluster.row_for(node) for node in nodes]))
         leaving = running.leaving(now, context.config.priorities.victim_patience_seconds)
-        preemptor = Preemptor(
-            Assignment(root, evaluator, trial), running, queued.scope, leaving, now
-        )
+        assignment = Assignment(root, evaluator, trial)
+        preemptor = Preemptor(assignment, running, queued.scope, leaving, now)
         plan = PreemptionPlan(moves, victims, running.pods_in(leaving))
-        return len(reprieved(preemptor, plan).victims) < len(victims)
+        with Quota(context.sharing, assignment, queued) as quota:
+            quota.keep_to_guarantee()
+            return len(reprieved(preemptor, plan).victims) < len(victims)
 
 
 def _still_live(victims: Sequence[Pod], cache: Cache) -> list[Pod]:

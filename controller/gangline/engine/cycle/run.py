@@ -1,12 +1,16 @@
 """One cycle: from the cache, a group and the time to a plan, or to why there is none."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
+from gangline.engine.cycle.admission import held_back
 from gangline.engine.cycle.holds import HoldPlanner
+from gangline.engine.cycle.quota import Quota
+from gangline.engine.cycle.reclaim import is_due, lingering, losses_of, reclaimed_among
 from gangline.engine.cycle.setting import CycleContext, holds_by_itself, take_reserved_room
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import Eviction, Pause, Plan, Reason, SolveRequest, Waiting
@@ -24,6 +28,7 @@ from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
 from gangline.engine.preemption.rounds import Searching
+from gangline.engine.sharing.reclaim import Restraint
 from gangline.model.pods import Pod
 from gangline.state.trial import Trial
 
@@ -48,6 +53,8 @@ def run_cycle(
 ) -> CycleResult:
     """It reads the cache, and changes it only through the trial."""
     cache = context.cache
+    if waiting := held_back(context, membership, queued, now):
+        return CycleResult(waiting)
     reserved_nodes = take_reserved_room(context, membership, queued, trial, now)
     avoiding = cache.refusals.any_left(now) and not state.last_resort
     closed_nodes = cache.refusals.close_nodes(queued.key, cache.cluster, trial) if avoiding else 0
@@ -57,9 +64,10 @@ def run_cycle(
         return CycleResult(root)
     assignment = Assignment(root, context.evaluator, trial)
     avoided = cache.refusals.victims if avoiding else []
-    return _Cycle(
-        context, assignment, queued, state, reserved_nodes, closed_nodes, avoided, now
-    ).run()
+    with Quota(context.sharing, assignment, queued) as quota:
+        return _Cycle(
+            context, assignment, quota, queued, state, reserved_nodes, closed_nodes, avoided, now
+        ).run()
 
 
 def reserve_early(context: CycleContext, plan: Plan, trial: Trial) -> Plan | None:
@@ -82,6 +90,7 @@ def reserve_early(context: CycleContext, plan: Plan, trial: Trial) -> Plan | Non
 class _Cycle:
     context: CycleContext
     assignment: Assignment
+    quota: Quota
     queued: QueuedGroup
     state: GroupState
     reserved_nodes: int
@@ -93,18 +102,28 @@ class _Cycle:
 
     def run(self) -> CycleResult:
         # The room beyond its pods' is not reserved, so a group that has evicted does not ask again.
-        nominated = self.queued.key in self.context.cache.reservations.nominations
-        waiting = (None if nominated else lacking_resources(self.assignment)) or self._try_placing()
+        nominated = self.context.cache.reservations.nominations.get(self.queued.key)
+        self.quota.leave_room_for_others(len(nominated.seats) if nominated else 0)
+        waiting = (
+            self.quota.over_limit()
+            or (None if nominated else lacking_resources(self.assignment))
+            or self._try_placing()
+        )
         if not isinstance(waiting, Waiting) or waiting.needed is None:
             return CycleResult(waiting)
         if waiting.reason is Reason.UNSUPPORTED:
             return CycleResult(waiting)
         if (scope := self._scope()) != NOBODY:
             with self.context.tracer.span("preempt"):
-                if outcome := self._preempt(scope, waiting):
+                if outcome := self._make_room(scope, waiting):
                     return CycleResult(outcome)
             payoff = self.state.payoff
             waiting = replace(waiting, setback=payoff.setback)
+            if restraint := self.state.restraint:
+                waiting = replace(waiting, restraint=restraint.why).until(restraint.until)
+                scope = scope.by_priority if restraint.why else scope
+            if scope.crosses_queues and not scope.insists:
+                waiting = waiting.until(self.context.sharing.insists_at(self.queued))
             if self.now < payoff.paused_until:
                 scope, waiting = NOBODY, waiting.until(payoff.paused_until)
             else:
@@ -116,9 +135,10 @@ class _Cycle:
                 return CycleResult(Pause.LAST_RESORT)
             refused = replace(waiting, reason=Reason.ERROR, why=self.state.refusal, refused=True)
             return CycleResult(refused.until(due))
+        waiting = self.quota.for_autoscalers(waiting)
         return (
-            self._hold(scope, waiting)
-            if waiting.needed and waiting.needed.shapes
+            self._hold(scope.without_shares, waiting)
+            if waiting.needed and waiting.needed.shapes and waiting.reason is not Reason.OVER_QUOTA
             else CycleResult(waiting)
         )
 
@@ -172,7 +192,7 @@ class _Cycle:
         if (self.reserved_nodes or self.closed_nodes) and not holds_by_itself(assignment):
             message = "it would fit only beside pods that are not bound yet"
             return Waiting(Reason.UNSCHEDULABLE, message, retry_at=self.now + _VICTIM_CHECK_SECONDS)
-        return self._plan(assignment.moves)
+        return self.quota.overdrawn() or self._plan(assignment.moves)
 
     def _plan(self, moves: list[Move]) -> Plan:
         root, used = self.assignment.root, {move.pod_set for move in moves}
@@ -182,16 +202,38 @@ class _Cycle:
             self.assignment.placements(moves),
             required=sum(leaf.need for leaf in leaves if not used.isdisjoint(leaf.pod_sets)),
             stateful={pod.key: x.stateful for x, pods, _ in moves if x.stateful for pod in pods},
-            leaves_members=sum(len(x.pods) for x in moves)
-            < sum(len(x.pods) for x in root.pod_sets),
+            leaves_members=self.quota.left_out
+            or sum(len(x.pods) for x in moves) < sum(len(x.pods) for x in root.pod_sets),
         )
 
     def _scope(self) -> VictimScope:
-        """Members beyond a gang's minimum wait for room, and evict nobody."""
-        root = self.assignment.root
+        """Members beyond a gang's minimum evict nobody, unless a guarantee covers them."""
+        root, scope = self.assignment.root, self.queued.scope
         needy = self.assignment.least(root) > 0 or root.membership.group.minimum is None
         able = self.queued.priority.may_preempt and self.context.evaluator.plugins.preempt
-        return self.queued.scope if needy and able else NOBODY
+        covered = scope.reclaims and scope.below == -math.inf and not root.composite
+        return scope if (needy or covered) and able else NOBODY
+
+    def _make_room(
+        self, scope: VictimScope, waiting: Waiting
+    ) -> Plan | Eviction | SolveRequest | Waiting | Pause | None:
+        """Reclaim and priority are tried together, and then priority alone if that differs."""
+        quota, state, running = self.quota, self.state, self.context.running
+        if quota.standing and quota.standing.hinted == NOBODY and not self._nominated_rows():
+            return None
+        if not (quota.standing and quota.standing.hinted.crosses_queues):
+            return self._preempt(scope.by_priority, waiting)
+        if state.restraint is None:
+            narrowed = quota.keep_to_guarantee()
+            quota.evict_only_for_its_due()
+            outcome = self._preempt(scope, waiting)
+            quota.open_all_nodes()
+            if outcome or not (narrowed or state.restraint):
+                return outcome
+            state.restraint = state.restraint or Restraint("")
+        if not running.within(scope.by_priority).any():
+            return None
+        return self._preempt(scope.by_priority, waiting)
 
     def _preempt(
         self, scope: VictimScope, waiting: Waiting
@@ -215,15 +257,25 @@ class _Cycle:
             return Pause.AWAITING_TURN
         answer, self.state.answer = self.state.answer, None
         found = rounds.search(preemptor, answer, context.config.search)
-        return self._evict(found, waiting) if isinstance(found, PreemptionPlan) else found
+        return self._evict(found, scope, waiting) if isinstance(found, PreemptionPlan) else found
 
-    def _evict(self, found: PreemptionPlan, waiting: Waiting) -> Plan | Eviction | Waiting:
+    def _evict(
+        self, found: PreemptionPlan, scope: VictimScope, waiting: Waiting
+    ) -> Plan | Eviction | Waiting | None:
+        context, now = self.context, self.now
         if not (absent := found.victims + found.leaving):
             self.assignment.redo(found.moves)
             return self._finish()
         if objection := self.context.evaluator.plugins.objection_to_evicting(found.victims):
             return replace(waiting, restraint=objection)
         plan, awaiting = self._plan(found.moves), self._awaiting_victims(waiting)
+        if reclaimed := reclaimed_among(found.victims, scope, context):
+            due = is_due(plan, found.victims, self.queued, context)
+            self.state.restraint = (
+                context.sharing.brake.restraint(len(reclaimed), now) if due else Restraint("")
+            )
+            if self.state.restraint:
+                return None
         prepared = self.state.preemption.prepared_for == self.assignment.root.members
         if (
             found.victims
@@ -233,7 +285,16 @@ class _Cycle:
             self.state.preemption.prepare(self.assignment.root.members)
             return Eviction([], early, awaiting, absent, prepares=True)
         annotations = self.state.payoff.annotations(self.now) if found.victims else {}
-        return Eviction(found.victims, plan, awaiting, absent, annotations=annotations)
+        return Eviction(
+            found.victims,
+            plan,
+            awaiting,
+            absent,
+            annotations=annotations,
+            reclaimed=reclaimed,
+            hurried=lingering(found.leaving, scope, context, now),
+            losses=losses_of(found.victims, context.sharing, now),
+        )
 
     def _awaiting_victims(self, waiting: Waiting) -> Waiting:
         return Waiting(
@@ -250,16 +311,31 @@ class _Cycle:
         assignment, queued, history = self.assignment, self.queued, self.state.holds
         least = assignment.least(assignment.root)
         size = len(assignment.root.running) + least
-        if not (config.enabled and least and size >= config.min_members):
+        if not (config.enabled and least):
             return CycleResult(waiting)
-        due = queued.since + config.after_seconds
-        if self.now < due and not queued.broken:
-            return CycleResult(waiting.until(due))
+        due = queued.since + config.after_seconds if size >= config.min_members else math.inf
+        if early := self.now < due and not (queued.broken and size >= config.min_members):
+            waiting = waiting.until(due)
+            if not self._may_hold_for_guarantee():
+                return CycleResult(waiting)
         if not reservations.has_share_for(queued, int(assignment.nodes.present.sum())):
             return CycleResult(waiting.or_until(HoldEnded))
         with self.context.tracer.span("hold"):
+            self.quota.keep_to_guarantee()
             planner = HoldPlanner(assignment, queued, self.context.running, scope, self.now)
             hold = planner.plan(history, queued.key in reservations.holds, config, self.now)
+        if hold:
+            hold.early = early
         if hold or history.shunned:
             waiting = waiting.until(self.now + _HOLD_REVIEW_SECONDS)
         return CycleResult(waiting, hold)
+
+    def _may_hold_for_guarantee(self) -> bool:
+        """One group of each queue does, since together they could ask for more than is covered."""
+        queued, holds = self.queued, self.context.cache.reservations.holds
+        if not (queued.traits.queue and queued.request and queued.request.largest):
+            return False
+        others = (x.owner for x in holds.values() if x.early and x.owner.key != queued.key)
+        return not (
+            queued.traits.borrows or any(x.traits.queue == queued.traits.queue for x in others)
+        )

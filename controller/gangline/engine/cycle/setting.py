@@ -17,6 +17,7 @@ from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.preemption.victims import ProspectiveVictims, policy_for
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.pods import Pod
 from gangline.state.trial import Trial
 from gangline.telemetry.tracing import Tracer
@@ -28,6 +29,7 @@ class CycleContext(NamedTuple):
     cache: Cache
     evaluator: Evaluator
     running: RunningPods
+    sharing: Sharing
     placer: Placer
     searches: SearchesInFlight
     config: Config
@@ -72,7 +74,9 @@ def _could_evict(
     # Plugins look for the pods that a budget covers among those on nodes.
     before = trial.checkpoint()
     trial.add(pods, [row] * len(pods))
-    victims = ProspectiveVictims([replace(pod, node=node) for pod in pods], owner.traits.priority)
+    victims = ProspectiveVictims(
+        [replace(pod, node=node) for pod in pods], owner.traits, hold.scope
+    )
     try:
         policy = policy_for(holder, victims, context.evaluator)
     except PluginError:

@@ -8,6 +8,7 @@ from gangline.engine.decisions import Answer
 from gangline.engine.placement.strategy import Search
 from gangline.engine.preemption.payoff import Payoff
 from gangline.engine.preemption.rounds import Rounds
+from gangline.engine.sharing.reclaim import Restraint
 
 
 @dataclass(slots=True)
@@ -18,6 +19,8 @@ class GroupState:
     holds: HoldHistory = field(default_factory=HoldHistory)
     answer: Answer | None = None
     """The solver's reply to the last cycle's `SolveRequest`."""
+    restraint: Restraint | None = None
+    """It is set once reclaim has been given up, until its next verdict. Priority may still do."""
     last_resort: bool = False
     """Whether it may use refused nodes and victims, until its next verdict."""
     last_resort_at: float = -math.inf

@@ -32,6 +32,8 @@ DEFAULT_PLUGINS = (
 
 HOOKS = [name for name in vars(Hooks) if not name.startswith("_")]
 
+# A plugin that was written before these hooks may have plain methods of the same names.
+_ADDED_LATER = ("order_changed", "admit", "claim_devices", "class_devices", "metrics")
 _RECEIVERS = {"watches": "object_changed", "poller": "polled"}
 
 Installed = Mapping[str, Sequence[EntryPoint]]
@@ -111,7 +113,8 @@ def _is_marked(function: object) -> bool:
 
 def _mistake_in(name: str, function: object) -> str:
     if not _is_marked(function):
-        return f"{name} is named like a hook, but is not marked @hook" if name in HOOKS else ""
+        forgotten = name in HOOKS and name not in _ADDED_LATER
+        return f"{name} is named like a hook, but is not marked @hook" if forgotten else ""
     if name not in HOOKS:
         return f"{name!r} is not a hook. {suggestion(name, HOOKS)}"
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):

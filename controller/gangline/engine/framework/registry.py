@@ -17,7 +17,10 @@ from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
 # These also run outside cycles, where each span would be a trace of its own.
-_UNTRACED = ("queue_key", "pods_moved", "object_changed", "unreserve", "awaiting", "polled")
+_UNTRACED = (
+    *("queue_key", "pods_moved", "object_changed", "unreserve", "awaiting", "polled"),
+    *("order_changed", "claim_devices", "class_devices", "metrics"),
+)
 
 _log = get_logger(__name__)
 
@@ -44,6 +47,7 @@ class Plugins:
         self.evaluated: set[str] = set()
         self.early: set[str] = set()
         """The plugins that prepare before anything is evicted."""
+        self.see_reclaim: set[str] = set()
         self.calls: list[HookCall] = []
         self.fault: PluginError | None = None
         """The last failure of a hook that must not raise, because the state is mid-change."""
@@ -55,6 +59,11 @@ class Plugins:
                 raise InputError(f"{config.source}: plugins: no enabled plugin evaluates {rule}")
 
         self.queue_key = self._calls("queue_key")
+        self.order_changed = self._calls("order_changed")
+        self.admit = self._calls("admit")
+        self.claim_devices = self._calls("claim_devices")
+        self.class_devices = self._calls("class_devices")
+        self.metrics = self._calls("metrics")
         self.filter_static = self._calls("filter_static")
         self.score_static = self._calls("score_static")
         self.filter_additive = self._calls("filter_additive")
@@ -82,13 +91,14 @@ class Plugins:
             - {call.plugin for call in self.classify}
         )
         """The stateful plugins that must see every pod."""
+        self.blind_to_reclaim = [x.plugin for x in self.preempt if x.plugin not in self.see_reclaim]
         by_shape = (*self.filter_static, *self.score_static, *self.filter_additive)
         self.cached = frozenset(call.plugin for call in by_shape)
         """The plugins whose answers for a shape are kept from one cycle to the next."""
 
     def objection_to_placing(self, namespace: str, stateful: Collection[str]) -> str:
         """Says why a plugin that could refuse these pods is in quarantine, if one is."""
-        always = (*self.filter_static, *self.filter_additive, *self.placement_generate)
+        always = (*self.filter_static, *self.filter_additive, *self.placement_generate, *self.admit)
         per_pod = (*self.filter, *self.reserve, *self.prepare)
         judges = {call.plugin for call in always}
         judges |= {call.plugin for call in per_pod if call.plugin in stateful}
@@ -126,6 +136,8 @@ class Plugins:
             raise InputError(f"plugin {entry.name} cannot be started: {error}") from error
         self.weights[entry.name] = loading.weight_of(entry, plugin_type)
         self.evaluated.update(plugin_type.evaluates)
+        if plugin_type.sees_reclaim is True:
+            self.see_reclaim.add(entry.name)
         if plugin_type.prepares_before_evicting:
             self.early.add(entry.name)
 

@@ -23,8 +23,10 @@ from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.closest_domain import closest_domain, started_children
 from gangline.engine.placement.greedy import fill_partly
+from gangline.engine.placement.identical import is_countable
 from gangline.engine.placement.partitions import Partition
 from gangline.engine.placement.request import GroupRequest
+from gangline.engine.precedence.victim_scope import NOBODY
 from gangline.model.pods import Shape
 from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
 
@@ -32,7 +34,7 @@ from gangline.plugin import Bools, Demand, Finding, Mask, Refusal
 def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Waiting:
     """The assignment must be empty, and is left so."""
     root = assignment.root
-    needed = _room_needed(assignment)
+    needed = room_needed(assignment)
     finder = _CauseFinder(assignment)
     diagnosis = Diagnosis(finder.cause(root, None), exhausted, reserved_nodes)
     assignment.undo()
@@ -43,7 +45,7 @@ def diagnose(assignment: Assignment, exhausted: bool, reserved_nodes: int) -> Wa
     return Waiting(Reason.BUDGET_EXHAUSTED if exhausted else reason, diagnosis, needed, wakes_on)
 
 
-def _room_needed(assignment: Assignment) -> RoomNeeded:
+def room_needed(assignment: Assignment) -> RoomNeeded:
     root, shapes = assignment.root, Counter[Shape]()
     for pod_set in root.pod_sets:
         shapes[pod_set.shape] += len(pod_set.pods)
@@ -52,7 +54,9 @@ def _room_needed(assignment: Assignment) -> RoomNeeded:
         fit = assignment.evaluator.shape_fit
         for shape in sorted(shapes, key=lambda x: fit(x).slots.sum())[MAX_HINTED_SHAPES:]:
             members -= shapes.pop(shape)
-    return RoomNeeded(tuple(shapes.items()), members, levels=_levels(root))
+    return RoomNeeded(
+        tuple(shapes.items()), members, NOBODY, _levels(root), is_countable(assignment)
+    )
 
 
 def _levels(root: GroupRequest) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from gangline.engine.framework.calls import add_scores
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
+from gangline.engine.placement.evaluator import GUARANTEED, WhatIf
 from gangline.engine.placement.knapsack import fewest_parts, parts_needed
 from gangline.engine.placement.partitions import Partition, nest, whole
 from gangline.engine.placement.request import GroupRequest
@@ -192,10 +193,18 @@ def domain_scores(
 ) -> Floats:
     """What the `placement_score` plugins make of each domain."""
     evaluator = assignment.evaluator
+    preference: Floats = np.zeros(partition.count)
+    if covered := next((each.covered for each in request.pod_sets if each.covered), None):
+        lent, nodes = covered
+        if lent and not evaluator.what_if:
+            with evaluator.under(WhatIf(lent)):
+                headroom = Bounds(assignment, request).capacity(partition, None).headroom
+        if nodes is not None:
+            preference = np.where(partition.totals(nodes * 1) > 0, GUARANTEED, 0.0)
     candidates = Candidates(partition.ids.view(), members.copy(), headroom)
     candidates.ids.flags.writeable = False
     arguments = (request.membership.group, candidates, evaluator.cluster)
-    return add_scores(np.zeros(partition.count), evaluator.plugins.placement_score, *arguments)
+    return add_scores(preference, evaluator.plugins.placement_score, *arguments)
 
 
 def _readiness(bounds: Bounds, partition: Partition, within: Bools | None) -> Floats:

@@ -23,6 +23,8 @@ _TIE = 1e-6
 # A node that will be free sooner wins over every preference.
 _READY = 1e5
 _PER_HOLDER = 0.01
+# A node on which the work is covered wins over every preference of its own.
+GUARANTEED = 1e4
 
 
 @dataclass(slots=True)
@@ -60,6 +62,20 @@ class _Static:
     fit: Fit
     scores: Floats | None = None
     """They are worked out only once the shape is known to fit."""
+
+
+class _WithoutBorrowers:
+    """The cluster, with the room of the borrowers free."""
+
+    def __init__(self, cluster: ClusterState, lent: Mapping[Hashable, Ints]) -> None:
+        self._cluster = cluster
+        self._lent = lent
+
+    def free(self, resource: str) -> Ints:
+        return self._cluster.free(resource) + self._lent.get(resource, 0)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._cluster, name)
 
 
 class Evaluator:
@@ -103,10 +119,13 @@ class Evaluator:
         if pod_set.refusal:
             return Fit(np.zeros(self.cluster.nodes.size, np.int64), [pod_set.refusal])
         fit = self.shape_fit(pod.shape)
+        if pod_set.within:
+            fit = _narrowed(fit, [pod_set.within])
         if not pod_set.stateful:
             return fit
         calls = [call for call in self.plugins.filter if call.plugin in pod_set.stateful]
         findings = self._ask(calls, (Mask, Demand, Refusal), pod, self.cluster)
+        findings += pod_set.limits(pod) if pod_set.limits else ()
         return _narrowed(fit, self._with_freed(findings)) if findings else fit
 
     def shape_fit(self, shape: Shape) -> Fit:
@@ -124,8 +143,12 @@ class Evaluator:
             stateful = [each for each in self.fit(pod_set, pod).demands if each.held_by]
             ready = self.readiness(pod_set.shape, stateful) - _PER_HOLDER * self.what_if.holders
             return Slope(first + _READY * ready, step - _READY)
+        cluster: object = self.cluster
+        if covered := pod_set.covered:
+            cluster = _WithoutBorrowers(self.cluster, covered.lent)
+            first = first if covered.nodes is None else first + GUARANTEED * covered.nodes
         for call in self.plugins.score_additive:
-            if slope := call.one(Slope, pod_set.shape, self.cluster):
+            if slope := call.one(Slope, pod_set.shape, cluster):
                 call.check_scores(slope.first, size)
                 call.check_scores(slope.step, size)
                 first = first + call.weight * slope.first

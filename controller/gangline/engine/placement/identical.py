@@ -40,14 +40,19 @@ class BatchPlacer:
         """Place as many members as fit, unless those are too few to start the group."""
         (pod_set,), level = assignment.root.pod_sets, assignment.root.required
         cluster = assignment.evaluator.cluster
-        follows = (pod_set.shape, level, cluster.version) == self._kept_for
+        # What borrowers have changes with each plan, and where a guarantee holds with each queue.
+        covered = pod_set.covered
+        kind = (
+            object() if covered and (covered.lent or covered.nodes is not None) else pod_set.shape
+        )
+        follows = (kind, level, cluster.version) == self._kept_for
         if level:
             rows = self._in_one_domain(assignment, pod_set, level, follows)
         else:
             rows = self._anywhere(assignment, pod_set, follows)
         if rows:
             assignment.place(pod_set, rows)
-            self._kept_for = (pod_set.shape, level, cluster.version)
+            self._kept_for = (kind, level, cluster.version)
         return bool(rows)
 
     def _anywhere(self, assignment: Assignment, pod_set: PodSet, follows: bool) -> list[int]:

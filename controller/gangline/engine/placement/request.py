@@ -1,7 +1,8 @@
 """A ready group as placement sees it: a tree of groups, with pod sets as its leaves."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gangline.engine.cache.membership import Membership
 from gangline.engine.decisions import Reason, RoomNeeded, Waiting
@@ -11,9 +12,18 @@ from gangline.engine.placement.levels import nested, own_levels
 from gangline.engine.placement.partitions import Partition, partition_at
 from gangline.model import rules
 from gangline.model.pods import Pod, Shape
-from gangline.plugin import Domains, Refusal
+from gangline.plugin import Bools, Domains, Finding, Ints, Mask, Refusal
 from gangline.state.cluster import ClusterState
 from gangline.state.nodes import NodeTable
+
+
+class Covered(NamedTuple):
+    """Work that a guarantee covers is packed as if the borrowers were not there."""
+
+    lent: Mapping[Hashable, Ints]
+    """What the borrowers have of each resource."""
+    nodes: Bools | None
+    """Where the guarantee holds, unless that is everywhere."""
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +36,11 @@ class PodSet:
     stateful: frozenset[str]
     """The stateful plugins that must see each pod. With none, the pods are placed by counting."""
     refusal: Refusal | None = None
+    within: Mask | None = None
+    """The nodes on which its queue's guarantee lets it reclaim."""
+    limits: Callable[[Pod], Sequence[Finding]] | None = None
+    """What its queue's limits leave for the next pod, if they could be exceeded."""
+    covered: Covered | None = None
 
 
 @dataclass(slots=True, eq=False)

@@ -1,4 +1,4 @@
-"""Who goes before whom. Every comparison of two waiting groups is made through `position`."""
+"""Who goes before whom. Every comparison of two waiting groups is made here."""
 
 import math
 from collections.abc import Collection
@@ -6,6 +6,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from gangline.engine.precedence.priority import EffectivePriority
+from gangline.engine.precedence.quota_request import QuotaRequest
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Shape
@@ -31,6 +32,10 @@ class QueuedGroup(Struct, frozen=True, gc=False):
     contends: frozenset[str] = frozenset()
     """The extended resources that it asks for, or else CPU."""
     shapes: Collection[Shape] = ()
+    request: QuotaRequest | None = None
+    """None while there is no Queue, or it is in no valid one."""
+    rank: tuple[float, ...] = ()
+    """That of its request, when `Sharing.current` last set it, with its scope and traits."""
 
 
 def position(group: QueuedGroup, *, for_cycle: bool = False) -> tuple[float, ...]:
@@ -43,4 +48,11 @@ def position(group: QueuedGroup, *, for_cycle: bool = False) -> tuple[float, ...
 
 
 def precedes(first: QueuedGroup, second: QueuedGroup) -> bool:
-    return position(first) < position(second)
+    if first.traits.queue == second.traits.queue:
+        return position(first) < position(second)
+    return among_queues(first) < among_queues(second)
+
+
+def among_queues(group: QueuedGroup) -> tuple[tuple[float, ...], float, tuple[float, ...]]:
+    """Priority counts within a queue. Between queues the rank does, and then the time."""
+    return group.rank, group.since, group.order

@@ -8,15 +8,22 @@ The `preempt` hook chooses among the victims in a scope, and can only narrow it.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gangline.engine.precedence.priority import EffectivePriority
 from gangline.model.pods import Pod
 from gangline.plugin import Bools
+
+MAX_QUEUE_DEPTH = 8
+BORROWS_FULLY = 2**MAX_QUEUE_DEPTH - 1
+CRITICAL_PRIORITY = 2_000_000_000
+NO_OWN_QUEUE = -1
+"""The priority of a scope with this queue reaches only the work that is in none."""
 
 
 def is_evictable(pod: Pod) -> bool:
@@ -29,6 +36,11 @@ class VictimTraits(NamedTuple):
 
     priority: int
     evictable: bool
+    queue: int = 0
+    borrows: int = 0
+    """A bit for each depth of its queue's path at which no guarantee covers it."""
+    young: bool = False
+    """Whether it has yet to have its queue's minimum runtime."""
 
     @classmethod
     def of(cls, pods: Sequence[Pod], priority: int) -> Self:
@@ -36,7 +48,7 @@ class VictimTraits(NamedTuple):
 
     def while_nominated(self, priority: EffectivePriority) -> Self:
         """Pods that have not started lose no work, so only the priority that won room keeps it."""
-        return self._replace(priority=priority.as_preemptor, evictable=True)
+        return self._replace(priority=priority.as_preemptor, evictable=True, young=False)
 
 
 # A column of text needs the type `object`, or numpy would cut the text off.
@@ -55,22 +67,82 @@ def differ_as_victims(old: Pod, new: Pod) -> bool:
     return before != after or old.ready != new.ready
 
 
-class VictimScope(Struct, frozen=True):
+class ShareBudget(NamedTuple):
+    """How much of one quota key the victims in some queues may have together."""
+
+    queues: tuple[int, ...]
+    key: int
+    allowed: int
+
+
+class VictimScope(Struct, frozen=True, cache_hash=True):
     """The pods that one group may evict. Groups with equal scopes share their queueing hints."""
 
     below: float
+    queue: int = 0
+    critical: bool = False
+    """Whether its priority reaches into every queue."""
+    reclaims: bytes = b""
+    """By a victim's queue: the bit of `borrows` by which our guarantee reclaims from it."""
+    shares: bytes = b""
+    """The same for the queues that borrow more than their fair share. `budgets` say how much."""
+    budgets: tuple[ShareBudget, ...] = ()
+    reclaims_below: float = math.inf
+    shares_up_to: float = math.inf
+    insists: bool = False
+    """Whether it has waited so long that a borrower's own protections no longer count."""
 
     @classmethod
     def of(cls, priority: EffectivePriority) -> Self:
         return cls(priority.as_preemptor)
 
+    def but(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    @property
+    def crosses_queues(self) -> bool:
+        return bool(self.reclaims or self.shares)
+
+    @property
+    def without_shares(self) -> Self:
+        """What it can count on. A fair share changes with every pod that comes or goes."""
+        return self.but(shares=b"", budgets=()) if self.shares else self
+
+    @property
+    def by_priority(self) -> "VictimScope":
+        return VictimScope(self.below, self.queue, self.critical) if self.crosses_queues else self
+
     def covers(self, victim: VictimTraits) -> bool:
         # `mask` passes an array for each trait, so tests are joined with & and |.
-        return (victim.priority < self.below) & victim.evictable
+        within_reach = (victim.queue == self.queue) | (victim.queue == 0) | self.critical
+        if not self.queue:
+            within_reach = within_reach | (victim.borrows == BORROWS_FULLY)
+        outranked = (victim.priority < self.below) & victim.evictable & within_reach
+        return outranked | self._takes_back(victim) if self.crosses_queues else outranked
 
     def mask(self, traits: NDArray[np.void]) -> Bools:
         """`covers` for each row of an array of `TRAIT_COLUMNS`."""
         return np.asarray(self.covers(VictimTraits._make(traits[x] for x in VictimTraits._fields)))
+
+    def _takes_back(self, victim: VictimTraits) -> Any:
+        bits = _look_up(self.reclaims, victim.queue)
+        if self.shares:
+            bits = bits | _look_up(self.shares, victim.queue) * (
+                victim.priority <= self.shares_up_to
+            )
+        # A plugin that is not shown higher priorities is not shown DaemonSets' pods either.
+        overrides = self.insists and self.reclaims_below == math.inf
+        return (
+            (bits & victim.borrows != 0)
+            & np.logical_not(victim.young)
+            & (victim.priority < self.reclaims_below)
+            & (victim.evictable | overrides)
+        )
+
+
+def _look_up(table: bytes, queue: int) -> Any:
+    """A table ends with a 0, which stands for all the queues beyond it."""
+    return np.frombuffer(table, np.uint8).take(queue, mode="clip") if table else 0
 
 
 NOBODY = VictimScope(-math.inf)

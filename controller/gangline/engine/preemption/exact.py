@@ -8,7 +8,7 @@ from gangline.engine.placement.search.bins import Bin, Binning
 from gangline.engine.placement.search.budget import Budget
 from gangline.engine.placement.search.formulation import ROW_SCALE, Formulation
 from gangline.engine.placement.search.milp import TooLarge, total
-from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem
+from gangline.engine.preemption.problem import Choice, Cost, EvictionProblem, draws
 from gangline.plugin import Aim, Bools, Highest, Ints, Overruns, Total
 
 # An aim that only breaks ties need not be met to the last second of running time.
@@ -105,15 +105,14 @@ class _EvictionModel(Formulation):
         return total(reached), lambda cost: float(np.searchsorted(values, cost, side="right") - 1)
 
     def _overruns(self, aim: Overruns) -> dict[int, float]:
-        draws: dict[int, dict[int, float]] = {}
+        drawing: dict[int, dict[int, float]] = {}
         present = np.isin(aim.victims, list(self._switches))
-        for victim, budget in zip(
-            aim.victims[present].tolist(), aim.budgets[present].tolist(), strict=True
-        ):
-            terms = draws.setdefault(budget, {})
-            terms[self._switches[victim]] = terms.get(self._switches[victim], 0) + 1
+        columns = (each[present].tolist() for each in (aim.victims, aim.budgets, draws(aim)))
+        for victim, budget, amount in zip(*columns, strict=True):
+            terms = drawing.setdefault(budget, {})
+            terms[self._switches[victim]] = terms.get(self._switches[victim], 0) + amount
         broken = []
-        for budget, terms in draws.items():
+        for budget, terms in drawing.items():
             allowed = max(0, int(aim.allowed[budget]))
             if (excess := sum(terms.values()) - allowed) > 0:
                 broken.append(switch := self.program.variable())

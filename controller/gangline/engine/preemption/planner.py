@@ -14,6 +14,7 @@ from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.search.backtrack import confirm
 from gangline.engine.placement.search.problem import pose
 from gangline.engine.precedence.victim_scope import VictimScope
+from gangline.engine.preemption.packing import packing_tiers
 from gangline.engine.preemption.problem import EvictionProblem
 from gangline.engine.preemption.running import Freed, RunningPods
 from gangline.engine.preemption.victims import Options, options_for
@@ -107,7 +108,7 @@ class Preemptor:
     @cached_property
     def options(self) -> Options | None:
         evaluator, group = self.assignment.evaluator, self.assignment.root.membership.group
-        return options_for(group, self.running, self._victims, evaluator, self.now)
+        return options_for(group, self.running, self._victims, self._scope, evaluator, self.now)
 
     def pose(self) -> tuple[EvictionProblem, PosedVictims] | None:
         """Returns None if even evicting all that it may would not free enough."""
@@ -136,7 +137,15 @@ class Preemptor:
             np.subtract.at(free[index], pods["row"], takes[:, index])
         least = max(1, assignment.least(assignment.root))
         # Each member of a basic group may preempt, so room is sought for all of them at once.
-        basic = assignment.root.membership.group.minimum is None and most > least
+        # The same goes for the members that a guarantee covers beyond a gang's minimum.
+        singly = assignment.root.membership.group.minimum is None or assignment.whole(
+            assignment.root
+        )
+        basic = (
+            singly
+            and most > least
+            and not (assignment.root.composite and self._scope.crosses_queues)
+        )
         problem = EvictionProblem(
             placement,
             free,
@@ -146,6 +155,7 @@ class Preemptor:
             len(victims),
             deepcopy(policy),
             (most, least) if basic else (least,),
+            packing_tiers(assignment, placement.slots.sum(axis=0) > 0),
         )
         posed = running.pods_in(slots)
         return problem, PosedVictims([x.key for x in posed], [x.uid for x in posed], victim_of)

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,8 @@ class EvictionProblem:
     policy: EvictionPolicy
     targets: tuple[int, ...]
     """How many members to make room for. The first that is possible is taken."""
+    tiers: Sequence[Bools] = ()
+    """Ever larger sets of nodes. The first that will do is used, before totals are compared."""
 
     def free_without(self, evicted: Bools) -> Ints:
         free, gone = self.free.copy(), evicted[self.victim]
@@ -60,13 +63,30 @@ def cost_by(aim: Aim, evicted: Bools) -> float:
 
 
 def overdrawn(budgets: Overruns, evicted: Bools) -> Bools:
-    drawn = np.bincount(budgets.budgets[evicted[budgets.victims]], minlength=len(budgets.allowed))
+    drawn = np.bincount(
+        budgets.budgets, draws(budgets) * evicted[budgets.victims], len(budgets.allowed)
+    )
     return drawn > np.maximum(budgets.allowed, 0)
 
 
 def protected(budgets: Overruns) -> Ints:
-    """The victims that draw on a budget with nothing left."""
-    return budgets.victims[budgets.allowed[budgets.budgets] <= 0]
+    """The victims that draw on a budget with too little left."""
+    return budgets.victims[budgets.allowed[budgets.budgets] < draws(budgets)]
+
+
+def draws(budgets: Overruns) -> Ints:
+    return np.ones(len(budgets.victims), np.int64) if budgets.amounts is None else budgets.amounts
+
+
+def joined(first: Overruns | None, second: Overruns) -> Overruns:
+    if first is None:
+        return second
+    return Overruns(
+        np.concatenate([first.victims, second.victims]),
+        np.concatenate([first.budgets, second.budgets + len(first.allowed)]),
+        np.concatenate([first.allowed, second.allowed]),
+        np.concatenate([draws(first), draws(second)]),
+    )
 
 
 def weights(policy: EvictionPolicy, victims: int, broken: list[Overruns]) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gangline.engine.preemption.problem import EvictionProblem
+from gangline.engine.preemption.problem import EvictionProblem, draws
 from gangline.plugin import Bools, Floats, Ints, Overruns
 
 # Dropping victims that overdraw one budget changes the order, which can overdraw another.
@@ -180,9 +180,9 @@ def _running_total(values: np.ndarray, start: Ints) -> np.ndarray:
 
 def past_budget(order: Ints, budgets: Overruns) -> Ints:
     """The victims that find a budget used up, if all are evicted in this order."""
-    draws = np.flatnonzero(np.isin(budgets.victims, order))
-    turn = _turns(order, budgets.victims[draws])
-    draws = draws[np.lexsort((turn, budgets.budgets[draws]))]
-    budget = budgets.budgets[draws]
-    earlier = np.arange(len(draws)) - np.searchsorted(budget, budget)
-    return budgets.victims[draws[earlier >= budgets.allowed[budget]]]
+    drawing = np.flatnonzero(np.isin(budgets.victims, order))
+    turn = _turns(order, budgets.victims[drawing])
+    drawing = drawing[np.lexsort((turn, budgets.budgets[drawing]))]
+    budget = budgets.budgets[drawing]
+    so_far = _running_total(draws(budgets)[drawing], np.searchsorted(budget, budget))
+    return budgets.victims[drawing[so_far > budgets.allowed[budget]]]

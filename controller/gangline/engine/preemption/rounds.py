@@ -24,7 +24,7 @@ from gangline.engine.decisions import Answer, SolveRequest
 from gangline.engine.preemption.adjust import reprieved, topped_up
 from gangline.engine.preemption.by_trial import choose_by_trial
 from gangline.engine.preemption.planner import PosedVictims, PreemptionPlan, Preemptor
-from gangline.engine.preemption.solver import solve_eviction
+from gangline.engine.preemption.solver import solve_at_once, solve_eviction
 from gangline.model.pods import Pod
 
 # How often a search is repeated because the cluster changed under it, before the group pauses.
@@ -114,6 +114,9 @@ class Rounds:
             self.state = NoVictims(members, b"", self._after_a_pause(now))
         elif posed := preemptor.pose():
             problem, victims = posed
+            at_once = solve_at_once(problem, budget)
+            if at_once and (plan := _adjusted(preemptor, preemptor.prove(at_once, victims))):
+                return plan
             digest = problem.digest()
             if last is None or last.digest != digest:
                 self.state = Searching(members, digest, victims, retries)

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.limits import MAX_HOST_PORTS
-from gangline.engine.events import GroupChanged, RulesChanged, RunningChanged
+from gangline.engine.events import CoverageChanged, GroupChanged, RulesChanged, RunningChanged
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.victim_scope import (
     TRAIT_COLUMNS,
     VictimScope,
-    VictimTraits,
     is_evictable,
 )
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Demand, Ints
@@ -41,7 +41,7 @@ _FIELDS = np.dtype(
         ("present", np.bool_),
         # It is part of its node, and never ends.
         ("fixed", np.bool_),
-        # It is not leaving, its group is known, and nothing that would go with it must stay.
+        # It is not leaving, its group is known, and nothing that would go with it is being bound.
         ("available", np.bool_),
         ("ours", np.bool_),
     ],
@@ -56,7 +56,10 @@ Freed = dict[Hashable, Ints]
 class RunningPods:
     """It catches up with the cache only when it is read, so binding pays nothing for it."""
 
-    def __init__(self, cache: Cache, evaluator: Evaluator, own_names: Collection[str]) -> None:
+    def __init__(
+        self, cache: Cache, evaluator: Evaluator, sharing: Sharing, own_names: Collection[str]
+    ) -> None:
+        self.sharing = sharing
         self._cache = cache
         self._evaluator = evaluator
         self._own_names = own_names
@@ -65,6 +68,7 @@ class RunningPods:
         self._reset()
         cache.events.subscribe(lambda event: self._note(event.key), RunningChanged)
         cache.events.subscribe(lambda event: self._note(event.root), GroupChanged)
+        cache.events.subscribe(lambda event: self._note(event.root), CoverageChanged)
         cache.events.subscribe(lambda _: self._forget_needs(), RulesChanged)
 
     def _note(self, key: str | GroupKey) -> None:
@@ -90,6 +94,7 @@ class RunningPods:
 
     @property
     def table(self) -> NDArray[np.void]:
+        self.sharing.catch_up()
         cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
         # Slots are renumbered only along with a change, so that they never move during a cycle.
         if self._changed is None or (self._changed and cluttered):
@@ -188,7 +193,7 @@ class RunningPods:
                 self._vacate(key)
             elif not grouped:
                 slot = self._slot(pod)
-                self._write(pod, pod.priority, unit=slot, available=True)
+                self._write(pod, pod.priority, is_evictable(pod), unit=slot, available=True)
         for root in trees:
             self._write_tree(root)
 
@@ -204,10 +209,9 @@ class RunningPods:
         units: dict[GroupKey, int] = {}
         # A group that goes whole cannot go while it is being bound, or if one member must stay.
         pinned = {
-            wholes[key]
-            for key, pods in leaves.items()
-            if any(pod.key in cache.assumed or not is_evictable(pod) for pod in pods)
+            wholes[x] for x, pods in leaves.items() if any(y.key in cache.assumed for y in pods)
         }
+        staying = {wholes[key] for key, pods in leaves.items() if not all(map(is_evictable, pods))}
         for key, pods in leaves.items():
             group, whole = groups.get(key), wholes[key]
             placed = [
@@ -223,10 +227,18 @@ class RunningPods:
                     unit = units.setdefault(whole, self._slot(pod)) if whole else self._slot(pod)
                     available = whole is None or whole not in pinned
                     priority = priorities.get(pod.key, pod.priority)
-                    self._write(pod, priority, unit, available, gang, spare)
+                    evictable = whole not in staying if whole else is_evictable(pod)
+                    self._write(pod, priority, evictable, unit, available, gang, spare)
 
     def _write(
-        self, pod: Pod, priority: int, unit: int, available: bool, gang: int = -1, spare: int = 0
+        self,
+        pod: Pod,
+        priority: int,
+        evictable: bool,
+        unit: int,
+        available: bool,
+        gang: int = -1,
+        spare: int = 0,
     ) -> None:
         slot, doubtful = self._slot(pod), self._cache.doubtful
         if doubtful and pod.groups and doubtful & self._cache.dialects_over(pod):
@@ -237,7 +249,7 @@ class RunningPods:
         self._table[slot] = (
             self._cache.cluster.nodes.row(pod.node),
             self._shapes.setdefault(pod.shape, len(self._shapes)),
-            VictimTraits.of([pod], priority),
+            self.sharing.traits(pod, priority, evictable),
             unit,
             gang,
             spare,

@@ -27,6 +27,8 @@ _BEST_REGIONS = 4
 _NEIGHBOURHOOD = 16
 _CEILINGS = 8
 _OVERSHOOT_ROUNDS = 4
+# Ranking so many takes a few milliseconds.
+_PODS_AT_ONCE = 5000
 
 
 def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
@@ -38,11 +40,22 @@ def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
     return Answer(complete=not left.cut_short, out_of_work=left.cut_short and not left.timed_out)
 
 
+def solve_at_once(problem: EvictionProblem, budget: SearchConfig) -> Answer | None:
+    """The answer, if the ranking alone gives it. That takes less time than handing it over."""
+    solver = _Solver(problem, Budget(budget))
+    if len(problem.victim) > _PODS_AT_ONCE or not solver.ranking_may_do:
+        return None
+    found, _, _ = solver.rank(problem.targets[0])
+    if found and solver.is_settled(choice := found[0][0]):
+        return Answer(choice.rows, evicted=choice.evicted)
+    return None
+
+
 class _Solver:
     def __init__(self, problem: EvictionProblem, budget: Budget) -> None:
         self._problem = problem
         self._budget = budget
-        placement = problem.placement
+        placement, tree = problem.placement, problem.placement.tree
         usable = placement.slots.sum(axis=0) > 0
         self._regions = [rows[usable[rows]] for rows, _ in placement.regions]
         region_of = np.full(len(usable), len(self._regions))
@@ -51,15 +64,21 @@ class _Solver:
         regions = region_of[problem.row]
         ends = np.cumsum(np.bincount(regions, minlength=len(self._regions)))
         self._pods = np.split(np.argsort(regions, kind="stable"), ends)
+        self.countable = len(placement.counts) == 1 and not (
+            placement.relations or tree.composite or tree.preferred or tree.role_minimums
+        )
+        # In a small cluster the exact answer is cheap.
+        lacking = (placement.need.max(axis=0) > problem.free[:, usable].T).any(axis=0)
+        self.ranking_may_do = self.countable and len(usable) > EXACT_NODES and lacking.sum() <= 1
 
     def run(self, members: int) -> Choice | None:
-        found: list[tuple[Choice, Ranking]] = []
-        for allowed, kept, weight in self._relaxations():
-            if found := self._by_ranking(members, allowed, kept, weight):
-                break
+        found, tier, weight = self.rank(members)
         best = found[0][0] if found else None
+        if best and self.ranking_may_do and self.is_settled(best):
+            return best
         small = sum(map(len, self._regions)) <= EXACT_NODES
-        for rows in self._regions if small else [_neighbourhood(*each) for each in found]:
+        regions = [rows[tier[rows]] for rows in self._regions]
+        for rows in regions if small else [_neighbourhood(*each) for each in found]:
             if 0 < len(rows) <= EXACT_NODES and not (best and not best.evicted.any()):
                 choice = cheapest(
                     self._problem, rows, members, best.cost if best else None, self._budget
@@ -69,6 +88,26 @@ class _Solver:
                 ):
                     best = choice if best is None or choice.cost < best.cost else best
         return best
+
+    def rank(self, members: int) -> tuple[list[tuple[Choice, Ranking]], Bools, Floats]:
+        """The best few choices by ranking, with the nodes and the weights that they went by."""
+        everywhere = np.ones(self._problem.free.shape[1], bool)
+        for allowed, kept, weight in self._relaxations():
+            for tier in (*self._problem.tiers, everywhere):
+                if found := self._by_ranking(members, tier, allowed, kept, weight):
+                    return found, tier, weight
+        return [], everywhere, weight
+
+    def is_settled(self, choice: Choice) -> bool:
+        """If alike members lack one supply, ranking errs only by budgets and by wide victims."""
+        problem = self._problem
+        costs = zip(problem.policy.aims, choice.cost, strict=True)
+        gone = choice.evicted[problem.victim]
+        spans = len(
+            set(zip(problem.victim[gone].tolist(), problem.row[gone].tolist(), strict=True))
+        )
+        overruns = any(cost for aim, cost in costs if isinstance(aim, Overruns))
+        return not overruns and spans == np.count_nonzero(choice.evicted)
 
     def _relaxations(self) -> Iterator[tuple[Bools, list[Overruns], Floats]]:
         """Yields the victims to allow and the budgets to keep, the best by the aims first."""
@@ -93,13 +132,16 @@ class _Solver:
             yield allowed, kept, weights(policy, problem.victims, broken)
 
     def _by_ranking(
-        self, members: int, allowed: Bools, kept: list[Overruns], weight: Floats
+        self, members: int, tier: Bools, allowed: Bools, kept: list[Overruns], weight: Floats
     ) -> list[tuple[Choice, Ranking]]:
         problem, hopeful = self._problem, []
         for rows, pods in zip(self._regions, self._pods, strict=False):
             if not self._budget.has_left():
                 break
-            tries = self._rankings(rows, pods[allowed[problem.victim[pods]]], members, kept, weight)
+            if problem.placement.slots[:, (inside := rows[tier[rows]])].sum() < members:
+                continue
+            there = pods[allowed[problem.victim[pods]] & tier[problem.row[pods]]]
+            tries = self._rankings(inside, there, members, kept, weight)
             if cheapest_try := min(tries, key=lambda each: each[0], default=None):
                 hopeful.append(cheapest_try)
         found = []
@@ -128,6 +170,13 @@ class _Solver:
         """Evict further down the ranking until the members really fit."""
         placement, step = self._problem.placement, max(1, count // 16)
         budget = self._budget
+        if self.countable:
+            seats = np.repeat(ranking.rows, ranking.slots_in(ranking.free_after(count))[0])
+            # Room that is free already is used first, as it needs no victim.
+            idle = np.repeat(ranking.rows, ranking.slots_in(ranking.free_after(0))[0])
+            gained = np.bincount(seats) - np.bincount(idle, minlength=seats.max() + 1)
+            taken = [*idle.tolist(), *np.repeat(np.arange(len(gained)), gained).tolist()]
+            return self._trimmed([taken[:members]], ranking.order[:count], weight)
         preference = np.zeros(placement.slots.shape[1])
         in_turn = ranking.nodes_by_turn()
         preference[in_turn] = -np.arange(1, len(in_turn) + 1)

@@ -20,6 +20,12 @@ GROUP_SCHEDULED = "PodGroupScheduled"
 POD_SCHEDULED = "PodScheduled"
 
 _NAMED_NODES = 32
+_BEYOND_LIMIT = Condition(
+    POD_SCHEDULED,
+    "False",
+    Reason.OVER_QUOTA.value,
+    "the members ahead of it would use up the limit of its queue",
+)
 
 
 class Report(NamedTuple):
@@ -47,7 +53,12 @@ def report(
     if waiting:
         condition = _pod_condition(waiting)
         result.pods.extend(
-            (pod, condition)
+            (
+                pod,
+                condition
+                if waiting.admitted is None or pod.key in waiting.admitted
+                else _BEYOND_LIMIT,
+            )
             for pod in members
             if pod.unbound and not pod.gated and cache.owns(pod)
             if waiting.reason is Reason.PREPARING or pod.key not in cache.assumed
@@ -107,8 +118,8 @@ def _held(cache: Cache, root: GroupKey) -> Held | None:
 def _pod_condition(waiting: Waiting) -> Condition:
     # Node autoscalers add nodes for `Unschedulable`, which also helps a search that gave up.
     short_of_room = waiting.reason in (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED)
-    reason = Reason.UNSCHEDULABLE if short_of_room else waiting.reason
-    return Condition(POD_SCHEDULED, "False", reason.value, message_for(waiting))
+    reason = Reason.UNSCHEDULABLE.value if short_of_room else waiting.shown_reason
+    return Condition(POD_SCHEDULED, "False", reason, message_for(waiting))
 
 
 def _started(membership: Membership) -> bool:
@@ -136,7 +147,7 @@ def _group_report(
             message += f"; now {message_for(waiting)}"
         condition = Condition(GROUP_SCHEDULED, "True", Reason.SCHEDULED.value, message)
     elif waiting:
-        condition = Condition(GROUP_SCHEDULED, "False", waiting.reason.value, message_for(waiting))
+        condition = Condition(GROUP_SCHEDULED, "False", waiting.shown_reason, message_for(waiting))
     elif previous and shown.status.condition(DEGRADED):
         condition = previous
     else:

@@ -18,8 +18,10 @@ from gangline.engine.recovery.parts import short_parts
 from gangline.engine.recovery.tracker import Recovery
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
+from gangline.model.queues import TeamQueue
 from gangline.plugin import Cluster
 from gangline.state.groups import Groups
 
@@ -44,6 +46,7 @@ class SchedulerView:
         queue: SchedulingQueue,
         recovery: Recovery,
         evaluator: Evaluator,
+        sharing: Sharing,
     ) -> None:
         self.config = config
         self.cluster: Cluster = cache.cluster
@@ -59,6 +62,7 @@ class SchedulerView:
         """The groups that have members on nodes outside our pool."""
         self.tainted: Collection[str] = cache.tainted
         """The nodes that have our taint."""
+        self.queues: Mapping[str, TeamQueue] = cache.queues
         self.owns = cache.owns
         self.serves = cache.serves
         self.is_placed = cache.is_placed
@@ -66,6 +70,7 @@ class SchedulerView:
         self._queue = queue
         self._recovery = recovery
         self._evaluator = evaluator
+        self._sharing = sharing
 
     def verdict(self, root: GroupKey) -> Waiting | None:
         """Why the tree's last cycle left it waiting."""
@@ -100,9 +105,8 @@ class SchedulerView:
         """The waiting groups, whether or not they have had a cycle yet."""
         cache, plugins = self._cache, self._evaluator.plugins
         roots = dict.fromkeys(self.groups.root_of(self.pods[key]) for key in cache.arrivals)
-        return sorted(
-            filter(None, (queued_group_for(x, cache, plugins) for x in roots)), key=position
-        )
+        waiting = filter(None, (queued_group_for(x, cache, plugins, self._sharing) for x in roots))
+        return sorted(waiting, key=lambda each: (each.rank, position(each)))
 
     def fewest_pods(self, root: GroupKey) -> int | None:
         """How many pods the tree needs to start. None if it is missing or is no tree."""

@@ -8,6 +8,7 @@ from gangline.engine.framework.calls import PluginError
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.victim_scope import VictimScope, VictimTraits
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP
 from gangline.plugin import Queued
@@ -18,7 +19,9 @@ _CPU = frozenset(["cpu"])
 _log = get_logger(__name__)
 
 
-def queued_group_for(key: GroupKey, cache: Cache, plugins: Plugins) -> QueuedGroup | None:
+def queued_group_for(
+    key: GroupKey, cache: Cache, plugins: Plugins, sharing: Sharing
+) -> QueuedGroup | None:
     """Returns None unless this is the root of a tree with a pod that waits for us."""
     groups = cache.groups
     lineage = groups.lineage(key)
@@ -43,7 +46,7 @@ def queued_group_for(key: GroupKey, cache: Cache, plugins: Plugins) -> QueuedGro
     )
     shapes = {pod.shape for pod in waiting}
     extended = frozenset(name for shape in shapes for name, _ in shape.requests if "/" in name)
-    return QueuedGroup(
+    plain = QueuedGroup(
         key,
         _order(queued, plugins),
         priority,
@@ -54,7 +57,9 @@ def queued_group_for(key: GroupKey, cache: Cache, plugins: Plugins) -> QueuedGro
         broken=broken,
         contends=extended or _CPU,
         shapes=shapes,
+        request=sharing.request_for(key, priority.as_preemptor),
     )
+    return sharing.current(plain)
 
 
 def _order(queued: Queued, plugins: Plugins) -> tuple[float, ...]:

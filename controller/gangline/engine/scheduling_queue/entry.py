@@ -10,7 +10,7 @@ from gangline.engine.decisions import Answer, Reason, Waiting
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.model.groups import GroupKey
 
-_NO_PLACE = (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED, Reason.UNSUPPORTED)
+_NO_PLACE = (Reason.UNSCHEDULABLE, Reason.BUDGET_EXHAUSTED, Reason.UNSUPPORTED, Reason.OVER_QUOTA)
 
 
 class State(Enum):
@@ -71,6 +71,11 @@ class Entry:
     sweep_at: float = math.inf
     ticket: int = 0
     """Heap items with another ticket are void."""
+
+    @property
+    def optional(self) -> bool:
+        """Whether it is in a queue, and only members beyond its minimum wait."""
+        return bool(self.queued.request and self.queued.request.optional)
 
     @property
     def stuck(self) -> bool:

@@ -1,27 +1,32 @@
 """Tells, far more cheaply than a cycle could, whether a waiting group has any chance."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gangline.engine.cache.cache import Cache
-from gangline.engine.decisions import MAX_HINTED_SHAPES, RoomNeeded
+from gangline.engine.decisions import MAX_HINTED_SHAPES, Reason, RoomNeeded, Waiting
 from gangline.engine.events import (
+    ClusterChanged,
+    CoverageChanged,
     Event,
     GroupChanged,
     HoldEnded,
     HoldGranted,
+    RoomFreed,
     RulesChanged,
     RunningChanged,
+    SharesChanged,
+    VictimAppeared,
 )
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.evaluator import Evaluator, WhatIf
 from gangline.engine.placement.levels import own_levels
 from gangline.engine.placement.partitions import Partition, partition_at
-from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.precedence.order import QueuedGroup, position, precedes
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.scheduling_queue.free_slots import Free, FreeSlots
@@ -45,21 +50,78 @@ class _Viewpoint(NamedTuple):
 class QueueingHints:
     def __init__(self, cache: Cache, evaluator: Evaluator, running: RunningPods) -> None:
         self.time_slice = cache.cluster.time_slice
+        self.sharing = running.sharing
         self._cache = cache
         self._evaluator = evaluator
         self._running = running
         self._slots: dict[_Viewpoint, FreeSlots] = {}
         self._with_holds: dict[_Viewpoint, FreeSlots] = {}
+        # Scopes that cross queues change too often for their counts to be worth correcting.
+        self._passing: dict[_Viewpoint, FreeSlots] = {}
+        self._futile: dict[Hashable, QueuedGroup] = {}
         self._holds: Mapping[GroupKey, object] = {}
         self._gained: dict[Shape, None] | None = None
         # The counts can be corrected for pods that moved, but not for a change to their basis.
         self._basis: object = None
         self._counted_at: int | None = None
         self._rules_changes = 0
-        stale = (RunningChanged, GroupChanged, HoldGranted, HoldEnded, RulesChanged)
+        stale = (
+            RunningChanged,
+            GroupChanged,
+            HoldGranted,
+            HoldEnded,
+            RulesChanged,
+            CoverageChanged,
+        )
         cache.events.subscribe(self._note, *stale)
+        changes = (RoomFreed, ClusterChanged, SharesChanged, VictimAppeared)
+        cache.events.subscribe(lambda _: self._futile.clear(), *changes)
 
-    def has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float, exactly: bool) -> bool:
+    def could_start(self, waiting: Waiting, group: QueuedGroup, now: float, exactly: bool) -> bool:
+        """Whether a cycle could place the group, or would now give it another reason."""
+        needed = waiting.needed
+        assert needed
+        if (standing := self.sharing.standing(group)) is None:
+            return self._has_room(needed, group, now, exactly)
+        before, group = group, self.sharing.current(group)
+        scope = standing.hinted if needed.scope != NOBODY or group.scope.crosses_queues else NOBODY
+        if not group.priority.may_preempt or (waiting.setback and waiting.setback.pause_seconds):
+            scope = NOBODY
+        elif scope.crosses_queues:
+            scope = group.scope
+        if waiting.reason is Reason.OVER_QUOTA:
+            if standing.over_limit and (scope == NOBODY or scope.queue != group.traits.queue):
+                return False
+            if not standing.over_limit and self.sharing.is_admitted(group):
+                return True
+        elif standing.over_limit and not waiting.nominated:
+            return True
+        if before.traits.borrows and not group.traits.borrows:
+            # It may hold room now.
+            return True
+        if (first := self._futile.get(_likeness(needed, group))) and precedes(first, group):
+            return False
+        return self._has_room(needed._replace(scope=scope), group, now, exactly)
+
+    def note_futile(self, waiting: Waiting, group: QueuedGroup) -> None:
+        """A hint cannot see fair shares. So one cycle answers for the equal groups behind it."""
+        own_trouble = waiting.nominated or waiting.setback or waiting.refused
+        if group.request and waiting.needed and waiting.needed.countable and not own_trouble:
+            self._futile[_likeness(waiting.needed, group)] = group
+
+    def standing_of(self, group: QueuedGroup) -> Hashable:
+        """What a group's hint depends on in its queue. None if that is too much to tell."""
+        standing = self.sharing.standing(group)
+        if not standing or standing.limited or standing.hinted.crosses_queues:
+            return None
+        holds = self._cache.reservations.holds.values()
+        if not holds:
+            return standing.entitlement.covered, standing.hinted
+        group = self.sharing.current(group)
+        binding = tuple([hold for hold in holds if hold.binds(group, self.sharing.now)])
+        return standing.entitlement.covered, standing.hinted, binding
+
+    def _has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float, exactly: bool) -> bool:
         """Each waiting group can be bound by other holds, which are costly to count for each.
 
         Leaving holds out only adds room. So the counts without any, and those with a few that have
@@ -68,6 +130,8 @@ class QueueingHints:
         self._catch_up()
         holds, plain = self._cache.reservations.holds, _Viewpoint(needed.scope, (), needed.levels)
         try:
+            if needed.scope.crosses_queues:
+                return self._fits(self._passing, plain, needed, group)
             if not self._fits(self._slots, plain, needed, group):
                 return False
             for viewpoint in self._with_holds:
@@ -140,7 +204,8 @@ class QueueingHints:
 
     def is_victim_of_any(self, pod: Pod, scopes: Iterable[VictimScope]) -> bool:
         traits = VictimTraits.of([pod], self._cache.priorities.as_victims([pod])[pod.key])
-        return any(scope.covers(traits) for scope in scopes)
+        # Its queue is not known yet, as the cache is in the middle of a change.
+        return bool(self.sharing.books) or any(scope.covers(traits) for scope in scopes)
 
     def _note(self, event: Event) -> None:
         self._counted_at = None
@@ -159,9 +224,9 @@ class QueueingHints:
         version = cache.cluster.version
         if version == self._counted_at:
             return
-        self._counted_at = version
+        self._counted_at, self._passing = version, {}
         holds = {
-            key: (position(hold.owner), hold.scope, hold.until)
+            key: (position(hold.owner), hold.scope, hold.until, hold.early)
             for key, hold in cache.reservations.holds.items()
         }
         for viewpoint in list(self._with_holds):
@@ -191,3 +256,8 @@ class QueueingHints:
         supplies = {demand.name for shape in shapes for demand in self._evaluator.demands(shape)}
         leaving = running.table["present"] & (running.table["leaves_at"] < math.inf)
         return WhatIf(running.freed_by(covered | leaving, supplies))
+
+
+def _likeness(needed: RoomNeeded, group: QueuedGroup) -> Hashable:
+    able = (group.priority, group.traits, group.time_limit)
+    return needed._replace(scope=NOBODY), group.request, group.key.namespace, able

@@ -10,10 +10,11 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
-from gangline.engine.decisions import RoomNeeded
+from gangline.engine.decisions import Reason, RoomNeeded
 from gangline.engine.events import Event, RoomFreed
 from gangline.engine.precedence.order import position
-from gangline.engine.precedence.victim_scope import VictimScope
+from gangline.engine.precedence.quota_request import QuotaRequest
+from gangline.engine.precedence.victim_scope import NOBODY, VictimScope
 from gangline.engine.scheduling_queue.entry import Entry
 from gangline.model.pods import Shape
 
@@ -22,6 +23,8 @@ class _Need(NamedTuple):
     room: RoomNeeded
     backfill: Hashable
     """Whatever decides which holds bind a group, apart from its position."""
+    request: QuotaRequest | None
+    over_quota: bool
 
 
 class ParkedGroups:
@@ -35,6 +38,8 @@ class ParkedGroups:
         self._need_of: dict[Entry, _Need] = {}
         self._by_shape: dict[Shape, dict[_Need, None]] = {}
         self._unchecked: dict[_Need, None] = {}
+        # For the buckets that are in a queue, what they were last checked under.
+        self._standings: dict[_Need, Hashable] = {}
 
     def waiting_for(self, event: type[Event]) -> Collection[Entry]:
         return self._need_of if event is RoomFreed else self._by_event[event]
@@ -46,7 +51,13 @@ class ParkedGroups:
             self._by_event[event][entry] = None
         if (room := waiting.needed) is None:
             return
-        need = self._need_of[entry] = _Need(room, (queued.traits, queued.time_limit, queued.urgent))
+        if queued.request:
+            # The scope follows from the request, as the queues stand when the bucket is checked.
+            room = room._replace(scope=NOBODY if room.scope == NOBODY else queued.scope.by_priority)
+        backfill = (queued.traits, queued.time_limit, queued.urgent)
+        need = self._need_of[entry] = _Need(
+            room, backfill, queued.request, waiting.reason is Reason.OVER_QUOTA
+        )
         if need not in self._buckets:
             self._buckets[need] = []
             self.scopes[room.scope] += 1
@@ -54,6 +65,8 @@ class ParkedGroups:
                 self._by_shape.setdefault(shape, {})[need] = None
         insort(self._buckets[need], entry, key=lambda each: position(each.queued))
         self._unchecked[need] = None
+        if queued.request:
+            self._standings.setdefault(need, None)
 
     def remove(self, entry: Entry) -> None:
         for entries in self._by_event.values():
@@ -64,6 +77,7 @@ class ParkedGroups:
         if self._buckets[need]:
             return
         del self._buckets[need]
+        self._standings.pop(need, None)
         self._unchecked.pop(need, None)
         self.checking.pop(need, None)
         self.scopes[need.room.scope] -= 1
@@ -80,6 +94,13 @@ class ParkedGroups:
         self._unchecked = {}
         for shape in gained or ():
             self.checking.update(self._by_shape.get(shape, {}))
+
+    def follow_standings(self, standing_of: Callable[[Entry], Hashable]) -> None:
+        """Check the buckets whose standing has changed. With None, it may have."""
+        for need, before in self._standings.items():
+            now = self._standings[need] = standing_of(self._buckets[need][0])
+            if now is None or now != before:
+                self.checking[need] = None
 
     def check_next(self, has_room: Callable[[Entry], bool]) -> list[Entry]:
         """The next bucket that is to be checked, if its first group has room."""

@@ -42,7 +42,7 @@ class PostponedGroups:
             for nodes, entries in self._by_nodes.items()
             if np.frombuffer(nodes, bool)[list(rows)].any()
             for entry in entries
-            if precedes(entry.queued, later.queued)
+            if precedes(self._hints.sharing.current(entry.queued), later.queued)
         ]
 
     def _index(self) -> None:

@@ -16,11 +16,13 @@ from gangline.engine.events import (
     HoldEnded,
     PodsPlaced,
     RoomFreed,
+    SharesChanged,
     VictimAppeared,
 )
 from gangline.engine.precedence.order import QueuedGroup, position
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
+from gangline.engine.scheduling_queue.lanes import LAST, Lanes
 from gangline.engine.scheduling_queue.parked import ParkedGroups
 from gangline.engine.scheduling_queue.postponed import PostponedGroups
 from gangline.engine.scheduling_queue.ready import ReadyGroups
@@ -49,7 +51,9 @@ class SchedulingQueue:
         self._config = config
         self._hints = hints
         self._tickets = count(1)
-        self._ready = ReadyGroups()
+        self._sharing = hints.sharing
+        lanes = Lanes(self._sharing.rank)
+        self._ready = ReadyGroups(lanes)
         self._timers: list[tuple[float, int, Entry]] = []
         self._parked = ParkedGroups()
         self._postponed = PostponedGroups(hints)
@@ -65,7 +69,10 @@ class SchedulingQueue:
         self._offered_hold: Entry | None = None
         self._last_retry = -math.inf
         self._checking_since = math.inf
-        events.subscribe(self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded)
+        events.subscribe(
+            self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded, SharesChanged
+        )
+        events.subscribe(lambda event: lanes.rank_again(event.queues), SharesChanged)
         events.subscribe(self._note_victim, VictimAppeared)
 
     def touch(self, queued: QueuedGroup, now: float) -> None:
@@ -74,6 +81,7 @@ class SchedulingQueue:
         if entry is None:
             entry = self.entries[queued.key] = Entry(queued.key, queued)
         entry.queued, entry.changed = queued, True
+        self._sharing.waiting.set(queued.key, queued.request)
         if entry.state is State.BUSY:
             return
         # Backoff guards against the cost of a search and against a failing API server.
@@ -103,6 +111,10 @@ class SchedulingQueue:
             self._unpark(entry)
             self._wake_next_in_bucket(entry)
             self.decided(entry)
+            self._sharing.waiting.set(key, None)
+            if entry.waiting and entry.queued.request:
+                # What it has asked for may have kept others over their quota.
+                self._happened.add(SharesChanged)
             del self.entries[key]
 
     @property
@@ -149,6 +161,7 @@ class SchedulingQueue:
             # A group ahead of it has taken the room that woke it.
             entry.yielding_before = math.inf
             self._park(entry)
+        entry.queued = self._sharing.current(entry.queued)
         entry.state, entry.changed, entry.keeps_turn = State.BUSY, False, False
         entry.missed_room &= entry.searching
         self._yielding_seconds += max(0, now - entry.yielded_at)
@@ -200,6 +213,8 @@ class SchedulingQueue:
         entry.failed_despite_room = bool(waiting.needed) and self._could_fit(
             entry, now, exactly=True
         )
+        if entry.failed_despite_room and entry.cycles.preemption.next_round_at == math.inf:
+            self._hints.note_futile(waiting, entry.queued)
         if _backs_off(waiting):
             backoff = config.initial_backoff_seconds * 2 ** min(entry.failures, 32)
             # Groups that failed together do not all come back together.
@@ -235,7 +250,7 @@ class SchedulingQueue:
         """Make it ready at once. `last` puts it behind all groups that are ready now."""
         entry.state, entry.ticket = State.READY, next(self._tickets)
         entry.yielding_before = min(entry.yielding_before, self._yielding_seconds)
-        place = (math.inf,) if last else position(entry.queued, for_cycle=True)
+        place = LAST if last else position(entry.queued, for_cycle=True)
         self._ready.push(place, entry)
         self._compact()
 
@@ -288,7 +303,9 @@ class SchedulingQueue:
             entry = self._offered_hold = min(candidates, key=lambda each: position(each.queued))
             entry.changed = True
             self._wake(entry, now)
-        if RoomFreed in happened:
+        if SharesChanged in happened or (RoomFreed in happened and self._sharing.books):
+            parked.follow_standings(lambda entry: self._hints.standing_of(entry.queued))
+        if RoomFreed in happened or SharesChanged in happened:
             while self._searching:
                 self._searching.pop().missed_room = True
             if parked.waiting_for(RoomFreed):
@@ -307,8 +324,9 @@ class SchedulingQueue:
                 self._wake_at_once(entry)
 
     def _could_fit(self, entry: Entry, now: float, *, exactly: bool = False) -> bool:
-        needed = entry.waiting and entry.waiting.needed
-        return not needed or self._hints.has_room(needed, entry.queued, now, exactly)
+        if not (entry.waiting and entry.waiting.needed):
+            return True
+        return self._hints.could_start(entry.waiting, entry.queued, now, exactly)
 
     def _offer_room(self, now: float) -> None:
         self._parked.begin_check(self._hints.gained())

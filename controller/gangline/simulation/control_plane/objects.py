@@ -36,6 +36,7 @@ _CLUSTER_SCOPED = {
     ("", "Namespace"),
     ("", "PersistentVolume"),
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("gangline.dev", "Queue"),
     ("rbac.authorization.k8s.io", "ClusterRole"),
     ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
     ("resource.k8s.io", "DeviceClass"),

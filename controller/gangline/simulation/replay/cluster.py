@@ -18,7 +18,7 @@ from gangline.simulation.simulator import Simulator
 
 # Backoff and sweeps guard against real costs and lost events, and virtual time has neither.
 # A backoff this small vanishes when it is added to the time.
-_QUEUE = QueueConfig(sys.float_info.min, sys.float_info.min, sweep_seconds=86_400)
+_QUEUE = QueueConfig(sys.float_info.min, sys.float_info.min, sweep_seconds=math.inf)
 
 
 def build_cluster(

@@ -16,6 +16,7 @@ from gangline.model.kinds import POD, POD_GROUP
 from gangline.model.pods import Pod
 from gangline.simulation.replay.history import Job
 from gangline.simulation.replay.objects import GPU, group_of, pods_of
+from gangline.simulation.replay.queues import open_queues
 from gangline.simulation.simulator import Simulator
 
 
@@ -68,7 +69,9 @@ class _Driver:
         self._simulator = simulator
         self._scheduler = simulator.scheduler
         self._job_done = job_done
-        self._records = [Record(job) for job in jobs]
+        placed = open_queues(self._scheduler, jobs)
+        self._records = [Record(job) for job, _ in placed]
+        self._namespaces = [namespace for _, namespace in placed]
         self._arrivals = deque(sorted((job.submit_seconds, at) for at, job in enumerate(jobs)))
         self._submitted: dict[GroupKey, _Submission] = {}
         self._completions: list[_Completion] = []
@@ -122,7 +125,7 @@ class _Driver:
             # The job can never fit. Submitting it would only cost a cycle at every sweep.
             self._job_done()
             return
-        group = group_of(job, number)
+        group = group_of(job, number, self._namespaces[number])
         submission = self._submitted[group.key] = _Submission(record, group)
         self._scheduler.observe(POD_GROUP, str(group.key), group)
         self._create_pods(submission)
@@ -138,7 +141,9 @@ class _Driver:
         submission = self._submitted[plan.group.key]
         submission.started = now
         for pod, node in plan.placements:
-            self._scheduler.observe(POD, pod.key, replace(pod, node=node, started=now))
+            self._scheduler.observe(
+                POD, pod.key, replace(pod, node=node, started=now, running=True)
+            )
         record = submission.record
         completion = _Completion(now + record.job.run_seconds, plan.group.key, record.preemptions)
         heapq.heappush(self._completions, completion)

@@ -24,6 +24,7 @@ class Job(NamedTuple):
     gpus_per_pod: Annotated[int, Meta(ge=0, le=100_000)]
     priority: Annotated[int, Meta(ge=-(2**31), le=10**9)] = 0
     time_limit_seconds: Annotated[float, Meta(ge=1, le=10**9)] = math.inf
+    queue: str = ""
 
     @property
     def gpus(self) -> int:
@@ -37,6 +38,7 @@ class Job(NamedTuple):
 _OPTIONAL = list(Job._field_defaults)
 _REQUIRED = [field for field in Job._fields if field not in _OPTIONAL]
 _WHOLE = ("pods", "gpus_per_pod", "priority")
+_TEXT = ("name", "queue")
 _NO_VALUE = frozenset({"", "-", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"})
 _TOTALS = frozenset({"total", "totals", "grandtotal"})
 
@@ -51,7 +53,7 @@ def read_history(path: str) -> list[Job]:
             _log.warning("Ignored a row of totals", file=source, line=rows.pop().line)
         if not rows:
             raise InputError(f"{source}: there are no jobs below the header")
-        numbers = {text for row in rows for key, text in row.cells.items() if key != "name"}
+        numbers = {text for row in rows for key, text in row.cells.items() if key not in _TEXT}
         marks = decimal_marks(numbers, delimiter)
         return [_job(row, marks) for row in rows]
     except ParseError as error:
@@ -73,7 +75,7 @@ def _job(row: Row, marks: set[str]) -> Job:
 
 
 def _value(column: str, text: str, marks: set[str]) -> Any:
-    if column == "name" and text:
+    if column in _TEXT and text:
         return text
     number = read_number(text, marks, whole=column in _WHOLE)
     try:

@@ -6,11 +6,12 @@ from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP
 from gangline.model.nodes import Node, Toleration
 from gangline.model.pods import Owner, Pod, Shape
+from gangline.model.queues import QUEUE_LABEL
 from gangline.simulation.replay.history import Job
 
 GPU = "nvidia.com/gpu"
 
-_NAMESPACE = "gangline-replay"
+NAMESPACE = "gangline-replay"
 _KUBELET_MAX_PODS = 110
 
 
@@ -20,16 +21,17 @@ def uniform_nodes(count: int, gpus: int) -> list[Node]:
     return [Node(name, {"kubernetes.io/hostname": name}, {}, allocatable) for name in names]
 
 
-def group_of(job: Job, number: int) -> Group:
+def group_of(job: Job, number: int, namespace: str) -> Group:
     """It is named by its number, because the history's names may repeat and may be any text."""
     name = f"job-{number}"
     return Group(
-        key=GroupKey(POD_GROUP.resource, _NAMESPACE, name),
+        key=GroupKey(POD_GROUP.resource, namespace, name),
         kind=POD_GROUP,
         uid=name,
         created=job.submit_seconds,
         minimum=job.pods,
         evicted_whole=True,
+        labels={QUEUE_LABEL: job.queue} if namespace != NAMESPACE else {},
     )
 
 
@@ -38,8 +40,8 @@ def pods_of(job: Job, group: Group, attempt: int, scheduler: str) -> list[Pod]:
     owner = Owner("Job", group.key.name, group.uid)
     return [
         Pod(
-            key=f"{_NAMESPACE}/{name}",
-            namespace=_NAMESPACE,
+            key=f"{group.key.namespace}/{name}",
+            namespace=group.key.namespace,
             name=name,
             uid=name,
             version="",
