@@ -3,14 +3,14 @@
 from copy import deepcopy
 
 from gangline.config import Config, convert_strictly
-from gangline.dialects.catalogue import ESSENTIAL
+from gangline.dialects.catalogue import READERS
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.decisions import Plan
 from gangline.simulation.simulator import Simulator
 from gangline.telemetry.tracing import Tracer
 
-_KINDS = {reader.kind.name: reader.kind for reader in ESSENTIAL}
+_KINDS = {reader.kind.name: reader.kind for reader in READERS[::-1]}
 
 
 class _CycleLog(Tracer):

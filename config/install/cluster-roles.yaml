@@ -35,10 +35,10 @@ rules:
     resources: [workloads, podgroups]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [gangline.dev]
-    resources: [compositepodgroups]
+    resources: [compositepodgroups, queues]
     verbs: [list, watch]
   - apiGroups: [gangline.dev]
-    resources: [podgroups/status, compositepodgroups/status]
+    resources: [podgroups/status, compositepodgroups/status, queues/status]
     verbs: [patch]
 
   # The native Workload API

@@ -15,6 +15,7 @@ CLAIMS = ("v1", "persistentvolumeclaims")
 VOLUMES = ("v1", "persistentvolumes")
 CLASSES = ("storage.k8s.io/v1", "storageclasses")
 BUDGETS = ("policy/v1", "poddisruptionbudgets")
+QUEUES = ("gangline.dev/v1", "queues")
 COMPOSITES = ("gangline.dev/v1", "compositepodgroups")
 GROUPS = {
     "ours": ("gangline.dev/v1", "podgroups"),
@@ -22,7 +23,7 @@ GROUPS = {
     "volcano": ("scheduling.volcano.sh/v1beta1", "podgroups"),
 }
 ALWAYS_SERVED = (
-    *(PODS, NODES, BUDGETS, COMPOSITES, GROUPS["ours"]),
+    *(PODS, NODES, BUDGETS, COMPOSITES, QUEUES, GROUPS["ours"]),
     ("v1", "namespaces"),
     ("batch/v1", "jobs"),
     ("gangline.dev/v1", "workloads"),

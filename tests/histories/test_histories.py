@@ -34,6 +34,8 @@ RARE = {
     "a basic group loses the seats of its other members": 17720,
     "a member takes the node that another is nominated for": 8338,
     "the victim that did not leave goes with its dead node": 3319,
+    "waiting for a turn to search is taken for searching": 12764,
+    "a later group comes back from off the loop first": 7407,
 }
 
 

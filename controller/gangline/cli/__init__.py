@@ -9,6 +9,7 @@ from gangline.cli import (
     explain,
     manifests,
     plugins,
+    queues,
     remove_finalizers,
     replay,
     run,
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(status.status)
+app.command()(queues.queues)
 app.command()(explain.explain)
 app.command()(snapshot.snapshot)
 app.command()(simulate.simulate)

@@ -93,6 +93,8 @@ def _lines(explanation: "Explanation") -> list[str]:
     lines = [f"{explanation.subject}: {explanation.reason}", f"  {explanation.message}"]
     if explanation.published:
         lines.append(f"  The scheduler last said: {explanation.published}")
+    if explanation.queue:
+        lines.append(f"  {explanation.queue}.")
     for shape in explanation.shapes:
         asks = ", ".join(f"{name} {amount}" for name, amount in shape.requests.items())
         lines += [
@@ -106,9 +108,11 @@ def _lines(explanation: "Explanation") -> list[str]:
         lines += ["", "The room is held by"]
     for holder in explanation.holders:
         holds = ", ".join(f"{amount} {name}" for name, amount in holder.holds.items())
-        lines.append(
+        line = (
             f"  {holder.name}: {holds} in {counted(holder.pods, 'pod')}, priority {holder.priority}"
         )
+        standing = "borrowing" if holder.borrowing else "covered"
+        lines.append(f"{line}, {standing} in Queue {holder.queue}" if holder.queue else line)
     if explanation.more_holders:
         lines.append(f"  and {explanation.more_holders} more")
     if explanation.preemption:

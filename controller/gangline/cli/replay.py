@@ -51,7 +51,7 @@ def replay(
     """Run a job history through the scheduler, in virtual time.
 
     The columns are name, submit_seconds, duration_seconds, pods and gpus_per_pod, and optionally
-    priority and time_limit_seconds.
+    priority, time_limit_seconds and queue. --cluster brings the Queues.
 
     \b
     Example:
@@ -132,6 +132,22 @@ def _print_summary(summary: "Summary") -> None:
         waits = (each.median_seconds, each.mean_seconds, each.p99_seconds, each.worst_seconds)
         rows.append((each.gpus, str(each.jobs), *map(_wait, waits)))
     print_table(("GPUS", "JOBS", "MEDIAN WAIT", "MEAN", "P99", "WORST"), rows)
+    if summary.queues:
+        print()
+        print_table(
+            ("QUEUE", "JOBS", "MEAN DELAY", "WORST", "GPU HOURS", "LOST"),
+            [
+                (
+                    x.name or "(none)",
+                    str(x.jobs),
+                    _wait(x.mean_delay_seconds),
+                    _wait(x.worst_delay_seconds),
+                    f"{x.gpu_hours:,.1f}",
+                    f"{x.lost_gpu_hours:,.1f}",
+                )
+                for x in summary.queues
+            ],
+        )
     if names := [job.name for job in summary.jobs if job.start_seconds is None]:
         print(
             f"\n{counted(len(names), 'job')} never started, for lack of room. "

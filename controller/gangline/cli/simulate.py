@@ -38,6 +38,7 @@ def simulate(
     """
     from gangline.config import load_config
     from gangline.documents import read_documents
+    from gangline.inspection.queues import HEADER, rows
     from gangline.reports.destination import check_destination, write_report
     from gangline.reports.placements import simulation_page
     from gangline.simulation import simulator
@@ -60,13 +61,17 @@ def simulate(
 
         stages.begin("Reading manifests")
         outcome = simulator.simulate(engine, read_documents(files), time, loaded)
+        queues = list(rows(view.queue_reports(time or 0)))
         if report:
             stages.begin("Writing the report")
-            write_report(report, simulation_page(view, before, outcome))
+            write_report(report, simulation_page(view, before, outcome, [HEADER, *queues]))
     if output is Output.JSON:
         print_json(outcome)
     else:
         _print_outcome(outcome)
+        if queues:
+            print()
+            print_table(HEADER, queues)
 
 
 def _seconds(text: str) -> float:

@@ -88,10 +88,25 @@ def status(
 def _print_status(current: "Status", namespace: str) -> None:
     # One namespace needs no column.
     first = 1 if namespace else 0
-    rows = [_row(each)[first:] for each in current.queue]
+    rows = [_row(each) for each in current.queue]
     if rows:
-        header = ("NAMESPACE", "NAME", "BOUND", "PRIORITY", "WAIT", "REASON", "MESSAGE")
-        print_table(header[first:], rows, {"Unschedulable": "yellow", "SchedulerError": "red"})
+        header: tuple[str, ...] = (
+            "NAMESPACE",
+            "NAME",
+            "BOUND",
+            "PRIORITY",
+            "WAIT",
+            "REASON",
+            "MESSAGE",
+        )
+        if any(each.team_queue for each in current.queue):
+            header = (*header[:2], "QUEUE", *header[2:])
+            rows = [
+                (*row[:2], x.team_queue, *row[2:])
+                for row, x in zip(rows, current.queue, strict=True)
+            ]
+        colours = {"Unschedulable": "yellow", "SchedulerError": "red"}
+        print_table(header[first:], [row[first:] for row in rows], colours)
     else:
         print(f"Nothing waits{f' in namespace {printable(namespace)}' if namespace else ''}.")
     if current.free:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gangline.converting.editing import replace_key
+from gangline.converting.editing import replace_key, set_marks
 from gangline.converting.targets import (
     NATIVE_GROUP,
     OWN_VERSION,
@@ -15,6 +15,7 @@ from gangline.converting.targets import (
 from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace, unshared
 from gangline.dialects.templates import RULE_FIELDS
 from gangline.documents.fields import Fields, kind_of, loosely
+from gangline.model.queues import VOLCANO_QUEUE_ANNOTATION
 
 LEAF_TEMPLATES, COMPOSITE_TEMPLATES = "podGroupTemplates", "compositePodGroupTemplates"
 PARENT = "parentCompositePodGroupName"
@@ -31,7 +32,6 @@ _LOSSES = {
     "minResources": "the group no longer waits until that much is free",
     "minTaskMember": "any minCount pods now make the gang, whatever their roles",
     "networkTopology": "name the tier's node label in schedulingConstraints.topology instead",
-    "queue": "the queue's quota and order no longer apply",
     "scheduleTimeoutSeconds": "the scheduler's own timeout applies",
     "subGroupPolicy": "write the subgroups as the children of a CompositePodGroup instead",
 }
@@ -160,7 +160,13 @@ def _read_foreign(draft: Draft, workspace: Workspace) -> None:
     if priority_class := spec.text("priorityClassName"):
         converted["priorityClassName"] = priority_class
     for key, value in spec.values.items():
-        if key not in ("minMember", "priorityClassName") and value:
+        if key not in ("minMember", "priorityClassName", "queue") and value:
             loss = _LOSSES.get(key, "it is not a known field")
             workspace.warn(spec, key, f"is dropped: {loss}")
+    if (queue := spec.text("queue")) not in ("", "default"):
+        # Unlike our own label, this name is passed over where there is no such Queue.
+        set_marks(draft.fields, "annotations", {VOLCANO_QUEUE_ANNOTATION: queue})
+        if not any(x.name == queue and x.fields.text("kind") == "Queue" for x in workspace.drafts):
+            cause = f"is now an annotation, which counts only if there is a Queue {queue!r}"
+            workspace.warn(spec, "queue", cause)
     draft.fields.values["spec"] = converted

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from gangline.converting.common_form import REFERENCE, read_group, reference_of
 from gangline.converting.jobs import convert_jobs
 from gangline.converting.links import PodLinks
+from gangline.converting.queues import convert_queues
 from gangline.converting.replicas import ReplicaGroups
 from gangline.converting.spelling import write_groups
 from gangline.converting.targets import Target
@@ -23,6 +24,7 @@ class Converted(NamedTuple):
 
 def convert_objects(documents: Sequence[Document], target: Target) -> Converted:
     workspace = Workspace(documents, target)
+    convert_queues(workspace)
     for draft in workspace.drafts:
         read_group(draft, workspace)
     for draft in workspace.groups:

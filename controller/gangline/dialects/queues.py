@@ -93,7 +93,8 @@ def _read(wire: _Queue) -> TeamQueue:
         spec.min_runtime_seconds,
         quotas,
     )
-    return TeamQueue(metadata.name, metadata.uid, read, metadata.generation, _history(wire.status))
+    history = _history(wire.status)
+    return TeamQueue(metadata.name, metadata.uid, read, metadata.generation, history, wire.status)
 
 
 def _quota(quota: _Quota, where: str) -> Quota:
@@ -135,8 +136,8 @@ def written_key(key: QuotaKey) -> dict[str, Any]:
     return what | ({"nodeSelector": dict(key.node_labels)} if key.node_labels else {})
 
 
-def written_state(report: QueueReport) -> dict[str, Any]:
-    """The part of the status that follows the present. It has no time in it."""
+def written_state(report: QueueReport, now: float) -> dict[str, Any]:
+    """The status, apart from the history."""
     reason, _ = report.faults[0] if report.faults else ("Valid", "")
     valid = {
         "type": "Valid",
@@ -145,8 +146,11 @@ def written_state(report: QueueReport) -> dict[str, Any]:
         "message": "; ".join(message for _, message in report.faults),
         "observedGeneration": report.queue.generation,
     }
+    shown = report.queue.status.get("conditions")
+    before = shown[0] if isinstance(shown, list) and shown and isinstance(shown[0], dict) else {}
+    since = before.get("lastTransitionTime") if before.get("status") == valid["status"] else None
     return {
-        "conditions": [valid],
+        "conditions": [valid | {"lastTransitionTime": since or timestamp(now)}],
         "quotas": list(map(_written_quota, report.quotas)),
         "waitingGroups": report.waiting_groups,
     }
@@ -167,11 +171,15 @@ def written_history(history: History) -> dict[str, Any]:
 
 def _written_quota(quota: QuotaReport) -> dict[str, Any]:
     amounts = {name: getattr(quota, name) for name in QuotaReport._fields if name != "key"}
-    return written_key(quota.key) | {
-        name: written_quota(quota.key.resource, amount)
-        for name, amount in amounts.items()
-        if amount is not None
-    }
+    return (
+        {"name": str(quota.key)}
+        | written_key(quota.key)
+        | {
+            name: written_quota(quota.key.resource, amount)
+            for name, amount in amounts.items()
+            if amount is not None
+        }
+    )
 
 
 QUEUES = Reader(QUEUE, _Queue, _read, _stand_in)

@@ -65,7 +65,7 @@ class Outcomes:
             self.queue.requeue(entry)
             return outcome
         if isinstance(outcome, SolveRequest | Pause):
-            self.queue.undecided(entry, now)
+            self.queue.undecided(entry, now, working=outcome is not Pause.AWAITING_TURN)
             self.searches.begin(entry.queued, now)
             if outcome is Pause.LAST_RESORT:
                 state.last_resort, state.answer = True, None
@@ -73,6 +73,8 @@ class Outcomes:
                 self.queue.requeue(entry, last=outcome is Pause.SLICE_OVER)
             return outcome
         last_resort, state.last_resort, state.answer = state.last_resort, False, None
+        if state.restraint and not (entry.waiting and entry.waiting.restraint):
+            self.sharing.brake.pods["withheld"] += state.restraint.pods
         state.restraint = None
         state.preemption.abandon_search()
         unschedulable = isinstance(outcome, Waiting) and outcome.reason is Reason.UNSCHEDULABLE

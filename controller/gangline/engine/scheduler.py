@@ -141,6 +141,10 @@ class Scheduler:
             self._events.publish(ClusterChanged())
             self.end_backoffs()
 
+    def advance(self, now: float) -> None:
+        """Let time pass without deciding anything, for a caller that only asks."""
+        self._sharing.advance(now)
+
     def end_backoffs(self) -> None:
         """The API server is back, so what has failed is worth trying again at once."""
         self._queue.end_backoffs()
@@ -394,7 +398,10 @@ class Scheduler:
         self._events.publish(RoomFreed())
 
     def _next_entry(self, now: float) -> Entry | None:
-        while (entry := self._queue.pop(now)) and not (entry.searching or entry.proposal):
+        while entry := self._queue.pop(now):
+            # What comes back from off the loop has taken no room yet, so it gives way too.
+            if (entry.searching or entry.proposal) and not entry.off_loop:
+                break
             since = min(entry.deferred_since, now)
             set_aside = self._queue.set_aside
             if (until := self._searches.defers_until(entry.queued, since, now, set_aside)) is None:

@@ -38,6 +38,7 @@ class Explanation:
     """How many smaller holders are left out."""
     preemption: str = ""
     suggestions: list[str] = field(default_factory=list)
+    queue: str = ""
 
 
 def published_only(target: Target, documents: Sequence[Document], config: Config) -> Explanation:
@@ -130,6 +131,7 @@ class Explainer:
             more_holders=len(found.holders[_MAX_HOLDERS:]),
             preemption=found.preemption,
             suggestions=[change.text for change in self.confirmed],
+            queue=found.queue,
         )
 
     def _confirm(self, before: Outcome, stuck: list[Pod], change: Change) -> Change | None:

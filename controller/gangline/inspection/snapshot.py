@@ -32,6 +32,7 @@ _ANNOTATIONS = (
     "pv.kubernetes.io/",
     "resource.kubernetes.io/",
     "scheduling.k8s.io/",
+    "scheduling.volcano.sh/queue-name",
     "storage.alpha.kubernetes.io/migrated-plugins",
     "storageclass.kubernetes.io/",
     "volcano.sh/task-spec",

@@ -32,6 +32,7 @@ class Queued:
     waited_seconds: int | None
     reason: str
     message: str
+    team_queue: str = ""
 
 
 @dataclass
@@ -62,6 +63,7 @@ def status_of(
     simulator = Simulator(config, names)
     simulator.load(documents, tolerant=True)
     view = simulator.scheduler.view
+    simulator.scheduler.advance(now)
     shown = (each for each in view.in_order() if namespace in ("", each.key.namespace))
     queue = [_queued(view, x.key, x.priority.as_preemptor, now - x.since) for x in shown]
     labels = label_carriers(view.cluster.nodes)
@@ -93,6 +95,7 @@ def _queued(view: SchedulerView, key: GroupKey, priority: int, waited: float) ->
         priority,
         max(0, int(waited)) if math.isfinite(waited) else None,
         *published(members),
+        team_queue=view.queue_of(key),
     )
 
 

@@ -20,6 +20,7 @@ from gangline.live.apply.applier import Applier
 from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.fencing import fence
 from gangline.live.apply.solvers import Solvers
+from gangline.live.controllers.queue_status import QueueStatusWriter
 from gangline.live.controllers.reconciler import Reconciler
 from gangline.live.controllers.status_writer import StatusWriter
 from gangline.live.controllers.tidier import Tidier
@@ -81,6 +82,7 @@ class Loop:
         self._reconciler = Reconciler(client, scheduler.view, events, self._busy)
         self._tidier = Tidier(client, scheduler)
         self._untainter = Untainter(client, scheduler.view)
+        self._queue_status = QueueStatusWriter(client, scheduler.view, self._busy)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
@@ -149,7 +151,8 @@ class Loop:
         gc.set_threshold(_YOUNG_OBJECTS)
         view = scheduler.view
         _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
-        for controller in (self._status_writer, self._reconciler, self._tidier, self._untainter):
+        writers = (self._status_writer, self._queue_status)
+        for controller in (*writers, self._reconciler, self._tidier, self._untainter):
             controller.start(tasks)
         tasks.start_soon(keep_returning_memory)
 
@@ -157,6 +160,7 @@ class Loop:
         """Returns whether more may be due."""
         self._tidier.look_soon()
         self._untainter.look_soon()
+        self._queue_status.look_soon()
         self._slow_plugins.check()
         until = time.perf_counter() + _SLICE_SECONDS
         while decision := self._step():

@@ -1,7 +1,7 @@
 """Team queues. Amounts are in thousandths of a unit, as the API server keeps quantities."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -66,6 +66,8 @@ class TeamQueue(Struct, frozen=True):
     spec: QueueSpec
     generation: int = 0
     history: History = History()
+    status: dict[str, Any] = {}
+    """As it is written."""
 
 
 class QuotaReport(NamedTuple):

@@ -40,6 +40,7 @@ class Gang(Struct):
     pods: dict[State, int]
     gpus: dict[State, int]
     waits: list[Wait]
+    queue: str = ""
 
 
 class Share(Struct):
@@ -71,6 +72,8 @@ class Placements(Struct, rename="camel"):
     rack_key: str | None
     racks: list[Rack]
     gangs: list[Gang]
+    queues: Sequence[Sequence[str]]
+    """A table, with its header first."""
 
 
 class _Member(NamedTuple):
@@ -80,7 +83,12 @@ class _Member(NamedTuple):
     gpus: int
 
 
-def simulation_page(view: SchedulerView, before: Mapping[str, Pod], outcome: Outcome) -> str:
+def simulation_page(
+    view: SchedulerView,
+    before: Mapping[str, Pod],
+    outcome: Outcome,
+    queues: Sequence[Sequence[str]] = (),
+) -> str:
     """`before` has the pods from before the run, since the victims have left the cluster."""
     by_gang: dict[GroupKey, list[_Member]] = defaultdict(list)
     for member in _members(before.values(), outcome):
@@ -92,6 +100,8 @@ def simulation_page(view: SchedulerView, before: Mapping[str, Pod], outcome: Out
         for member in by_gang[key]:
             on_node[member.node].setdefault((member.state, len(gangs)), []).append(member)
         gangs.append(_gang(key, by_gang[key], view.groups, outcome))
+        if key.namespace:
+            gangs[-1].queue = view.queue_of(view.groups.root_of(by_gang[key][0].pod))
 
     table = view.cluster.nodes
     label = rack_key(view.groups.all(), table)
@@ -100,7 +110,7 @@ def simulation_page(view: SchedulerView, before: Mapping[str, Pod], outcome: Out
     for node in sorted(nodes, key=lambda node: natural_order(node.name)):
         racks[node.labels.get(label) if label else None].append(_host(node, on_node[node.name]))
     names = sorted(racks, key=lambda name: (name is None, natural_order(name or "")))
-    placements = Placements(label, [Rack(name, racks[name]) for name in names], gangs)
+    placements = Placements(label, [Rack(name, racks[name]) for name in names], gangs, queues)
     return render_page("simulate", placements, ["map.js", "gangs.js"])
 
 

@@ -13,7 +13,8 @@ from gangline.engine.placement.diagnose import rejections
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import PodSet, build_request
 from gangline.engine.precedence.order import QueuedGroup
-from gangline.engine.precedence.victim_scope import VictimTraits
+from gangline.engine.precedence.victim_scope import VictimTraits, is_evictable
+from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod
@@ -42,6 +43,9 @@ class Holder:
     pods: int
     priority: int
     holds: dict[str, str]
+    queue: str = ""
+    borrowing: bool = False
+    """Whether any of it is beyond its queue's guarantee."""
 
 
 @dataclass
@@ -50,13 +54,17 @@ class Obstacles:
     holders: list[Holder] = field(default_factory=list)
     """The largest come first."""
     preemption: str = ""
+    queue: str = ""
+    """Its queue, and where it stands there, as a sentence."""
     usable: list[Node] = field(default_factory=list)
     """The nodes that only their load keeps the group from."""
     scarce: str = ""
     """The resource whose use by others costs the group the most room."""
 
 
-def obstacles(queued: QueuedGroup, cache: Cache, evaluator: Evaluator) -> Obstacles:
+def obstacles(
+    queued: QueuedGroup, cache: Cache, evaluator: Evaluator, sharing: Sharing
+) -> Obstacles:
     found = Obstacles()
     if isinstance(membership := assemble(queued.key, cache), Waiting):
         return found
@@ -75,9 +83,10 @@ def obstacles(queued: QueuedGroup, cache: Cache, evaluator: Evaluator) -> Obstac
             shortfalls += _lost_slots(assignment, pod_set, allowed)
     found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
     found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    holders = _holders(cache, queued.key, usable, found.scarce)
+    holders = _holders(cache, queued.key, usable, found.scarce, sharing)
     found.holders = [holder for holder, _ in holders]
     found.preemption = _why_no_preemption(assignment, queued, [traits for _, traits in holders])
+    found.queue = _place_in_queue(queued, sharing)
     return found
 
 
@@ -119,7 +128,7 @@ def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Coun
 
 
 def _holders(
-    cache: Cache, own: GroupKey, usable: Bools, resource: str
+    cache: Cache, own: GroupKey, usable: Bools, resource: str, sharing: Sharing
 ) -> list[tuple[Holder, VictimTraits]]:
     groups = cache.groups
     amounts: Counter[GroupKey] = Counter()
@@ -137,13 +146,20 @@ def _holders(
         priorities = cache.priorities.as_victims(members)
         priority = min(priorities.get(pod.key, pod.priority) for pod in holding[root])
         kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
+        evictable = all(map(is_evictable, members))
+        traits = max(
+            (sharing.traits(pod, priority, evictable) for pod in holding[root]),
+            key=lambda x: x.borrows,
+        )
         holder = Holder(
             f"{kind} {root}",
             len(holding[root]),
             priority,
             {resource: written_amount(resource, amount)},
+            sharing.books.tree.by_id[traits.queue].name if sharing.books else "",
+            bool(traits.borrows),
         )
-        holders.append((holder, VictimTraits.of(members, priority)))
+        holders.append((holder, traits))
     return holders
 
 
@@ -157,6 +173,8 @@ def _why_no_preemption(
         return "it is switched off"
     if not queued.priority.may_preempt:
         return "its preemptionPolicy is Never"
+    if queued.request and (why := _why_no_reclaim(queued, holders)):
+        return why
     if not any(map(queued.scope.covers, holders)):
         if min(each.priority for each in holders) < priority:
             return "it may not evict the pods of a lower priority that hold the room"
@@ -164,3 +182,28 @@ def _why_no_preemption(
     if assignment.least(assignment.root) == 0:
         return "members beyond a gang's minimum evict nobody"
     return f"it would not fit even without all that may be evicted below its priority, {priority}"
+
+
+def _why_no_reclaim(queued: QueuedGroup, holders: list[VictimTraits]) -> str:
+    scope = queued.scope
+    others = [each for each in holders if each.queue not in (0, queued.traits.queue)]
+    if not others or any(map(scope.by_priority.covers, holders)):
+        return ""
+    if any(each.young and scope.covers(each._replace(young=False)) for each in others):
+        return "the borrowers that hold the room have yet to have their queue's minimum runtime"
+    if any(map(scope.covers, others)):
+        return "it would not fit even without all the borrowers that it may evict"
+    if not any(each.borrows for each in others):
+        return "what holds the room in other queues is covered by their guarantees"
+    return "it does not fit a guarantee, and the other queues borrow no more than their fair share"
+
+
+def _place_in_queue(queued: QueuedGroup, sharing: Sharing) -> str:
+    if not (sharing.books and queued.request and queued.traits.queue):
+        return ""
+    name = sharing.books.tree.by_id[queued.traits.queue].name
+    if not queued.request.largest:
+        return f"It is in Queue {name}, and asks for nothing that a Queue lists"
+    return f"It is in Queue {name}, " + (
+        "and would borrow" if queued.traits.borrows else "whose guarantee would cover it"
+    )

@@ -12,6 +12,7 @@ from gangline.engine.decisions import Reason, Waiting
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.order import QueuedGroup, position
 from gangline.engine.queries.obstacles import Obstacles, obstacles
+from gangline.engine.queries.queues import queue_reports
 from gangline.engine.queries.status import Report, report
 from gangline.engine.recovery.notices import warnings
 from gangline.engine.recovery.parts import short_parts
@@ -21,7 +22,7 @@ from gangline.engine.scheduling_queue.queue import SchedulingQueue
 from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
-from gangline.model.queues import TeamQueue
+from gangline.model.queues import QueueReport, TeamQueue
 from gangline.plugin import Cluster
 from gangline.state.groups import Groups
 
@@ -36,6 +37,8 @@ class Statistics(NamedTuple):
     holds: int
     held_nodes: int
     nominated_pods: int
+    reclaims: Mapping[str, int]
+    """The pods that reclaim has evicted, or has been kept from evicting, by which it was."""
 
 
 class SchedulerView:
@@ -83,7 +86,9 @@ class SchedulerView:
 
     def warnings(self, group: Group) -> Iterator[tuple[str, str]]:
         """The reasons and messages of the Events that its recovery calls for."""
-        return warnings(self._recovery.gangs.get(self.groups.lineage(group.key).root), group)
+        yield from warnings(self._recovery.gangs.get(self.groups.lineage(group.key).root), group)
+        if group.foreign_queue not in ("", "default", *self.queues):
+            yield "FieldIgnored", "Gangline does not honour spec.queue, as there is no such Queue"
 
     def misleading(self, root: GroupKey) -> Iterable[tuple[Pod, str]]:
         """Pods that a successor would take as evidence against completed attempts, with the ids."""
@@ -92,7 +97,11 @@ class SchedulerView:
 
     def obstacles(self, root: GroupKey) -> Obstacles:
         entry = self._queue.entries.get(root)
-        return obstacles(entry.queued, self._cache, self._evaluator) if entry else Obstacles()
+        if entry is None:
+            return Obstacles()
+        return obstacles(
+            self._sharing.current(entry.queued), self._cache, self._evaluator, self._sharing
+        )
 
     def nominated_nodes(self) -> set[str]:
         """The nodes for which our own pods are nominated, until the watch shows their binds."""
@@ -107,6 +116,20 @@ class SchedulerView:
         roots = dict.fromkeys(self.groups.root_of(self.pods[key]) for key in cache.arrivals)
         waiting = filter(None, (queued_group_for(x, cache, plugins, self._sharing) for x in roots))
         return sorted(waiting, key=lambda each: (each.rank, position(each)))
+
+    def queue_reports(self, now: float) -> list[QueueReport]:
+        self._sharing.advance(now)
+        books = self._sharing.catch_up()
+        return queue_reports(books, self._cache, self._sharing.now) if books else []
+
+    def queue_of(self, root: GroupKey) -> str:
+        """The name of the queue that a tree is charged to, or the empty string."""
+        if (books := self._sharing.catch_up()) is None:
+            return ""
+        lone = [pod] if root.lone and (pod := self.pods.get(str(root))) else []
+        return books.ledger.queue_of(root, lone or list(self.groups.members_under(root)))[
+            0
+        ].queue.name
 
     def fewest_pods(self, root: GroupKey) -> int | None:
         """How many pods the tree needs to start. None if it is missing or is no tree."""
@@ -134,4 +157,5 @@ class SchedulerView:
             holds=len(holds),
             held_nodes=len({node for hold in holds for node in hold.nodes}),
             nominated_pods=len(self.nominated),
+            reclaims=self._sharing.brake.pods,
         )

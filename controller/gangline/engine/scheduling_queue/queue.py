@@ -187,9 +187,10 @@ class SchedulingQueue:
         entry.yielded_at = now
         return True
 
-    def undecided(self, entry: Entry, now: float) -> None:
-        """Its cycle has left a search unfinished."""
-        entry.searching, entry.search_began = True, min(entry.search_began, now)
+    def undecided(self, entry: Entry, now: float, *, working: bool) -> None:
+        """Its cycle has left a search unfinished. Waiting for a turn earns it no rest later."""
+        entry.searching = True
+        entry.search_began = min(entry.search_began, now) if working else math.inf
         self._searching.add(entry)
 
     def decided(self, entry: Entry) -> None:

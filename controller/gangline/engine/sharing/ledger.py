@@ -65,7 +65,7 @@ class Ledger:
         self.touched: set[Account] = set()
         """The accounts that have changed. Whoever follows them clears it."""
         self.placed_in: dict[str, tuple[str, float]] = {}
-        """By uid, the queue in which we have placed each pod, and when. No label changes that."""
+        """By uid, the queue of each pod of ours, which no label changes, and when we placed it."""
         self._cache = cache
         self._config = config
         self._accounts = accounts
@@ -136,7 +136,9 @@ class Ledger:
         old, pods = self._trees.pop(root, None), self._placed_members(root)
         if not (old or pods):
             return []
-        account, _ = self.queue_of(root, pods)
+        account, objection = self.queue_of(root, pods)
+        for pod in () if objection else filter(self._cache.owns, pods):
+            self.placed_in.setdefault(pod.uid or pod.key, (account.queue.name, -math.inf if pod.node else now))
         for each in (*(old.account.path if old else ()), *account.path):
             each.advance(now)
             self.touched.add(each)
@@ -171,8 +173,6 @@ class Ledger:
         self, pod: Pod, root: GroupKey, account: Account, priority: int, now: float
     ) -> Charged:
         cache, charges, uid = self._cache, self._charges, pod.uid or pod.key
-        if not pod.node:
-            self.placed_in.setdefault(uid, (account.queue.name, now))
         node, claims = pod.node or cache.assumed[pod.key], charges.claims_of(pod)
         amounts = charges.amounts(pod, [claim for claim in claims if claim not in self.users])
         offered = cache.cluster.nodes.resources
@@ -295,6 +295,7 @@ class Ledger:
             if unit in parent.coverage:
                 self._pass_up(parent.coverage.remove(unit), parent, moved)
                 self._add(unit, account, parent.queue.depth, moved)
+                self._pass_up([unit], parent, moved)
 
     def _judge(self, unit: Unit, leaf: Account) -> None:
         borrows = BORROWS_FULLY

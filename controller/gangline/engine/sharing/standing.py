@@ -225,7 +225,11 @@ class Standings:
         """What it may take of each queue that would still borrow as much as its own."""
         capacity = self._charges.capacity
         for depth, account in enumerate(self.account(request).path):
-            rival = None if entitlement.covered >> depth & 1 else next(self._lenders_beside(account), None)
+            rival = (
+                None
+                if entitlement.covered >> depth & 1
+                else next(self._lenders_beside(account), None)
+            )
             if rival is None or self._share_of(rival)[0] <= self._share_of(account)[0]:
                 continue
             promised = [(each, 1) for each in self._promised(account, own)]

@@ -6,9 +6,18 @@ from gangline.inspection.suggestions.changes import Ladder
 from gangline.inspection.suggestions.groups import higher_priority, looser_groups, missing_group
 from gangline.inspection.suggestions.nodes import more_nodes, uncordoned_nodes
 from gangline.inspection.suggestions.pods import looser_pods
+from gangline.inspection.suggestions.queues import larger_quotas
 from gangline.inspection.suggestions.situation import Situation
 
-_KINDS = (missing_group, looser_pods, uncordoned_nodes, looser_groups, higher_priority, more_nodes)
+_KINDS = (
+    missing_group,
+    looser_pods,
+    uncordoned_nodes,
+    looser_groups,
+    higher_priority,
+    larger_quotas,
+    more_nodes,
+)
 
 
 def guesses(situation: Situation) -> Iterator[Ladder]:

@@ -37,6 +37,7 @@ class Evictor:
         self._scheduler = scheduler
         self._writes = writes
         self._context = context
+        self._longest_grace = scheduler.config.sharing.max_reclaim_delay_seconds
         self._failure = ""
         self._marked: list[Pod] = []
 
@@ -58,6 +59,7 @@ class Evictor:
             self._fail(f"nothing was evicted, because {objection}")
         if not self._failure:
             await self._writes.for_each(list(self.spared.values()), self._delete)
+            await self._writes.for_each(eviction.hurried, self._hurry)
         # The marks must go, or a successor would finish this as an interrupted eviction.
         await self._writes.for_each(self._needlessly_marked() if plan else [], self._writes.unmark)
         return self._failure
@@ -141,7 +143,8 @@ class Evictor:
 
     async def _delete(self, victim: Pod) -> None:
         try:
-            deleted = await self._writes.delete(victim, guard=self._check_again)
+            grace = self._longest_grace if victim.key in self._eviction.reclaimed else None
+            deleted = await self._writes.delete(victim, guard=self._check_again, grace=grace)
         except _CalledOff as objection:
             self._fail(f"a victim was spared, because {objection}")
         except KubeError as error:
@@ -153,6 +156,12 @@ class Evictor:
                 self._context.events.record(victim, "Preempted", self._why(victim))
             return
         await self._settle_doubt(victim)
+
+    async def _hurry(self, pod: Pod) -> None:
+        try:
+            await self._writes.shorten_grace(pod, self._longest_grace)
+        except KubeError as error:
+            self._fail(f"a borrower's grace period cannot be shortened: {_bare(error)}")
 
     async def _settle_doubt(self, victim: Pod) -> None:
         """A delete whose reply was lost may have landed, and then counts as an eviction."""
@@ -180,7 +189,8 @@ class Evictor:
         # Another tenant's names are not shown.
         same_namespace = group.key.namespace == victim.namespace
         by = str(group) if same_namespace else f"a {group.kind.name} with uid {group.uid}"
-        return f"Preempted by {by} on node {victim.node}"
+        why = ", as it was borrowing" if victim.key in self._eviction.reclaimed else ""
+        return f"Preempted by {by} on node {victim.node}{why}"
 
     def _fail(self, message: str) -> None:
         self._failure = self._failure or message

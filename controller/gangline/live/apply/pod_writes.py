@@ -93,7 +93,12 @@ class PodWrites:
             await backoff.wait()
 
     async def delete(
-        self, pod: Pod, *, dry_run: bool = False, guard: Callable[[], None] = lambda: None
+        self,
+        pod: Pod,
+        *,
+        dry_run: bool = False,
+        guard: Callable[[], None] = lambda: None,
+        grace: int | None = None,
     ) -> bool:
         """Returns whether it was this call that deleted the pod.
 
@@ -110,6 +115,8 @@ class PodWrites:
         async def send(latest: Pod) -> bool:
             version = {} if dry_run else {"resourceVersion": latest.version}
             options: dict[str, Any] = {"preconditions": {"uid": pod.uid, **version}}
+            if grace is not None and grace < pod.grace_seconds:
+                options["gracePeriodSeconds"] = grace
             if dry_run:
                 options["dryRun"] = ["All"]
             # The server goes by the body. The query is what an audit log shows.
@@ -119,6 +126,15 @@ class PodWrites:
             return True
 
         return bool(await self.at_latest_version(pod, send))
+
+    async def shorten_grace(self, pod: Pod, seconds: int) -> None:
+        """For a pod that is terminating. The server counts them from when it was first deleted."""
+        options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": seconds}
+        try:
+            await self.send("DELETE", POD.path(pod.namespace, pod.name), options)
+        except KubeError as error:
+            if not is_outdated(error):
+                raise
 
     async def at_latest_version(self, pod: Pod, write: Callable[[Pod], Awaitable[T]]) -> T | None:
         """After a conflict, read the pod and write again. Returns None if it is no longer live."""

@@ -4,11 +4,17 @@ import time
 from collections.abc import Iterator
 from typing import Protocol
 
-from prometheus_client.metrics_core import GaugeMetricFamily, Metric, SummaryMetricFamily
+from prometheus_client.metrics_core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
 from prometheus_client.registry import Collector
 
 from gangline.engine.decisions import Reason
 from gangline.engine.scheduler import Scheduler
+from gangline.live.monitoring.queue_gauges import plugin_metrics, queue_metrics
 
 # This is the reason of a group that is due for a cycle, is in a search, or is being bound.
 _UNDECIDED = "Undecided"
@@ -32,6 +38,8 @@ class Gauges(Collector):
         yield from self._health()
         yield from self._groups()
         yield self._plugins()
+        yield from queue_metrics(self._scheduler.view)
+        yield from plugin_metrics(self._scheduler.plugins.metrics)
 
     def _health(self) -> Iterator[Metric]:
         yield _gauge("leader", "Whether this replica schedules.", self._loop.started)
@@ -68,6 +76,14 @@ class Gauges(Collector):
             "Gangs that would be released, if it were safe to delete their pods.",
             counts.unreleasable,
         )
+        reclaims = CounterMetricFamily(
+            "gangline_reclaimed_pods",
+            "Borrowers evicted, or spared by the mode or the rate limit.",
+            labels=["result"],
+        )
+        for result, pods in counts.reclaims.items():
+            reclaims.add_metric([result], pods)
+        yield reclaims
         nodes = self._scheduler.view.cluster.nodes
         yield _gauge("nodes", "Nodes that it schedules.", int(nodes.present.sum()))
         yield _gauge("holds", "Waiting gangs that hold room.", counts.holds)

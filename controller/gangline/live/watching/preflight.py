@@ -9,7 +9,7 @@ from gangline.kube.client import Client
 from gangline.kube.discovery import Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.tasks import plain_task_group
-from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, RESOURCE_CLAIM, WORKLOAD, Kind
+from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, QUEUE, RESOURCE_CLAIM, WORKLOAD, Kind
 
 _WRITES = (
     Permission("get", NODE),
@@ -28,7 +28,7 @@ _WRITES = (
 
 async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -> None:
     """Raises `StartupError` if something essential is missing."""
-    needed = [feed for feed in feeds if feed.essential or feed.plugin]
+    needed = [feed for feed in feeds if feed.essential or feed.plugin or feed.reader.kind == QUEUE]
     present: set[Kind] = set()
 
     async def probe(kind: Kind) -> None:
@@ -63,7 +63,7 @@ def permissions_for(feed: Feed) -> Iterator[Permission]:
     kind = feed.reader.kind
     yield Permission("list", kind)
     yield Permission("watch", kind)
-    if kind.name.endswith("PodGroup") and not feed.plugin:
+    if (kind.name.endswith("PodGroup") or kind == QUEUE) and not feed.plugin:
         yield Permission("patch", kind, "status")
     if kind == RESOURCE_CLAIM and not feed.plugin:
         yield Permission("create", kind)

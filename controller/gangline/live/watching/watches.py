@@ -19,7 +19,7 @@ from gangline.live.notifier import Notifier
 from gangline.live.watching.preflight import permissions_for
 from gangline.live.watching.resource import Resource
 from gangline.live.watching.sink import FeedSink
-from gangline.model.kinds import NODE, Kind
+from gangline.model.kinds import NODE, QUEUE, Kind
 from gangline.telemetry.logs import get_logger
 
 _LOOK_SECONDS = 2.0
@@ -153,7 +153,8 @@ class Watches:
                         self._read(tasks, resource, feed)
                     else:
                         # An administrator may leave out a dialect, by never granting it.
-                        resource.absent = not (resource.informer or feed.plugin)
+                        optional = not (feed.plugin or feed.reader.kind == QUEUE)
+                        resource.absent = optional and not resource.informer
                     return
         except KubeError as error:
             _log.warning(

@@ -22,6 +22,7 @@ function gangRow(gang, state, pick) {
   const size = `${pods < all ? `${number(pods)} of ` : ""}${counted(all, "pod")}`;
   const name = element("span.clipped", element("b", gang.name));
   if (gang.namespace) name.append(" ", element("span.muted", gang.namespace));
+  if (gang.queue && gang.queue !== gang.namespace) name.append(element("span.muted", ` in ${gang.queue}`));
   name.title = gang.namespace ? `${fullName(gang)} (${gang.kind})` : "Lone pods without GPUs";
   const heading = element(
     ".heading",

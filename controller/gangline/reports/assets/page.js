@@ -29,6 +29,12 @@ const percent = (share) => (share === null ? "n/a" : `${(100 * share).toFixed(1)
 const swatch = (colour, look = "") => styled(element(`i.swatch${look}`), { "--colour": colour });
 const legend = (entries) => element(".legend", entries.map((entry) => element("span", entry)));
 
+function table(headings, rows) {
+  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell)));
+  const body = element("tbody", rows.map((cells) => row("td", cells)));
+  return element(".scrolling", element("table", element("thead", row("th", headings)), body));
+}
+
 /** Each figure is [value, caption, tone]. */
 function pageHeader(command, figures) {
   const root = document.documentElement;

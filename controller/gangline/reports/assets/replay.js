@@ -12,12 +12,6 @@ function panel(title, note, key, ...content) {
   return element("section.card.panel", element(".spread.wrapping", heading, key), ...content);
 }
 
-function table(headings, rows) {
-  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell)));
-  const body = element("tbody", rows.map((cells) => row("td", cells)));
-  return element(".scrolling", element("table", element("thead", row("th", headings)), body));
-}
-
 function seriesOf(field) {
   const sizes = data.sizes.filter((size) => size.gpus !== "0");
   return sizes
@@ -88,6 +82,20 @@ function waitsPanel() {
   return panel("Waits by gang size", "From submission to first start", key, waits);
 }
 
+function teamsPanel() {
+  if (!summary.queues.length) return null;
+  const rows = summary.queues.map((queue) => [
+    queue.name || "(none)",
+    number(queue.jobs),
+    duration(queue.mean_delay_seconds),
+    duration(queue.worst_delay_seconds),
+    number(queue.gpu_hours),
+    number(queue.lost_gpu_hours),
+  ]);
+  const headings = ["Queue", "Jobs", "Mean delay", "Worst", "GPU hours", "Lost to eviction"];
+  return panel("Queues", "Delay is the time to completion less the duration", null, table(headings, rows));
+}
+
 function jobPanels() {
   const longest = data.longestWaits.map(([job, wait]) => [job.name, number(job.gpus), duration(wait)]);
   const never = data.neverStarted.map((job) => [job.name, number(job.gpus)]);
@@ -109,5 +117,5 @@ document.body.append(
     [number(summary.cut_off), "cut off at a time limit"],
     [number(summary.never_started), "never started", summary.never_started && "warn"],
   ]),
-  element("main", utilisationPanel(), queuePanel(), waitsPanel(), jobPanels()),
+  element("main", utilisationPanel(), queuePanel(), waitsPanel(), teamsPanel(), jobPanels()),
 );

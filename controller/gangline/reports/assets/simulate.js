@@ -33,6 +33,13 @@ function mapLegend() {
   return legend(entries.filter(Boolean));
 }
 
+function queuesPanel() {
+  const [header, ...rows] = data.queues;
+  if (!rows.length) return null;
+  const headings = header.map((name) => name[0] + name.slice(1).toLowerCase());
+  return element("section.card.queues", element("h2", "Queues"), table(headings, rows));
+}
+
 function pick(gang) {
   pickedGang = gang === pickedGang ? undefined : gang;
   highlight(map, pickedGang);
@@ -63,5 +70,5 @@ addEventListener("keydown", (event) => event.key === "Escape" && pick(undefined)
 
 const grouping = data.rackKey && element("span.muted", ` by ${data.rackKey}`);
 const mapTitle = element("h2", counted(nodes.length, "node"), grouping);
-const cluster = element(".cluster", element(".spread", mapTitle, zoom), mapLegend(), map);
+const cluster = element(".cluster", queuesPanel(), element(".spread", mapTitle, zoom), mapLegend(), map);
 document.body.append(pageHeader("simulate", figures()), element("main", cluster, gangPanel));

@@ -2,11 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from gangline.simulation.replay.driver import Record, Replayed
+from gangline.simulation.replay.driver import Record, Replayed, Run
 
 GANG_SIZES = (
     ("0", 0, 0),
@@ -44,6 +44,19 @@ class JobSummary(Struct, frozen=True):
     start_seconds: float | None
     end_seconds: float | None
     preemptions: int
+    queue: str = ""
+
+
+class QueueSummary(Struct, frozen=True):
+    """Delay is a finished job's time to completion less its duration, so restarts count."""
+
+    name: str
+    jobs: int
+    mean_delay_seconds: float | None
+    worst_delay_seconds: float | None
+    gpu_hours: float
+    lost_gpu_hours: float
+    preemptions: int
 
 
 class Summary(Struct, frozen=True):
@@ -55,6 +68,7 @@ class Summary(Struct, frozen=True):
     """The jobs that ran into their time limit."""
     never_started: int
     jobs: list[JobSummary]
+    queues: list[QueueSummary] = []
 
 
 def summarise(replayed: Replayed) -> Summary:
@@ -80,6 +94,31 @@ def summarise(replayed: Replayed) -> Summary:
         ),
         never_started=sum(each.never_started for each in waits),
         jobs=[_job(record) for record in records],
+        queues=_queues(records),
+    )
+
+
+def _queues(records: Sequence[Record]) -> list[QueueSummary]:
+    by_queue: dict[str, list[Record]] = {}
+    for record in records:
+        by_queue.setdefault(record.job.queue, []).append(record)
+    return [_queue(name, by_queue[name]) for name in sorted(by_queue) if any(by_queue)]
+
+
+def _queue(name: str, records: Sequence[Record]) -> QueueSummary:
+    def hours(runs: Iterable[tuple[Record, Run]]) -> float:
+        return _tidy(math.fsum(x.job.gpus * (run.end - run.start) for x, run in runs) / 3600)
+
+    finished = [each for each in records if len(each.runs) > each.preemptions]
+    delays = [x.runs[-1].end - x.job.submit_seconds - x.job.run_seconds for x in finished]
+    return QueueSummary(
+        name,
+        len(records),
+        _tidy(statistics.fmean(delays)) if delays else None,
+        _tidy(max(delays)) if delays else None,
+        hours((each, run) for each in records for run in each.runs),
+        hours((each, run) for each in records for run in each.runs[: each.preemptions]),
+        sum(each.preemptions for each in records),
     )
 
 
@@ -119,6 +158,7 @@ def _job(record: Record) -> JobSummary:
         start_seconds=_tidy(record.runs[0].start) if record.runs else None,
         end_seconds=_tidy(record.runs[-1].end) if finished else None,
         preemptions=record.preemptions,
+        queue=record.job.queue,
     )
 
 
