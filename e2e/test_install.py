@@ -129,5 +129,5 @@ def test_with_helm(cluster):
     api.patch(POD, hook["metadata"]["name"], succeeded, "ml", subresource="status")
     assert uninstall.wait_for_exit() == 0, uninstall.log
     assert finalizers(api, "g") == []
-    assert len(api.list(CRD)) == 3
+    assert len(api.list(CRD)) == 4
     assert not [x for x in api.list(CLUSTER_ROLE) if x["metadata"]["name"].startswith("gang")]

@@ -2,8 +2,9 @@ import pytest
 import yaml
 
 from gangline.install import crds
-from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, WORKLOAD
+from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, QUEUE, WORKLOAD
 
+KINDS = (WORKLOAD, POD_GROUP, COMPOSITE_POD_GROUP, QUEUE)
 CRDS = {crd["metadata"]["name"]: crd for crd in yaml.safe_load_all(crds())}
 
 
@@ -18,11 +19,11 @@ def undescribed(fields):
         yield from undescribed(schema.get("items", schema).get("properties", {}))
 
 
-def test_the_stream_holds_the_three_kinds():
-    assert set(CRDS) == {WORKLOAD.resource, POD_GROUP.resource, COMPOSITE_POD_GROUP.resource}
+def test_the_stream_holds_our_kinds():
+    assert set(CRDS) == {kind.resource for kind in KINDS}
 
 
-@pytest.mark.parametrize("kind", [WORKLOAD, POD_GROUP, COMPOSITE_POD_GROUP])
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_field_of_ours_is_described(kind):
     assert list(undescribed(fields_of(kind))) == ["apiVersion", "kind", "metadata"]
 

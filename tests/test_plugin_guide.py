@@ -11,6 +11,8 @@ from gangline.testing import node, pod
 from tests.driver import Driver
 from tests.guide import write_guide_files
 
+SHOWN_BY_DEVICES = {"tidy", "claim_devices", "class_devices"}
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -33,7 +35,7 @@ def test_the_first_plugin_passes_its_test(folder, monkeypatch):
 
 def test_the_tour_shows_every_hook(tour):
     plugins = [x for x in tour.values() if isinstance(x, type) and issubclass(x, Plugin)]
-    assert {hook for each in plugins for hook in hooks_of(each)} == set(HOOKS) - {"tidy"}
+    assert {hook for each in plugins for hook in hooks_of(each)} == set(HOOKS) - SHOWN_BY_DEVICES
 
 
 def test_the_poller_reads_its_file(tour, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from e2e.bench import chart, deciding, draining, heavy, planted, report, targets
+from e2e.bench import chart, deciding, draining, heavy, planted, report, targets, teams
 from e2e.bench.alibaba import alibaba, read_trace
 from e2e.bench.arriving import idle_arrival
 from e2e.bench.congestion import congested
@@ -36,6 +36,8 @@ BENCHMARKS = {
         deciding.scaling,
         draining.tracing,
         draining.rack_bound,
+        draining.queues,
+        teams.teams,
         draining.devices,
         planted.planted,
         planted.planted_large,
@@ -54,6 +56,7 @@ OFFLINE = (
     "heavy",
     "heavy-search",
     "departures",
+    "teams",
 )
 
 
@@ -73,7 +76,7 @@ def parse_arguments():
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the bind rates")
     parser.add_argument("--offline", action="store_true", help="use no API server")
     parser.add_argument(
-        "--seed", type=int, default=0, help="for planted gangs, preempt and heavy-search"
+        "--seed", type=int, default=0, help="for planted gangs, preempt, heavy-search and teams"
     )
     parser.add_argument(
         "--alibaba",
@@ -81,6 +84,13 @@ def parse_arguments():
         type=Path,
         metavar=("NODES.csv", "PODS.csv"),
         help="cluster-trace-gpu-v2023, for `alibaba` and for the shapes of `planted`",
+    )
+    parser.add_argument(
+        "--teams",
+        nargs=2,
+        type=Path,
+        metavar=("JOBS.csv", "QUOTAS.csv"),
+        help="a job history with the column queue, and the columns queue and gpus, for `teams`",
     )
     arguments = parser.parse_args()
     for name in arguments.names:
@@ -100,7 +110,8 @@ def parse_arguments():
 def obstacle_to(name, arguments):
     if arguments.offline and name not in OFFLINE:
         return "needs an API server, so it cannot run with --offline"
-    return "needs the trace, from --alibaba" if name == "alibaba" and not arguments.alibaba else ""
+    has_trace = name not in ("alibaba", "teams") or getattr(arguments, name)
+    return "" if has_trace else f"needs the trace, from --{name}"
 
 
 def main():

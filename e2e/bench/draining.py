@@ -7,10 +7,11 @@ from e2e.bench.clusters import gang, pod, racked_nodes, scaled, unbound_pods
 from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, SAMPLED, TRACED
 from e2e.bench.rounds import on_cluster, on_clusters
 from e2e.bench.run import Run
-from gangline.testing import node
+from gangline.testing import node, queue
 
 DRIVER = "gpu.example.com"
 UNCONSTRAINED = "unconstrained"
+NO_QUEUES = "no queues"
 
 
 def gangs_of_8(arguments):
@@ -67,6 +68,22 @@ def rack_bound(arguments):
         UNCONSTRAINED: (_gangs(1250, 8, arguments), GANGLINE),
     }
     return on_clusters(entrants, partial(_play, len(unbound_pods(bound))), arguments.repeats)
+
+
+def queues(arguments):
+    """gangs-of-8 spread over 200 queues, of which half borrow, against the same without Queues"""
+    nodes, names = scaled(5000, arguments.scale), [f"team-{each:03}" for each in range(200)]
+
+    def in_queue(gang_name):
+        return {"labels": {"gangline.dev/queue": names[int(gang_name[-4:]) % len(names)]}}
+
+    teams = [
+        queue(name, gpus=number % 2 * nodes * 8 // 100, limit=nodes * 8, namespaces=["default"])
+        for number, name in enumerate(names)
+    ]
+    backlog = _gangs(1250, 8, arguments, in_queue)
+    entrants = {GANGLINE: ([*teams, *backlog], GANGLINE), NO_QUEUES: (backlog, GANGLINE)}
+    return on_clusters(entrants, partial(_play, len(unbound_pods(backlog))), arguments.repeats)
 
 
 def devices(arguments):

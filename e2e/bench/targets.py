@@ -63,6 +63,7 @@ TARGETS = [
     _against(KUBE_SCHEDULER, "alibaba", alibaba.GPUS, 1),
     _against(MOST_ALLOCATED, "alibaba", alibaba.GPUS, 1),
     _against(draining.UNCONSTRAINED, "rack-bound", RATE, 0.85),
+    _against(draining.NO_QUEUES, "queues", RATE, 0.9),
     _deciding(deciding.SMALL, "gangs-of-8", 20),
     _deciding(deciding.LARGE, "gangs-of-1000", 200),
     _against(deciding.TENTH, "scaling", deciding.PER_DECISION, 12, True, deciding.FULL),

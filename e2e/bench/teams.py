@@ -22,6 +22,19 @@ _FLOOD_JOBS_PER_HOUR = 25
 _FLOOD_SECONDS = 12 * 3600
 
 
+def teams(arguments):
+    """a history of several teams that share their GPUs, as recorded and beside a flood"""
+    jobs, quotas = read_teams(*arguments.teams)
+    until = max(job.submit_seconds for job in jobs) * arguments.scale
+    jobs = [job for job in jobs if job.submit_seconds <= until]
+    gpus, baseline = sum(quotas.values()), alone(jobs, quotas)
+    flooded = [*jobs, *flood_beside(jobs, arguments.seed)]
+    return {
+        "shared": [figures(*play(jobs, gpus, quotas), baseline)],
+        "flooded": [figures(*play(flooded, gpus, quotas | {FLOOD: 0}), baseline)],
+    }
+
+
 def read_teams(jobs_path, quotas_path):
     rows = csv.DictReader(Path(quotas_path).read_text().splitlines())
     return read_history(jobs_path), {row["queue"]: int(row["gpus"]) for row in rows}

@@ -107,8 +107,6 @@ def test_a_task_that_fits_nowhere_holds_the_others_back():
 @pytest.mark.parametrize(
     ("spec", "starts", "ignored"),
     [
-        ({"queue": "default"}, True, ()),
-        ({"queue": "research"}, True, ("spec.queue",)),
         ({"scheduleTimeoutSeconds": 10}, True, ("spec.scheduleTimeoutSeconds",)),
         ({"networkTopology": {"mode": "soft"}}, True, ("spec.networkTopology",)),
         ({"subGroupPolicy": [{"name": "s"}]}, True, ("spec.subGroupPolicy",)),

@@ -161,7 +161,10 @@ class Checker:
             return state.time < self._record.between(began)[0].time
         reserved = any(pod.nominated for pod in later.waiting) and later.priority >= first.priority
         room = self._room(state, {first_name, later_name}, began - self._sight(began))
-        return first.position < later.position and not reserved and first.fits(room)
+        return self._precedes(first, later) and not reserved and first.fits(room)
+
+    def _precedes(self, first, later):
+        return first.position < later.position
 
     def _check_allowed(self, preemptor, victims):
         views = [groups_in(x) for x in self._record.between(self._loop.now - self._sight())]
@@ -169,13 +172,16 @@ class Checker:
         for victim in victims:
             own = [x[victim.group] for x in views if victim.group in x and x[victim.group].bound]
             priority = min(each.priority_as_victim(victim) for each in own)
-            if not any(each.priority > priority and each.work.preempts for each in groups):
+            if not any(x.work.preempts and self._may_evict(x, victim, priority) for x in groups):
                 self.fail("Allowed", f"{preemptor} may not evict {victim.name}")
             if victim.work.scheduler == RIVAL and self._history.own_victims:
                 self.fail("Allowed", f"{victim.name} is another scheduler's")
             spared = set.intersection(*({x.name for x in each.bound} for each in own))
             if victim.work.whole and spared - {each.name for each in victims}:
                 self.fail("Allowed", f"{victim.group} goes whole, and only part was evicted")
+
+    def _may_evict(self, group, victim, priority):
+        return group.priority > priority
 
     def _check_budget(self, victim):
         since, desired = self._record.budgets.get(victim.work.name, (math.inf, 0))
@@ -203,12 +209,14 @@ class Checker:
             units[each.group if each.work.whole else each.name].add(each.name)
 
         def fits_with(spared, state):
+            # Its own members that were bound since then had their room already.
+            own = [(x.node, x.gpus) for x in group.bound if not state.pods.get(x.name, x).node]
             leaving = {
                 x.name for x in state.pods.values() if self._loop.now < x.leaves_by < math.inf
             }
             gone = ({each.name for each in victims} - spared) | leaving
             then = groups_in(state).get(preemptor)
-            return then and then.fits(self._room(state, {preemptor}, start, gone), count)
+            return then and then.fits(self._room(state, {preemptor}, start, gone, own), count)
 
         for name, spared in () if self._excused(group, start) else units.items():
             if all(fits_with(spared, state) for state in record.between(start)):
@@ -290,8 +298,11 @@ class Checker:
             if not (history.strict and other.work.name in record.budgets)
             if not (history.own_victims and other.work.scheduler == RIVAL)
             for pod in other.bound
-            if other.priority_as_victim(pod) < group.priority
+            if self._surely_yields(other, pod, group)
         }
+
+    def _surely_yields(self, owner, pod, group):
+        return owner.priority_as_victim(pod) < group.priority
 
     def _check_half_start(self, attempt, name, began):
         record, start = self._record, self._loop.now - RELEASE_SECONDS - _RETRY_SECONDS
@@ -333,7 +344,7 @@ class Checker:
         delayed = self._record.had(*_FAULTS, since=at - _RETRY_SECONDS)
         return self._history.lag + (_RETRY_SECONDS if delayed else 0.5)
 
-    def _room(self, state, owners, since, without=()):
+    def _room(self, state, owners, since, without=(), also_taken=()):
         """What is free, less all that may have been set aside for other groups since that time."""
         record = self._record
         seats = {(x.pod.name, x.node) for x in record.binds if x.time >= since}
@@ -347,7 +358,7 @@ class Checker:
             if (pod := known.get(name)) and pod.group not in owners
             if name not in state.pods or not pod.node
         ]
-        return self._usable(free_in(state, without, taken))
+        return self._usable(free_in(state, without, [*taken, *also_taken]))
 
     def _usable(self, free):
         return {x: room for x, room in free.items() if x not in self._server.refused_nodes}

@@ -1,7 +1,7 @@
 """A history as data: a cluster, and what is done to it when. Its `repr` is Python."""
 
 import random
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 NODE_GPUS = 4
@@ -38,6 +38,14 @@ class Work(_Brief):
     recreated: bool = True
     volume_after: float | None = None
     """How long its volume takes to be provisioned. None if it has none."""
+    queue: str = ""
+    """It counts only in a history that has queues."""
+
+
+class Queue(NamedTuple):
+    name: str
+    guarantee: int
+    limit: int | None = None
 
 
 class Step(NamedTuple):
@@ -67,6 +75,7 @@ class History(_Brief):
     """How long it goes on with fixed demand once it has settled."""
     overruns: float = 0
     """The chance that the slice of time is over, whenever the engine looks at it."""
+    queues: tuple[Queue, ...] = ()
 
     @property
     def works(self):
@@ -74,6 +83,27 @@ class History(_Brief):
 
 
 def generate(seed):
+    """Teams share the cluster in every eighth history."""
+    return shared(seed) if seed % 8 == 3 else _unshared(seed)
+
+
+def shared(seed):
+    history, rng = _unshared(seed), random.Random(f"queues {seed}")
+    queues, room = [], history.nodes * NODE_GPUS
+    for name in "abc"[: rng.choice([2, 2, 3])]:
+        guarantee = min(room, rng.choice([0, 0, 2, 4, 4, 8, room]))
+        room -= guarantee
+        queues.append(Queue(name, guarantee, rng.choice([None, None, None, guarantee + 4])))
+
+    def queued(step):
+        if step.action not in ("submit", "run"):
+            return step
+        return step._replace(arguments=(replace(*step.arguments, queue=rng.choice(queues).name),))
+
+    return replace(history, steps=tuple(map(queued, history.steps)), queues=tuple(queues))
+
+
+def _unshared(seed):
     """Each history has only some of the features, so that those few meet each other often."""
     rng = random.Random(seed)
     features = {name for name, share in _FEATURES.items() if rng.random() < share}

@@ -45,6 +45,8 @@ def pod(work, rank, serial):
     )
     metadata, spec = manifest["metadata"], manifest["spec"]
     manifest["status"] = {"phase": "Pending"}
+    if work.queue:
+        metadata["labels"]["gangline.dev/queue"] = work.queue
     if work.recreated:
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": work.name}
         metadata["ownerReferences"] = [owner | {"uid": work.name, "controller": True}]
@@ -59,6 +61,10 @@ def pod(work, rank, serial):
     else:
         metadata["labels"][testing.GROUP_LABEL] = work.name
     return manifest
+
+
+def queue(name, guarantee, limit):
+    return testing.queue(name, gpus=guarantee, limit=limit, namespaces=["default"])
 
 
 def budget(name, min_available):

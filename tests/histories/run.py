@@ -19,6 +19,7 @@ from gangline.live.loop import Loop
 from gangline.live.monitoring.metrics import Metrics
 from gangline.telemetry.tracing import NO_TRACING
 from gangline.testing import storage
+from tests.histories import manifests
 from tests.histories import server as api
 from tests.histories.checker import IDLE_SECONDS, PATIENCE_SECONDS, RELEASE_SECONDS, Checker
 from tests.histories.clock import virtual_time
@@ -26,6 +27,7 @@ from tests.histories.history import RIVAL
 from tests.histories.network import WARM_UP_SECONDS, Network
 from tests.histories.oracle import waiting_in
 from tests.histories.record import Record
+from tests.histories.sharing import SharingChecker
 from tests.histories.world import World
 
 _TICK_SECONDS = 2
@@ -67,7 +69,8 @@ class Run:
         self._rng = random.Random(history.seed)
         self._server = server = api.Server(_served(history))
         self.record = Record(history, server, loop)
-        self.checker = Checker(history, self.record, server, loop)
+        checker = SharingChecker if history.queues else Checker
+        self.checker = checker(history, self.record, server, loop)
         self._network = Network(server, loop, self._rng, history.lag, self.checker)
         self._world = World(server, loop, self._rng)
         self._process = None
@@ -78,6 +81,8 @@ class Run:
     async def play(self):
         history, loop = self._history, self._loop
         self._server.create(api.CLASSES, storage.storage_class("slow", "disk.example.com"))
+        for queue in history.queues:
+            self._server.create(api.QUEUES, manifests.queue(*queue))
         for number in range(history.nodes):
             self._world.add_node(number)
         async with anyio.create_task_group() as self._tasks:
@@ -101,7 +106,9 @@ class Run:
             self.checker.tick()
 
     async def _settle(self):
-        record, deadline = self.record, self._loop.now + _SETTLE_SECONDS
+        # A cycle that overruns takes as long as the solver does.
+        patience = _SETTLE_SECONDS * (1 + self._history.overruns * self._solver_delay)
+        record, deadline = self.record, self._loop.now + patience
         while not self.checker.violation:
             ends = [end for kind in _LASTING_TROUBLE for _, end in record.trouble[kind]]
             calm_since = max([record.now.time, *ends])

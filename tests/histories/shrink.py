@@ -31,5 +31,8 @@ def _simpler(history):
 def _with_a_default(value):
     for each in fields(value):
         # Most of a work's other fields make sense only for a group.
-        if each.name != "minimum" and each.default not in (MISSING, getattr(value, each.name)):
+        # Work must name one of the queues, since they all list its namespace.
+        if each.name in ("minimum", "queue", "queues"):
+            continue
+        if each.default not in (MISSING, getattr(value, each.name)):
             yield replace(value, **{each.name: each.default})

@@ -36,6 +36,8 @@ RARE = {
     "the victim that did not leave goes with its dead node": 3319,
     "waiting for a turn to search is taken for searching": 12764,
     "a later group comes back from off the loop first": 7407,
+    "a basic group binds one member and evicts for the next": 24069,
+    "a nomination is lost while its victims are within their grace period": 24166,
 }
 
 

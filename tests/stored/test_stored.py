@@ -99,7 +99,9 @@ def test_the_frozen_resources_have_exactly_the_fields_of_the_crd(crd):
             for body in of_every_release("resources.yaml")
             if (body["apiVersion"], body["kind"]) == wanted
         ]
-        assert set().union(*stored) == declared(version["schema"]["openAPIV3Schema"])
+        schema = version["schema"]["openAPIV3Schema"]
+        maps = tuple(f"{path}." for path, x, _ in fields(schema) if "additionalProperties" in x)
+        assert {x for x in set().union(*stored) if not x.startswith(maps)} == declared(schema)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ import yaml
 
 from gangline.config import Config
 from gangline.engine.decisions import Reason
-from gangline.engine.scheduler import Scheduler
 from gangline.inspection.snapshot import kinds_to_read
 from gangline.live.monitoring.gauges import Gauges
 from gangline.live.monitoring.metrics import Metrics
+from gangline.testing import node, pod, queue
+from tests.driver import Driver
 from tests.surface.schemas import inputs
 
 _ROOT = Path(__file__).parents[2]
@@ -65,7 +66,9 @@ def metrics():
     recorded.cycle_ended("Scheduled", 0)
     recorded.plugin_was_slow("any", "filter", 1)
     loop = Mock(started=True, in_sync=True, watch_health=lambda: {"pods": True})
-    gauges = Gauges(Scheduler(Config(), None), loop)
+    shared = Driver(node("n"), queue("default", gpus=1, limit=1), pod("p", gpus=1))
+    shared.run()
+    gauges = Gauges(shared.scheduler, loop)
     for family in (*recorded.registry.collect(), *gauges.collect()):
         if family.name.startswith("gangline_"):
             name = f"{family.name}_total" if family.type == "counter" else family.name

@@ -9,6 +9,7 @@ from gangline.cli import app
 from gangline.engine.framework.listing import Listed
 from gangline.errors import InputError, StartupError
 from gangline.inspection.explain import Explanation
+from gangline.inspection.queues import QueueSummary
 from gangline.inspection.status import Status
 from gangline.simulation.replay.history import Job
 from gangline.simulation.replay.summary import Summary
@@ -20,6 +21,7 @@ _OUTPUTS = {
     "explain": schema_of(Explanation),
     "simulate": schema_of(Outcome),
     "replay": schema_of(Summary),
+    "queues": {"properties": {"queues": schema_of(list[QueueSummary])}},
     "plugins": {"properties": {"plugins": schema_of(list[Listed])}},
 }
 

@@ -126,8 +126,8 @@ class _Cycle:
                 waiting = waiting.until(self.context.sharing.insists_at(self.queued))
             if self.now < payoff.paused_until:
                 scope, waiting = NOBODY, waiting.until(payoff.paused_until)
-            else:
-                waiting = waiting.until(self.state.preemption.next_round_at)
+            elif self.now <= (next_round_at := self.state.preemption.next_round_at):
+                waiting = waiting.until(next_round_at)
         assert waiting.needed
         waiting = replace(waiting, needed=waiting.needed._replace(scope=scope))
         if self.closed_nodes or (scope != NOBODY and self.avoided_victims):

@@ -61,7 +61,7 @@ class Payoff:
         if foreign := [pod for pod in takers if not cache.owns(pod)]:
             scheduler = min(pod.scheduler for pod in foreign)
             self._lost(Setback(Loss.ROOM_TAKEN, scheduler), now, set(map(_origin, foreign)))
-        elif stayers := {pod.uid for pod in self._victims if cache.is_placed(pod)}:
+        elif stayers := {pod.uid for pod in self._victims if _stays(pod, cache, now)}:
             self._lost(Setback(Loss.VICTIM_STAYED), now, stayers)
         else:
             self._lost(Setback(Loss.ROOM_TAKEN if takers else Loss.OTHER), now, set())
@@ -94,6 +94,12 @@ class Payoff:
         pods = (pod for row in rows if row is not None for pod in cache.cluster.pods_on(row))
         # During a cycle, the pods of others' reservations are on their nodes too.
         return [pod for pod in pods if pod.node or pod.key in cache.assumed]
+
+
+def _stays(victim: Pod, cache: Cache, now: float) -> bool:
+    """One that is within its grace period is not to blame."""
+    current = cache.pods.get(victim.key, victim)
+    return cache.is_placed(victim) and not (current.terminating and now <= current.leaves_at)
 
 
 def _pause(rounds: int) -> float:

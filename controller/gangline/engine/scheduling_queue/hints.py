@@ -204,8 +204,10 @@ class QueueingHints:
 
     def is_victim_of_any(self, pod: Pod, scopes: Iterable[VictimScope]) -> bool:
         traits = VictimTraits.of([pod], self._cache.priorities.as_victims([pod])[pod.key])
-        # Its queue is not known yet, as the cache is in the middle of a change.
-        return bool(self.sharing.books) or any(scope.covers(traits) for scope in scopes)
+        if self.sharing.books:
+            # Its queue is not known yet, as the cache is in the middle of a change.
+            return any(scope.but(critical=True).covers(traits) for scope in scopes)
+        return any(scope.covers(traits) for scope in scopes)
 
     def _note(self, event: Event) -> None:
         self._counted_at = None

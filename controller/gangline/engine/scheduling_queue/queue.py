@@ -30,6 +30,7 @@ from gangline.engine.scheduling_queue.retry_budget import Lane, RetryBudget
 from gangline.model.groups import GroupKey
 
 _REFRESH_SECONDS = 2.0
+_SHARES_SECONDS = 0.1
 _RETRIES_PER_BACKOFF = 25
 # After a search that found nothing, the group rests this many times as long as the search took.
 _REST_PER_SEARCH = 3
@@ -67,7 +68,7 @@ class SchedulingQueue:
         self._searching: set[Entry] = set()
         self._deferred: dict[Entry, None] = {}
         self._offered_hold: Entry | None = None
-        self._last_retry = -math.inf
+        self._last_retry = self._followed_at = -math.inf
         self._checking_since = math.inf
         events.subscribe(
             self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded, SharesChanged
@@ -140,7 +141,9 @@ class SchedulingQueue:
     def pop(self, now: float) -> Entry | None:
         """The next group to try. It is busy until it is parked, requeued or handed back."""
         self._follow_timers(now)
-        if self._happened:
+        # Shares change with every plan. That frees no room, so it can wait for a pause.
+        busy = self._ready and now < self._followed_at + _SHARES_SECONDS
+        if self._happened and not (busy and self._only_shares_changed()):
             self._follow_events(now)
         if self._parked.checking and not self._check_buckets(now):
             return None
@@ -152,7 +155,7 @@ class SchedulingQueue:
             if retry := self.retries.take(now, idle=not self._ready):
                 self._wake_at_once(retry)
             if not self._ready:
-                return None
+                return self.pop(now) if self._happened else None
             if (entry := self._ready.pop(now)) is None:
                 continue
             self._wake_next_in_bucket(entry)
@@ -296,8 +299,13 @@ class SchedulingQueue:
         if scopes and self._hints.is_victim_of_any(event.pod, scopes):
             self._happened.add(RoomFreed)
 
+    def _only_shares_changed(self) -> bool:
+        idle = {PodsPlaced} if not self._parked.waiting_for(PodsPlaced) else set()
+        return self._happened - idle == {SharesChanged}
+
     def _follow_events(self, now: float) -> None:
         happened, self._happened, parked = self._happened, set(), self._parked
+        self._followed_at = now
         for entry in list(parked.waiting_for(PodsPlaced)) if PodsPlaced in happened else ():
             self._wake(entry, now)
         if HoldEnded in happened and (candidates := parked.waiting_for(HoldEnded)):

@@ -127,6 +127,8 @@ class Ledger:
         return (
             (pod.node if pod.holds_room else cache.assumed.get(pod.key)) == known.node
             and (pod.terminating or pod.uid in cache.evicting) == known.leaving
+            # A borrower is a victim only once its bind has been seen, and others must hear of that.
+            and (bool(pod.node) == bool(old.node) or not (known.unit and known.unit.borrows))
             and (pod.running, pod.started) == (old.running, old.started)
             and pod.needs_the_same_as(old)
         )
@@ -138,7 +140,9 @@ class Ledger:
             return []
         account, objection = self.queue_of(root, pods)
         for pod in () if objection else filter(self._cache.owns, pods):
-            self.placed_in.setdefault(pod.uid or pod.key, (account.queue.name, -math.inf if pod.node else now))
+            self.placed_in.setdefault(
+                pod.uid or pod.key, (account.queue.name, -math.inf if pod.node else now)
+            )
         for each in (*(old.account.path if old else ()), *account.path):
             each.advance(now)
             self.touched.add(each)

@@ -307,7 +307,9 @@ class Sharing:
         cache, ledger = self._cache, books.ledger
         for uid, (name, time) in old.ledger.placed_in.items() if old else ():
             # Work leaves a catch-all for a Queue that has been made for it.
-            catch_all = old and name in old.queues and old.queues[name].spec.namespace_selector == ()
+            catch_all = (
+                old and name in old.queues and old.queues[name].spec.namespace_selector == ()
+            )
             if name and not catch_all:
                 ledger.placed_in[uid] = name, time
         stored_at = {account: account.time for account in books.accounts.values()}

@@ -169,6 +169,8 @@ class Standings:
         if not (queue.id and request.largest) or over_limit:
             return Standing(entitlement, scope, hinted, over_limit, bool(headroom))
         budgets = [] if request.optional else list(self._budgets(request, entitlement, own))
+        if hinted == NOBODY and not entitlement.covered and self._fall_short(budgets, request):
+            budgets = []
         if not (budgets or entitlement.covered):
             return Standing(entitlement, scope, hinted, "", bool(headroom))
         shares = self._table({x: bit for each, bit in budgets for x in each.queues})
@@ -247,6 +249,17 @@ class Standings:
                 if (allowed := math.floor(rival.borrowed(key) - floor * (1 - _TOLERANCE))) > 0:
                     queues = tuple([each.id for each in rival.queue.walk()])
                     yield ShareBudget(queues, key, allowed), 1 << depth
+
+    def _fall_short(self, budgets: list[tuple[ShareBudget, int]], request: QuotaRequest) -> bool:
+        """Whether all that it may take, with all that is idle, is less than it needs."""
+        if len(keys := {budget.key for budget, _ in budgets}) != 1:
+            return False
+        key, accounts = keys.pop(), self._accounts
+        busy = sum(
+            [accounts[each.id].staying[key] for each in (*self._tree.top, self._tree.unqueued)]
+        )
+        room = max(0, self._charges.capacity[key] - busy) + sum(each.allowed for each, _ in budgets)
+        return all(room < by_key(charge).get(key, 0) for _, charge in _totals(request.smallest))
 
     def _lowest_unqueued_above(self, priority: int) -> float:
         """Otherwise it, a higher borrower and unqueued work between them could evict in a ring."""

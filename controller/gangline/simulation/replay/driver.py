@@ -1,5 +1,6 @@
 """Plays the API server, the job controller and the kubelets, and moves the clock."""
 
+import gc
 import heapq
 import math
 from collections import deque
@@ -18,6 +19,8 @@ from gangline.simulation.replay.history import Job
 from gangline.simulation.replay.objects import GPU, group_of, pods_of
 from gangline.simulation.replay.queues import open_queues
 from gangline.simulation.simulator import Simulator
+
+_YOUNG_OBJECTS = 50_000
 
 
 class Run(NamedTuple):
@@ -59,7 +62,13 @@ class _Completion(NamedTuple):
 def replay(
     simulator: Simulator, jobs: Sequence[Job], job_done: Callable[[], None] = lambda: None
 ) -> Replayed:
-    return _Driver(simulator, jobs, job_done).run()
+    # With the default, the collector walks a long queue of waiting jobs again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        return _Driver(simulator, jobs, job_done).run()
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Driver:
