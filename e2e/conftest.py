@@ -3,7 +3,10 @@
 With GANGLINE_E2E_KUBECONFIG, the tests marked `any_cluster` run on that cluster instead.
 """
 
+import os
+import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +21,7 @@ from gangline.testing.fixtures import (  # noqa: F401
     _gangline_supervise,
     require_servers,
 )
+from gangline.testing.tools import find_tool, gangline_command
 
 # It is both a pytest plugin and a module that tests import.
 pytest.register_assert_rewrite("e2e.proxy")
@@ -83,3 +87,30 @@ def start_shared_scheduler(shared_control_plane, baseline):
             return process
 
         yield start
+
+
+@pytest.fixture
+def kubectl(control_plane, tmp_path):
+    def run(*arguments):
+        flags = [f"--kubeconfig={control_plane.kubeconfig}", f"--cache-dir={tmp_path}"]
+        command = [find_tool("kubectl"), *flags, *arguments]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    return run
+
+
+@pytest.fixture
+def gangline(control_plane):
+    def run(*arguments, kubeconfig=control_plane.kubeconfig, command=()):
+        path = f"{Path(gangline_command()).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = os.environ | {"KUBECONFIG": str(kubeconfig), "PATH": path}
+        done = subprocess.run(
+            [*(command or [gangline_command()]), *arguments],
+            capture_output=True,
+            text=True,
+            env=environment,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

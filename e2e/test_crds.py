@@ -1,12 +1,9 @@
 """What the API server accepts and refuses for the gangline.dev kinds."""
 
-import subprocess
-
 import pytest
 
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, WORKLOAD
 from gangline.testing import ApiError
-from gangline.testing.tools import find_tool
 
 pytestmark = pytest.mark.any_cluster
 
@@ -56,16 +53,6 @@ def create(api, kind, spec):
 
 def change(api, kind, spec):
     return api.patch(kind, "x", {"spec": spec})["spec"]
-
-
-@pytest.fixture
-def kubectl(control_plane, tmp_path):
-    def run(*arguments):
-        flags = [f"--kubeconfig={control_plane.kubeconfig}", f"--cache-dir={tmp_path}"]
-        command = [find_tool("kubectl"), *flags, *arguments]
-        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-    return run
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,7 @@
 """`status`, `explain` and `snapshot`, as a user runs them."""
 
 import json
-import os
 import random
-import subprocess
-from pathlib import Path
-
-import pytest
 
 from e2e.observing import pod_condition
 from gangline.model.kinds import POD
@@ -15,23 +10,6 @@ from gangline.testing.tools import gangline_command
 
 HEADER = {"apiVersion": "gangline.dev/v1", "kind": "SchedulerConfiguration"}
 RACK = {"schedulingConstraints": {"topology": [{"key": "example.com/rack"}]}}
-
-
-@pytest.fixture
-def gangline(control_plane):
-    def run(*arguments, kubeconfig=control_plane.kubeconfig, command=()):
-        path = f"{Path(gangline_command()).parent}{os.pathsep}{os.environ['PATH']}"
-        environment = os.environ | {"KUBECONFIG": str(kubeconfig), "PATH": path}
-        done = subprocess.run(
-            [*(command or [gangline_command()]), *arguments],
-            capture_output=True,
-            text=True,
-            env=environment,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
 
 
 def racked(count):

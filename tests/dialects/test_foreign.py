@@ -3,7 +3,7 @@
 import pytest
 
 from gangline.dialects.group_status import group_status_patch
-from gangline.testing import GPU, pod, simulate
+from gangline.testing import GPU, pod, queue, simulate
 from tests.dialects.workloads import (
     COSCHEDULING,
     VOLCANO,
@@ -120,6 +120,17 @@ def test_fields_that_are_not_honoured(spec, starts, ignored):
     assert bool(driver.run()) == starts
     assert starts or driver.condition("g-0").reason == "Unsupported"
     assert group_reports(driver)[0].group.ignored == ignored
+
+
+@pytest.mark.parametrize(("name", "warned"), [("default", 0), ("research", 0), ("other", 1)])
+def test_a_queue_that_does_not_exist_is_warned_of(name, warned):
+    group, team = (
+        foreign_group(VOLCANO, "g", 1, queue=name),
+        queue("research", namespaces=["default"]),
+    )
+    driver = Driver(*nodes(1), team, group, *foreign_pods(VOLCANO, "g", 1))
+    assert driver.run()
+    assert len(list(driver.scheduler.view.warnings(group_reports(driver)[0].group))) == warned
 
 
 @pytest.mark.parametrize(

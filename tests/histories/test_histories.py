@@ -2,10 +2,13 @@
 
 import pytest
 
-from gangline.engine.precedence.victim_scope import VictimScope
+from gangline.engine.precedence.victim_scope import BORROWS_FULLY, VictimScope
+from gangline.engine.sharing.ledger import Ledger
+from gangline.engine.sharing.limits import Headroom
+from gangline.engine.sharing.standing import Standings
 from tests.histories.__main__ import report
 from tests.histories.faults import FAULTS
-from tests.histories.history import generate
+from tests.histories.history import generate, shared
 from tests.histories.run import play
 from tests.histories.shrink import shrink
 
@@ -61,3 +64,22 @@ def test_a_broken_rule_is_found_and_its_history_is_cut_down(monkeypatch):
     short = shrink(failing, "Allowed")
     assert len(short.steps) <= 4
     assert "may not evict" in play(short).checker.violation.text
+
+
+@pytest.mark.parametrize("seed", [39, 44])
+def test_a_shared_cluster_with_a_rare_timing_settles(seed):
+    assert not play(shared(seed)).checker.violation
+
+
+@pytest.mark.parametrize(
+    ("promise", "owner", "name", "broken"),
+    [
+        ("Limits", Headroom, "__bool__", lambda _: False),
+        ("Allowed", Ledger, "_judge", lambda self, unit, _: self._lend(unit, BORROWS_FULLY)),
+        ("No idle room", Standings, "_reclaim_table", lambda *_: b""),
+    ],
+)
+def test_a_broken_rule_of_queues_is_found(monkeypatch, promise, owner, name, broken):
+    monkeypatch.setattr(owner, name, broken)
+    violations = (play(shared(seed)).checker.violation for seed in range(100, 400))
+    assert promise in (each.promise for each in violations if each)

@@ -146,8 +146,10 @@ class Ledger:
         for each in (*(old.account.path if old else ()), *account.path):
             each.advance(now)
             self.touched.add(each)
-        payers = {x: next(iter(self.users[x])) for y in old.pods for x in y.claims} if old else {}
+        claims = [claim for each in (old.pods if old else ()) for claim in each.claims]
+        payers = {claim: next(iter(self.users[claim])) for claim in claims if claim in self.users}
         priorities = self._cache.priorities.as_victims(pods)
+        self._follow_users(old.pods if old else (), pods)
         for entry in old.pods if old else ():
             self._count(entry, -1)
         new = _Tree(account, [])
@@ -161,8 +163,20 @@ class Ledger:
         if pods:
             self._trees[root] = new
         self._replace_units(root, old, new, now)
-        heirs = {next(iter(self.users[x])) for x in payers if x in self.users} - {*payers.values()}
-        return [self.charged[key].root for key in sorted(heirs) if self.charged[key].root != root]
+        firsts = ((next(iter(self.users[x])), was) for x, was in payers.items() if x in self.users)
+        heirs = [self.charged[key] for key, was in firsts if key != was and key in self.charged]
+        return [each.root for each in heirs if each.root != root]
+
+    def _follow_users(self, old: Iterable[Charged], pods: Iterable[Pod]) -> None:
+        """A user that stays keeps its place, so that a claim changes its payer only once."""
+        uses = [(claim, pod.key) for pod in pods for claim in self._charges.claims_of(pod)]
+        current = (each for each in old if self.charged.get(each.pod.key) is each)
+        for claim, key in {(x, each.pod.key) for each in current for x in each.claims} - {*uses}:
+            del self.users[claim][key]
+            if not self.users[claim]:
+                del self.users[claim]
+        for claim, key in uses:
+            self.users.setdefault(claim, {})[key] = None
 
     def _placed_members(self, root: GroupKey) -> list[Pod]:
         cache, groups = self._cache, self._cache.groups
@@ -178,7 +192,7 @@ class Ledger:
     ) -> Charged:
         cache, charges, uid = self._cache, self._charges, pod.uid or pod.key
         node, claims = pod.node or cache.assumed[pod.key], charges.claims_of(pod)
-        amounts = charges.amounts(pod, [claim for claim in claims if claim not in self.users])
+        amounts = charges.amounts(pod, [x for x in claims if next(iter(self.users[x])) == pod.key])
         offered = cache.cluster.nodes.resources
         accelerators = [(x, 1000 * n) for x, n in pod.shape.requests if "/" in x and x in offered]
         accelerators += [each for each in amounts if each[0].startswith(DEVICE_CLASS_PREFIX)]
@@ -201,13 +215,6 @@ class Ledger:
             self.charged[key] = entry
         elif self.charged.get(key) is entry:
             del self.charged[key]
-        for claim in entry.claims:
-            if sign > 0:
-                self.users.setdefault(claim, {})[key] = None
-            elif claim in self.users:
-                self.users[claim].pop(key, None)
-                if not self.users[claim]:
-                    del self.users[claim]
         priorities[entry.priority] += sign
         if not priorities[entry.priority]:
             del priorities[entry.priority]

@@ -1,0 +1,76 @@
+"""Quotas on a DeviceClass."""
+
+import random
+
+import pytest
+
+from gangline.testing import pod, pod_group, queue
+from gangline.testing.devices import device_claim, named, request
+from tests.engine.sharing.teams import report, told
+from tests.plugins.allocating import AllocatingDriver, machines
+
+
+def team(name, **amounts):
+    return queue(name, namespaces=["default"], quotas=[{"deviceClassName": "gpu", **amounts}])
+
+
+def user(name, count=1, claim=None):
+    labels = {"gangline.dev/queue": name[0]}
+    wanted = pod(name, labels=labels, resourceClaims=named(claim or name))
+    return [wanted] if claim else [device_claim(name, request(count=count)), wanted]
+
+
+def test_a_limit_counts_devices():
+    driver = AllocatingDriver(*machines(8), team("a", limit=3), *user("a0", 2), *user("a1", 2))
+    assert list(driver.run()) == ["a0"]
+    assert told(driver, "a1")[0] == "OverQuota"
+    assert report(driver, "a").quotas[0].used == 2000
+
+
+def test_a_claim_that_pods_share_is_charged_once():
+    driver = AllocatingDriver(*machines(8), team("a", limit=2), *user("a0", 2))
+    driver.run()
+    driver.apply(*user("a1", claim="a0"))
+    assert list(driver.run(1)) == ["a1"]
+    for leaver, used in (("a0", 2000), ("a1", 0)):
+        assert report(driver, "a").quotas[0].used == 2000
+        driver.delete("Pod", leaver)
+        assert report(driver, "a").quotas[0].used == used
+
+
+def test_a_claim_for_all_devices_cannot_pass_the_limit():
+    driver = AllocatingDriver(*machines(8), team("a", limit=4), *user("a0", None))
+    assert driver.run() == {}
+    assert told(driver, "a0")[0] == "OverQuota"
+
+
+def test_a_guarantee_takes_devices_back():
+    teams = team("a", guarantee=2), team("b", guarantee=2)
+    driver = AllocatingDriver(*machines(4), *teams, *user("a0", 2), *user("a1", 2))
+    assert len(driver.run()) == 2
+    driver.apply(*user("b0", 2))
+    driver.run(1)
+    [victim] = driver.terminating
+    driver.delete("Pod", victim)
+    driver.deallocate(victim)
+    assert list(driver.run(2)) == ["b0"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_claim_in_use_is_charged_once_whoever_comes_and_goes(seed):
+    rng, sizes = random.Random(seed), {"c0": 1, "c1": 2, "c2": 4}
+    claims = [device_claim(name, request(count=count)) for name, count in sizes.items()]
+    driver = AllocatingDriver(*machines(8), team("a"), team("b"), pod_group("g"), *claims)
+    users = {}
+    for step in range(15):
+        if users and rng.random() < 0.4:
+            driver.delete("Pod", leaver := rng.choice(list(users)))
+            del users[leaver]
+        else:
+            name, group = rng.choice([("a", None), ("a", "g"), ("b", None)])
+            users[f"p{step}"] = wanted = rng.sample(list(sizes), rng.randint(1, 2))
+            labels = {"gangline.dev/queue": name}
+            driver.apply(pod(f"p{step}", group=group, labels=labels, resourceClaims=named(*wanted)))
+            assert list(driver.run(1)) == [f"p{step}"]
+        used = sum(report(driver, name).quotas[0].used for name in "ab")
+        assert used == 1000 * sum(sizes[claim] for claim in set().union(*users.values()))
