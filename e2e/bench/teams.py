@@ -37,7 +37,7 @@ def teams(arguments):
 
 def read_teams(jobs_path, quotas_path):
     rows = csv.DictReader(Path(quotas_path).read_text().splitlines())
-    return read_history(jobs_path), {row["queue"]: int(row["gpus"]) for row in rows}
+    return read_history(str(jobs_path)), {row["queue"]: int(row["gpus"]) for row in rows}
 
 
 def flood_beside(jobs, seed=0):

@@ -1,6 +1,7 @@
 """Pods, and the shapes that let equal pods share the work of scheduling."""
 
 import math
+import re
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -152,8 +153,9 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     def rank(self) -> int:
         """Its Job completion index, else the number that ends its name, else -1."""
         text = self.annotations.get(COMPLETION_INDEX) or self.labels.get(COMPLETION_INDEX)
-        text = text or self.name[len(self.name.rstrip("0123456789")) :]
-        return int(text) if text.isdecimal() and len(text) < 10 else -1
+        if not (text or _GENERATED_NAME.search(self.name)):
+            text = self.name[len(self.name.rstrip("0123456789")) :]
+        return int(text) if text and text.isdecimal() and len(text) < 10 else -1
 
     def needs_the_same_as(self, other: "Pod") -> bool:
         """Whether this is the same pod with the same effect on a node and on its neighbours."""
@@ -173,4 +175,6 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         return self.needs_the_same_as(replace(planned, claims=named) if named else planned)
 
 
+# The API server ends a generated name with five of these characters, which are no rank.
+_GENERATED_NAME = re.compile(r"-(?!\d{5})[bcdfghjklmnpqrstvwxz2456789]{5}$")
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"

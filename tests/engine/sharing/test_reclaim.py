@@ -229,3 +229,11 @@ def test_used_and_lost_accelerator_seconds_are_counted():
     driver.run(100)
     history = report(driver, "b").history
     assert history.used_seconds == history.lost_seconds == {"nvidia.com/gpu": 800}
+
+
+def test_pods_that_started_in_the_same_second_are_covered_node_by_node():
+    hosts = {f"a-bcdf{suffix}": f"n{number % 3}" for number, suffix in enumerate("bc2456")}
+    burst = [runs(name, host, 4) for name, host in hosts.items()]
+    teams = [queue("a", gpus=8), queue("b", gpus=16)]
+    driver = cluster(nodes(3), teams, burst, waiting_gang("b", 2, 8))
+    assert set(settled(driver).values()) == {"n1", "n2"}

@@ -261,9 +261,11 @@ class Ledger:
         age = age_of(part.pods)
         since = min([max(each.pod.started, each.placed_at) for each in entries])
         runtime = entries[0].account.queue.min_runtime
+        # Pods of one burst have the same age. Covering them node by node leaves others whole nodes.
+        place = self.charged[first.key].node
         return Unit(
             root,
-            (not strict, part.optional, -priority, *age, first.rank, first.key, root),
+            (not strict, part.optional, -priority, *age, first.rank, place, first.key, root),
             added([(each.charge, 1) for each in entries]),
             tuple(
                 (resource, at, amount)
