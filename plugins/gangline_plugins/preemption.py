@@ -98,6 +98,7 @@ class Preemption(Plugin):
             Highest(victims.level),
             _gang_minimums(victims),
             Total(victims.size),
+            *([Total(victims.seniority)] if victims.seniority.any() else []),
             Total(costs),
         ]
         # A borrower's own budget delays reclaim for a time only. After that it is a preference.
@@ -150,7 +151,9 @@ class Preemption(Plugin):
 def _gang_minimums(victims: Victims) -> Overruns:
     members = np.flatnonzero(victims.gang >= 0)
     _, first, gangs = np.unique(victims.gang[members], return_index=True, return_inverse=True)
-    return Overruns(members, gangs, victims.spare[members[first]])
+    # Evicting its head breaks a gang, however many members it has to spare.
+    draws = 1 + (victims.spare * victims.leads)[members]
+    return Overruns(members, gangs, victims.spare[members[first]], draws)
 
 
 def _of(amount: int | str, pods: int) -> int:

@@ -1,4 +1,4 @@
-"""Higher priority first, then the replacements of started gangs, then older."""
+"""Higher priority first, then replacements, then minimums before optional members, then older."""
 
 from gangline.plugin import Plugin, Queued, hook
 
@@ -10,6 +10,7 @@ class QueueOrder(Plugin):
         return (
             -queued.priority,
             not queued.broken,
+            queued.optional,
             queued.created,
             queued.group.created,
             queued.arrival,

@@ -31,7 +31,8 @@ class Group(NamedTuple):
     @property
     def position(self):
         broken = bool(self.bound and self.short)
-        return (-self.priority, not broken, min(pod.created for pod in self.waiting))
+        optional = bool(self.work.minimum and not self.short)
+        return (-self.priority, not broken, optional, min(pod.created for pod in self.waiting))
 
     def priority_as_victim(self, pod):
         work, highest = self.work, max(each.priority for each in self.bound)

@@ -36,6 +36,7 @@ from gangline.engine.outcomes import Outcomes
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
 from gangline.engine.placement.validate import PlanValidator
+from gangline.engine.precedence.minimums import WaitingMinimums
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.interrupted import InterruptedEvictions
 from gangline.engine.preemption.running import RunningPods
@@ -98,9 +99,9 @@ class Scheduler:
         self._searches = SearchesInFlight(config.search.patience_seconds)
         self._validator = PlanValidator(cache, evaluator)
         self._interrupted = InterruptedEvictions(cache)
-        placer = Placer(config.search)
+        placer, minimums = Placer(config.search), WaitingMinimums()
         self._context = CycleContext(
-            cache, evaluator, running, sharing, placer, self._searches, config, tracer
+            cache, evaluator, running, sharing, placer, self._searches, minimums, config, tracer
         )
         self._runner = CycleRunner(self._context, self._queue, self._recovery)
         self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator, sharing)
@@ -366,7 +367,9 @@ class Scheduler:
                 continue
             if not (key.lone or queue.busy(key)):
                 self._recovery.review(key, now)
-            if queued := queued_group_for(key, cache, self.plugins, self._sharing):
+            queued = queued_group_for(key, cache, self.plugins, self._sharing)
+            self._context.minimums.set(key, queued)
+            if queued:
                 urgent = self._recovery.urgent(key, now)
                 queue.touch(replace(queued, urgent=True) if urgent else queued, now)
                 if queue.entries[key].binding:

@@ -26,6 +26,10 @@ class Victims(Protocol):
     """An id for the started gang that a single pod is a member of, or -1."""
     spare: Ints
     """How many members that gang could lose and still have its minimum."""
+    seniority: Ints
+    """If that gang is elastic: how many of its members matter less, by priority, role and rank."""
+    leads: Bools
+    """Whether it is the head or the rank 0 of such a gang, which is of no use without it."""
     reclaimed: Bools
     """Whether it borrows in another queue, and may be evicted whatever its priority."""
     level: Ints

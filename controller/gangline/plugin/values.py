@@ -150,6 +150,8 @@ class Queued:
     """Its place in the order in which the scheduler saw the waiting pods."""
     broken: bool = False
     """Some of its members run, but fewer than it needs."""
+    optional: bool = False
+    """It has its minimum, and only further members wait."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from gangline.engine.events import HoldEnded
 from gangline.engine.framework.prebind import awaited
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.diagnose import diagnose
+from gangline.engine.placement.elastic import keep_to_minimum, prefer_important
 from gangline.engine.placement.greedy import place_greedily
 from gangline.engine.placement.min_resources import lacking_resources
 from gangline.engine.placement.ranks import arrange_ranks
@@ -186,8 +187,13 @@ class _Cycle:
     def _finish(self) -> Plan | Waiting:
         assignment = self.assignment
         own = self.context.cache.reservations.nominations.get(self.queued.key)
-        if own and assignment.root.membership.group.minimum is None:
-            assignment.prefer_seats(own.seats)
+        if assignment.root.membership.group.minimum is None:
+            if own:
+                assignment.prefer_seats(own.seats)
+        elif assignment.root.elastic:
+            prefer_important(assignment)
+            if not own and self.context.minimums.rival(self.queued):
+                keep_to_minimum(assignment)
         arrange_ranks(assignment)
         if (self.reserved_nodes or self.closed_nodes) and not holds_by_itself(assignment):
             message = "it would fit only beside pods that are not bound yet"

@@ -13,6 +13,7 @@ from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
+from gangline.engine.precedence.minimums import WaitingMinimums
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.running import RunningPods
@@ -32,6 +33,7 @@ class CycleContext(NamedTuple):
     sharing: Sharing
     placer: Placer
     searches: SearchesInFlight
+    minimums: WaitingMinimums
     config: Config
     tracer: Tracer
 

@@ -51,6 +51,21 @@ def fill_partly(assignment: Assignment, request: GroupRequest, within: Bools | N
     _Greedy(assignment, frugal=False).fill(request, within, _NO_CAP)
 
 
+def fill_in_order(
+    assignment: Assignment, order: tuple[PodSet, ...], within: Bools | None, goal: int
+) -> None:
+    """Place one pod set after another, until the assignment has `goal` members."""
+    while True:
+        before = assignment.placed
+        for pod_set in order:
+            if count := min(assignment.remaining(pod_set), goal - assignment.placed):
+                _place_pod_set(assignment, pod_set, within, count)
+        # A member that depends on another may fit now that the other is there.
+        order = tuple(each for each in order if each.stateful and assignment.remaining(each))
+        if assignment.placed in (before, goal) or not order:
+            return
+
+
 class _Greedy:
     def __init__(self, assignment: Assignment, frugal: bool) -> None:
         self._assignment = assignment
@@ -160,8 +175,10 @@ class _Greedy:
         best: list[Move] = []
         best_count = 0
         orders = self._orders(list(filter(assignment.remaining, request.pod_sets)), within)
+        if heads := request.heads:
+            orders = [tuple(sorted(each, key=lambda x: x not in heads)) for each in orders]
         for order in orders:
-            self._sweep(order, within, before + most)
+            fill_in_order(assignment, order, within, before + most)
             count = assignment.placed - before
             if count == most or len(orders) == 1:
                 return
@@ -182,18 +199,6 @@ class _Greedy:
         largest = tuple(sorted(pod_sets, key=per_node.__getitem__))
         scarcest = tuple(sorted(pod_sets, key=choice.__getitem__))
         return list(dict.fromkeys([largest, scarcest, largest[::-1]]))
-
-    def _sweep(self, order: tuple[PodSet, ...], within: Bools | None, goal: int) -> None:
-        assignment = self._assignment
-        while True:
-            before = assignment.placed
-            for pod_set in order:
-                if count := min(assignment.remaining(pod_set), goal - assignment.placed):
-                    _place_pod_set(assignment, pod_set, within, count)
-            # A member that depends on another may fit now that the other is there.
-            order = tuple(each for each in order if each.stateful and assignment.remaining(each))
-            if assignment.placed in (before, goal) or not order:
-                return
 
 
 def _cost(moves: list[Move]) -> int:

@@ -10,6 +10,7 @@ from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import domain_name
 from gangline.engine.placement.levels import nested, own_levels
 from gangline.engine.placement.partitions import Partition, partition_at
+from gangline.engine.precedence.members import importance, is_head, tier
 from gangline.model import rules
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools, Domains, Finding, Ints, Mask, Refusal
@@ -55,6 +56,8 @@ class GroupRequest:
     pod_sets: list[PodSet] = field(default_factory=list)
     role_minimums: list[tuple[list[PodSet], int]] = field(default_factory=list)
     """The minimum of each role, with the pod sets that have that role."""
+    heads: list[PodSet] = field(default_factory=list)
+    """An elastic gang does not start without them. They are among the `role_minimums`."""
     running: list[int] = field(default_factory=list)
     required: Partition | None = None
     preferred: list[Partition] = field(default_factory=list)
@@ -62,6 +65,11 @@ class GroupRequest:
     @property
     def composite(self) -> bool:
         return self.membership.group.composite
+
+    @property
+    def elastic(self) -> bool:
+        """Whether it could start without some of its waiting members."""
+        return self.composite or self.need < len(self.membership.waiting)
 
     @property
     def members(self) -> Hashable:
@@ -132,6 +140,18 @@ def _conflict(required: Partition, running: list[int], nodes: NodeTable) -> str:
     return ""
 
 
+def _require_heads(request: GroupRequest) -> None:
+    """Workers are of no use without their head, unless enough of them have a higher priority."""
+    if len(request.pod_sets) < 2 or not 0 < request.need < len(request.membership.waiting):
+        return
+    room = request.need if request.membership.group.minimum else 0
+    for pod_set in request.pod_sets:
+        if room > 0 and is_head(pod_set.pods[0]):
+            request.heads.append(pod_set)
+            request.role_minimums.append(([pod_set], min(room, len(pod_set.pods))))
+        room -= len(pod_set.pods)
+
+
 def _unevaluated(rule: str) -> str:
     return f"uses {rule}, which no enabled plugin evaluates"
 
@@ -167,13 +187,13 @@ class _Builder:
             self._confine(request, levels, range(len(levels) - len(own), len(levels)))
         request.running = [self._cluster.placed[pod.key][1] for pod in membership.placed]
         if membership.ready:
-            request.pod_sets = self._classes(
-                membership.waiting, by_role=bool(membership.role_needs)
-            )
+            request.pod_sets = self._classes(membership)
         request.role_minimums = [
             ([pod_set for pod_set in request.pod_sets if pod_set.pods[0].role == role], need)
             for role, need in membership.role_needs.items()
         ]
+        if not request.role_minimums:
+            _require_heads(request)
         for child in membership.children:
             request.children.append(below := self.request(child, depth + 1, levels))
             request.pod_sets += below.pod_sets
@@ -188,17 +208,20 @@ class _Builder:
             elif index > narrowest:
                 request.preferred.append(partition_at(levels[: index + 1], self._cluster.nodes))
 
-    def _classes(self, pods: list[Pod], by_role: bool) -> list[PodSet]:
+    def _classes(self, membership: Membership) -> list[PodSet]:
+        pods, by_role = membership.waiting, bool(membership.role_needs)
         if len(pods) == 1:
             return [self._pod_set(list(pods))]
         alike: dict[Hashable, list[Pod]] = {}
         plugin_keys = list(self._keys.values())
-        for pod in sorted(pods, key=lambda pod: (pod.rank, pod.name)):
+        elastic = membership.group.minimum is not None and len(pods) > membership.need
+        for pod in sorted(pods, key=importance if elastic else lambda pod: (pod.rank, pod.name)):
             key = (
                 pod.shape,
                 pod.rules,
                 pod.problem,
                 by_role and pod.role,
+                elastic and tier(pod),
                 *[keys[pod.key] for keys in plugin_keys],
             )
             alike.setdefault(key, []).append(pod)

@@ -27,6 +27,8 @@ class QueuedGroup(Struct, frozen=True, gc=False):
     """The longest that any of its waiting pods can stay on a node."""
     broken: bool = False
     """Whether it has started, and has lost members that it needs."""
+    optional: bool = False
+    """Whether it has its minimum, and only further members wait."""
     urgent: bool = False
     """Whether it is half-started, and there is still time to repair it."""
     contends: frozenset[str] = frozenset()

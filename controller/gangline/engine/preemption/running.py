@@ -13,6 +13,7 @@ from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.limits import MAX_HOST_PORTS
 from gangline.engine.events import CoverageChanged, GroupChanged, RulesChanged, RunningChanged
 from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.precedence.members import importance, is_head
 from gangline.engine.precedence.victim_scope import (
     TRAIT_COLUMNS,
     VictimScope,
@@ -33,6 +34,8 @@ _FIELDS = np.dtype(
         ("unit", np.int64),
         ("gang", np.int64),
         ("spare", np.int64),
+        ("seniority", np.int64),
+        ("leads", np.bool_),
         # Slots depend on history, so this hash of the pod's key breaks ties.
         ("tiebreak", np.int64),
         ("started", np.float64),
@@ -229,6 +232,15 @@ class RunningPods:
                     priority = priorities.get(pod.key, pod.priority)
                     evictable = whole not in staying if whole else is_evictable(pod)
                     self._write(pod, priority, evictable, unit, available, gang, spare)
+            if breakable and spare:
+                self._write_seniority(placed)
+
+    def _write_seniority(self, members: list[Pod]) -> None:
+        ordered = sorted(members, key=importance, reverse=True)
+        slots = [self.slots[pod.key] for pod in ordered]
+        self._table["seniority"][slots] = range(len(slots))
+        heads = list(map(is_head, ordered))
+        self._table["leads"][slots] = heads if any(heads) else [x.rank == 0 for x in ordered]
 
     def _write(
         self,
@@ -253,6 +265,8 @@ class RunningPods:
             unit,
             gang,
             spare,
+            0,
+            False,
             crc32(pod.key.encode()),
             pod.started,
             pod.started + pod.time_limit,

@@ -36,6 +36,8 @@ class VictimTable:
         self.ours: Bools = np.bincount(self.victim_of, ~pods["ours"]) == 0
         self.gang: Ints = leaders["gang"]
         self.spare: Ints = leaders["spare"]
+        self.seniority: Ints = leaders["seniority"]
+        self.leads: Bools = leaders["leads"]
         self.size: Ints = np.bincount(self.victim_of)
         ran = np.maximum(now - pods["started"], 0)
         self.running_seconds = np.bincount(self.victim_of, ran).astype(float)
@@ -120,6 +122,8 @@ class ProspectiveVictims:
         self.ours: Bools = np.ones(len(pods), bool)
         self.gang: Ints = np.full(len(pods), -1)
         self.spare: Ints = np.zeros(len(pods), np.int64)
+        self.seniority = self.spare
+        self.leads: Bools = np.zeros(len(pods), bool)
 
     def __len__(self) -> int:
         return len(self._pods)

@@ -33,9 +33,10 @@ def queued_group_for(
     if not waiting or not any(cache.owns(pod) and not (key.lone and pod.gated) for pod in waiting):
         return None
     group = groups.get(key)
-    broken = False
+    broken = optional = False
     if group and len(waiting) < len(members) and not lineage.problem:
         broken = not membership_of(group, cache.cluster).started
+        optional = not broken and group.minimum is not None
     priority = cache.priorities.effective(key, members)
     queued = Queued(
         group or Group(key=key, kind=POD_GROUP, uid="", created=math.inf),
@@ -43,6 +44,7 @@ def queued_group_for(
         min([pod.created for pod in waiting]),
         min([cache.arrivals[pod.key] for pod in waiting]),
         broken,
+        optional,
     )
     shapes = {pod.shape for pod in waiting}
     extended = frozenset(name for shape in shapes for name, _ in shape.requests if "/" in name)
@@ -55,6 +57,7 @@ def queued_group_for(
         since=queued.created,
         time_limit=max([pod.time_limit for pod in waiting]),
         broken=broken,
+        optional=optional,
         contends=extended or _CPU,
         shapes=shapes,
         request=sharing.request_for(key, priority.as_preemptor),

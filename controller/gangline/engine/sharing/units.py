@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gangline.engine.cache.membership import Membership, membership_of
+from gangline.engine.precedence.members import tier
 from gangline.engine.precedence.quota_request import Charge
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
@@ -61,7 +62,7 @@ def _parts(membership: Membership, running: dict[str, Pod]) -> Iterator[Part]:
         below = [parts for each in membership.children if (parts := list(_parts(each, running)))]
     else:
         pods = [running.pop(pod.key) for pod in membership.placed if pod.key in running]
-        pods.sort(key=lambda pod: (-pod.priority, *age_of([pod]), pod.rank, pod.name))
+        pods.sort(key=lambda pod: (*tier(pod), *age_of([pod]), pod.rank, pod.name))
         below = [[Part([pod])] for pod in pods]
     if group.minimum is None:
         yield from (part for parts in below for part in parts)
