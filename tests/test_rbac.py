@@ -11,7 +11,7 @@ from gangline.install import rbac
 from gangline.kube.discovery import Permission
 from gangline.live.loop import Loop
 from gangline.live.monitoring.metrics import Metrics
-from gangline.live.watching.preflight import _WRITES, permissions_for
+from gangline.live.watching.preflight import _WRITES, SUSPENDING, permissions_for
 from gangline.telemetry.tracing import NO_TRACING
 
 # The reporter falls back to these where an older CRD has no status subresource.
@@ -23,7 +23,12 @@ async def test_the_role_matches_the_code():
     feeds = Loop(None, scheduler, NO_TRACING, Metrics()).feeds
     asked = {
         (each.verb, each.kind.group, f"{each.kind.plural}/{each.subresource}".rstrip("/"))
-        for each in (*_WRITES, *FALLBACKS, *(x for feed in feeds for x in permissions_for(feed)))
+        for each in (
+            *_WRITES,
+            *SUSPENDING,
+            *FALLBACKS,
+            *(x for feed in feeds for x in permissions_for(feed)),
+        )
     }
     role = next(yaml.safe_load_all(rbac("any")))
     granted = {

@@ -7,7 +7,7 @@ metadata:
 rules:
   # The cluster
   - apiGroups: [""]
-    resources: [namespaces]
+    resources: [namespaces, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes]
@@ -57,16 +57,16 @@ rules:
     resources: [podgroups/status]
     verbs: [patch]
 
-  # Jobs and sets
+  # Jobs and sets. Patching suspends and resumes them, and can be left out.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [list, watch]
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
     verbs: [list, watch]

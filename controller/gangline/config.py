@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field, structs
 
 from gangline.documents import read_documents
 from gangline.errors import InputError
+from gangline.model.selectors import LABEL_KEY
 from gangline.strict_settings import NOT_A_KEY
 from gangline.strict_settings import convert_strictly as convert_strictly
 from gangline.text import counted, printable
@@ -81,6 +82,32 @@ class BindingConfig(Struct, frozen=True, rename="camel"):
     taint_nominated_nodes: bool = False
 
 
+class JobConfig(Struct, frozen=True, rename="camel"):
+    suspend: bool = True
+
+
+class DefaultLevel(Struct, frozen=True):
+    key: Annotated[str, Meta(max_length=317, pattern=rf"^{LABEL_KEY}\Z")]
+    mode: Literal["Required", "Preferred"] = "Required"
+
+
+class GangDefaults(Struct, frozen=True, rename="camel"):
+    release_degraded_after_seconds: Annotated[int, Meta(ge=0, lt=10**9)] | None = None
+    disruption_mode: Literal["Pod", "PodGroup"] = "Pod"
+    topology: Annotated[tuple[DefaultLevel, ...], Meta(max_length=8)] = ()
+
+    def __post_init__(self) -> None:
+        if len({level.key for level in self.topology}) < len(self.topology):
+            raise ValueError("topology: a key is listed twice")
+
+
+class MoveConfig(Struct, frozen=True, rename="camel"):
+    consolidate: bool = True
+    cooldown_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 3600.0
+    replacement_seconds: Seconds = 120.0
+    max_unreachable_share: Annotated[float, Meta(ge=0, le=1)] = 0.1
+
+
 class LeaderElectionConfig(Struct, frozen=True, rename="camel"):
     namespace: NamespaceName | None = None
     name: ObjectName | None = None
@@ -105,6 +132,9 @@ class Config(Struct, frozen=True, rename="camel"):
     binding: BindingConfig = BindingConfig()
     leader_election: LeaderElectionConfig = LeaderElectionConfig()
     sharing: SharingConfig = SharingConfig()
+    jobs: JobConfig = JobConfig()
+    defaults: GangDefaults = GangDefaults()
+    moves: MoveConfig = MoveConfig()
     # The file's path, for messages.
     source: Annotated[str, NOT_A_KEY] = "the default configuration"
 

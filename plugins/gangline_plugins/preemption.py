@@ -93,7 +93,7 @@ class Preemption(Plugin):
     @hook
     def preempt(self, victims: Victims, costs: Floats, cluster: Cluster) -> EvictionPolicy:
         budgets = self._disruption_budgets(victims, cluster)
-        strict = self.args.disruption_budgets == "Strict"
+        strict = self.args.disruption_budgets == "Strict" or victims.moving
         aims: list[Aim] = [
             Highest(victims.level),
             _gang_minimums(victims),
@@ -101,6 +101,8 @@ class Preemption(Plugin):
             *([Total(victims.seniority)] if victims.seniority.any() else []),
             Total(costs),
         ]
+        if victims.moving:
+            aims = [Total(victims.size), Total(costs)]
         # A borrower's own budget delays reclaim for a time only. After that it is a preference.
         firm = ~victims.overdue[budgets.victims]
         limits = Overruns(budgets.victims[firm], budgets.budgets[firm], budgets.allowed)

@@ -21,6 +21,12 @@ rules:
   - apiGroups: [gangline.dev]
     resources: [podgroups]
     verbs: [list, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, patch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

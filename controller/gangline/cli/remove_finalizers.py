@@ -7,7 +7,7 @@ from gangline.text import counted
 def remove_finalizers(kubeconfig: KubeconfigOption = None) -> None:
     """Take Gangline's finalizer off every PodGroup, after an uninstall.
 
-    Stop the scheduler first, or it puts them back. Nothing else is changed.
+    It also resumes the Jobs and JobSets that Gangline has suspended. Stop the scheduler first.
 
     \b
     Example:
@@ -16,6 +16,9 @@ def remove_finalizers(kubeconfig: KubeconfigOption = None) -> None:
     """
     import anyio
 
-    from gangline.live.uninstall import remove_all
+    from gangline.live.uninstall import undo_all
 
-    print(f"Removed the finalizer from {counted(anyio.run(remove_all, kubeconfig), 'PodGroup')}.")
+    undone = anyio.run(undo_all, kubeconfig)
+    print(f"Removed the finalizer from {counted(undone.finalizers, 'PodGroup')}.")
+    if undone.suspensions:
+        print(f"Ended the suspension of {counted(undone.suspensions, 'workload')}.")

@@ -84,7 +84,8 @@ def _seconds(text: str) -> float:
 
 
 def _print_outcome(outcome: "Outcome") -> None:
-    rows = [(pod, "Evicted", "") for pod in outcome.evictions]
+    moves = outcome.moves
+    rows = [(x, "Evicted", f"moves to {moves[x]}" if x in moves else "") for x in outcome.evictions]
     rows += [(pod, "Bound", node) for pod, node in outcome.bindings.items()]
     rows += [(pod, "Pending", why) for pod, why in outcome.pending.items()]
     if rows:

@@ -14,11 +14,10 @@ from gangline.dialects.gang_annotations import (
     DISRUPTION_MODE,
     GANG,
     MIN_COUNT,
-    TOPOLOGY,
     topology_text,
 )
 from gangline.documents.fields import Fields
-from gangline.model.groups import TopologyLevel
+from gangline.model.groups import TOPOLOGY, TopologyLevel
 
 _ANNOTATIONS = (GANG, MIN_COUNT, TOPOLOGY, DISRUPTION_MODE)
 _FIELDS = ("schedulingPolicy", "schedulingConstraints", "disruptionMode", "resourceClaims")

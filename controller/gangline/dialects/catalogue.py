@@ -8,6 +8,7 @@ from gangline.dialects.jobs import JOBS
 from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, NATIVE_READERS, POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.dialects.queues import QUEUES
+from gangline.dialects.resource_quotas import RESOURCE_QUOTAS
 from gangline.dialects.sets import SET_READERS
 from gangline.dialects.wire import Reader
 
@@ -21,5 +22,11 @@ ESSENTIAL: tuple[Reader[Any], ...] = (
     PODS,
 )
 # These are read where the cluster serves them and we may.
-OPTIONAL: tuple[Reader[Any], ...] = (QUEUES, *NATIVE_READERS, *FOREIGN_READERS, *SET_READERS)
+OPTIONAL: tuple[Reader[Any], ...] = (
+    QUEUES,
+    RESOURCE_QUOTAS,
+    *NATIVE_READERS,
+    *FOREIGN_READERS,
+    *SET_READERS,
+)
 READERS = ESSENTIAL + OPTIONAL

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from gangline.dialects.implied_groups import dissolved
-from gangline.model.groups import Group, TopologyLevel
+from gangline.model.groups import TOPOLOGY, Group, TopologyLevel
 from gangline.model.selectors import LABEL_KEY
 
 GANG = "gangline.dev/gang"
 MIN_COUNT = "gangline.dev/min-count"
-TOPOLOGY = "gangline.dev/topology"
 DISRUPTION_MODE = "gangline.dev/disruption-mode"
 
 # This is as strict as the CRD. If it were looser, the server would refuse the Job's PodGroup.
@@ -57,4 +56,5 @@ def annotated(group: Group, implied: bool, size: int) -> Group:
         minimum=None if basic else min(int(count), size),
         topology=tuple(topology) or group.topology,
         evicted_whole=mode == "PodGroup",
+        states_disruption_mode=group.states_disruption_mode or DISRUPTION_MODE in notes,
     )

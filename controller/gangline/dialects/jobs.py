@@ -10,9 +10,10 @@ from gangline.dialects.job_failures import FailureRules
 from gangline.dialects.links import part_of_job_set, stated_links
 from gangline.dialects.pod_wire import PodLinks
 from gangline.dialects.podgroups import Constraints, Disruption, Policy, bare_group, group_reader
+from gangline.dialects.suspensions import with_suspension
 from gangline.dialects.wire import Metadata, Wire
-from gangline.model.groups import Condition, Group
-from gangline.model.kinds import JOB, Kind
+from gangline.model.groups import Condition, Group, GroupKey
+from gangline.model.kinds import JOB, JOB_SET, Kind
 
 DEFAULT_SCHEDULER = "default-scheduler"
 # Kueue may admit such a Job with less parallelism than completions.
@@ -45,6 +46,8 @@ class JobSpec(FailureRules):
     completion_mode: str = ""
     template: PodTemplate = field(default_factory=PodTemplate)
     scheduling: _Scheduling | None = None
+    suspend: bool = False
+    managed_by: str = ""
 
     @property
     def at_once(self) -> int:
@@ -76,7 +79,12 @@ def _read_job(kind: Kind, job: _Job) -> Group:
         finished=status.succeeded + _count_indexes(status.failed_indexes),
         scheduler=spec.template.scheduler,
         failure_budget=spec.budget(status.failed),
+        job_set=_job_set_of(metadata),
+        over=any(
+            x.type in ("Complete", "Failed") and x.status == "True" for x in status.conditions
+        ),
     )
+    group = with_suspension(group, metadata, spec.suspend, spec.managed_by)
     if spec.template.names_a_group or part_of_job_set(metadata):
         return dissolved(group)
     even = spec.completions == spec.parallelism or _PARTIAL_ADMISSION in metadata.annotations
@@ -88,10 +96,17 @@ def _read_job(kind: Kind, job: _Job) -> Group:
             minimum=min(gang.min_count or spec.at_once, spec.at_once) or 1 if gang else None,
             topology=scheduling.scheduling_constraints.levels,
             evicted_whole=scheduling.disruption_mode.all is not None,
+            states_disruption_mode=scheduling.disruption_mode.single is not None,
             claims=made_by_cluster(scheduling.resource_claims),
         )
-    over = any(x.type in ("Complete", "Failed") and x.status == "True" for x in status.conditions)
-    return mirrored(annotated(group, implied, max(1, spec.at_once)), metadata, over)
+    return mirrored(annotated(group, implied, max(1, spec.at_once)), metadata, group.over)
+
+
+def _job_set_of(metadata: Metadata) -> GroupKey | None:
+    owners = (x for x in metadata.owner_references if x.controller and x.kind == JOB_SET.name)
+    return next(
+        (GroupKey(JOB_SET.resource, metadata.namespace, x.name, x.uid) for x in owners), None
+    )
 
 
 def _count_indexes(text: str) -> int:

@@ -174,6 +174,8 @@ def _read(kind: Kind, wire: _Group) -> Group:
         priority_admitted=native,
         may_preempt=spec.preemption_policy != "Never" if spec.preemption_policy else None,
         evicted_whole=mode.all is not None if isinstance(mode, Disruption) else mode == "PodGroup",
+        # The API server fills in `Pod`, so that cannot be told from a choice.
+        states_disruption_mode=True,
         deleting=not native and metadata.deletion_timestamp is not None,
         finalizers=metadata.finalizers,
         unfilled=unfilled,

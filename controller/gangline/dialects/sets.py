@@ -10,9 +10,10 @@ from gangline.dialects.implied_groups import dissolved, mirrored
 from gangline.dialects.jobs import DEFAULT_SCHEDULER, JobSpec, PodTemplate
 from gangline.dialects.pod_wire import Present
 from gangline.dialects.podgroups import bare_group, group_reader
+from gangline.dialects.suspensions import with_suspension
 from gangline.dialects.wire import Metadata, Reader, Wire
 from gangline.model.groups import Group
-from gangline.model.kinds import STATEFUL_SET, Kind
+from gangline.model.kinds import JOB_SET, LEADER_WORKER_SET, STATEFUL_SET, Kind
 
 # Exclusive placement creates the other pods only after the first one has its node.
 _JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
@@ -39,6 +40,8 @@ class _StartupPolicy(Wire):
 class _JobSetSpec(Wire):
     replicated_jobs: tuple[_ReplicatedJob, ...] = ()
     startup_policy: _StartupPolicy = field(default_factory=_StartupPolicy)
+    suspend: bool = False
+    managed_by: str = ""
 
 
 class _JobSetPart(Wire):
@@ -119,7 +122,7 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
         if any(each.scheduling_constraints.topology or each.resource_claims for each in asked):
             group = replace(group, unsupported="constraints or claims in a Job's spec.scheduling")
         groups.append(mirrored(annotated(group, True, size), metadata, over))
-    return tuple(groups)
+    return tuple(with_suspension(x, metadata, spec.suspend, spec.managed_by) for x in groups)
 
 
 def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, ...]:
@@ -140,11 +143,7 @@ def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, 
 
 
 SET_READERS: tuple[Reader[Any], ...] = (
-    group_reader(Kind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"), _JobSet, _read_job_set),
-    group_reader(
-        Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"),
-        _LeaderWorkerSet,
-        _read_leader_worker_set,
-    ),
+    group_reader(JOB_SET, _JobSet, _read_job_set),
+    group_reader(LEADER_WORKER_SET, _LeaderWorkerSet, _read_leader_worker_set),
     Reader(STATEFUL_SET, _StatefulSet, lambda wire: wire.spec.holds_pods_back),
 )

@@ -139,6 +139,8 @@ class Eviction:
     """Borrowers that are terminating already, and whose grace period is to be cut short."""
     losses: dict[str, LostWork] = field(default_factory=dict)
     """By a victim's key."""
+    destinations: list[Placement] = field(default_factory=list)
+    """If the victims are moved, where the replacement of each is to go."""
 
 
 @dataclass(slots=True, eq=False)
@@ -153,6 +155,27 @@ class Release:
     resumed: bool = False
     missing_nodes: frozenset[str] = frozenset()
     """The nodes that went before members could run on them. They must not exist either."""
+    loss: str = ""
+    """What deleting the pods would lose. They may then go only by a suspension."""
+    destinations: list[Placement] = field(default_factory=list)
+    """If the gang is moved, where the replacement of each member is to go."""
+
+
+class Suspension(NamedTuple):
+    """A Job or a JobSet whose controller is to take its pods away, and count no failure."""
+
+    owner: Group
+    pods: list[Pod]
+    yields_to: Group | None = None
+    """The one that needs its part of a ResourceQuota, if that is why."""
+
+
+class Resumption(NamedTuple):
+    """Our mark comes off an owner. With `renew` it stays, for the owner's present generation."""
+
+    owner: Group
+    resume: bool
+    renew: bool = False
 
 
 @dataclass(slots=True)

@@ -107,3 +107,9 @@ class Events:
     def publish(self, event: Event) -> None:
         for handler in self._handlers[type(event)]:
             handler(event)
+
+
+class ResourceQuotaChanged(Event):
+    """That can change why a gang's missing members do not come."""
+
+    namespace: str

@@ -20,6 +20,7 @@ from gangline.engine.decisions import (
 from gangline.engine.events import GroupChanged, HoldEnded, StatusChanged
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
+from gangline.engine.moves.replacements import Replacements
 from gangline.engine.placement.validate import PlanValidator
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.interrupted import InterruptedEvictions
@@ -50,6 +51,7 @@ class Outcomes:
     searches: SearchesInFlight
     validator: PlanValidator
     interrupted: InterruptedEvictions
+    replacements: Replacements
     look_again: Callable[[GroupKey], None]
     """Has a group read anew before the next cycle, since it may have changed while it was busy."""
 
@@ -86,7 +88,7 @@ class Outcomes:
         else:
             self.end_search(entry.key)
         expected = reservations.expects_pods(entry.key)
-        if isinstance(outcome, Plan) and (outcome.group.minimum is None or entry.optional):
+        if isinstance(outcome, Plan) and (outcome.group.minimum is None or entry.queued.optional):
             # Each member of a basic group has evicted for itself, and starts when its room is free.
             reservations.use_seats(entry.key, outcome.placements, self.cache.pods)
         elif not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
@@ -102,6 +104,8 @@ class Outcomes:
             if result.hold and not reservations.hold(result.hold, int(nodes.present.sum())):
                 outcome = outcome.or_until(HoldEnded)
             self._wait(entry, outcome, now)
+            if result.relocation:
+                self.recovery.move(entry.key, result.relocation, now)
         self.queue.decided(entry)
         return outcome
 
@@ -140,6 +144,9 @@ class Outcomes:
     ) -> None:
         spared_keys, plan = {pod.key for pod in spared}, eviction.plan
         evicted = [pod for pod in eviction.victims if pod.key not in spared_keys]
+        if eviction.destinations:
+            self.replacements.cancel(spared)
+            self.replacements.note_moved(evicted, now)
         for pod in spared:
             self.cache.spare(pod)
             self.interrupted.retry_later(now)
@@ -197,6 +204,7 @@ class Outcomes:
         assert eviction.plan
         seats = {pod.key: node for pod, node in eviction.plan.placements}
         self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
+        self.replacements.reserve(eviction.destinations, now)
         self.count_as_leaving(eviction.victims, now)
         if eviction.reclaimed:
             self.sharing.brake.note(len(eviction.reclaimed), now)

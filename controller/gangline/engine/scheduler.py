@@ -23,6 +23,7 @@ from gangline.engine.events import (
     ClusterChanged,
     Events,
     GroupChanged,
+    ResourceQuotaChanged,
     RoomFreed,
     RulesChanged,
     StatusChanged,
@@ -32,6 +33,7 @@ from gangline.engine.framework.prebind import leftovers
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
+from gangline.engine.moves.replacements import Replacements
 from gangline.engine.outcomes import Outcomes
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
@@ -100,8 +102,18 @@ class Scheduler:
         self._validator = PlanValidator(cache, evaluator)
         self._interrupted = InterruptedEvictions(cache)
         placer, minimums = Placer(config.search), WaitingMinimums()
+        replacements = self._replacements = Replacements(cache, evaluator, sharing)
         self._context = CycleContext(
-            cache, evaluator, running, sharing, placer, self._searches, minimums, config, tracer
+            cache,
+            evaluator,
+            running,
+            sharing,
+            placer,
+            self._searches,
+            minimums,
+            replacements,
+            config,
+            tracer,
         )
         self._runner = CycleRunner(self._context, self._queue, self._recovery)
         self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator, sharing)
@@ -117,9 +129,12 @@ class Scheduler:
             self._searches,
             self._validator,
             self._interrupted,
+            replacements,
             look_again=lambda key: self._changed.setdefault(key),
         )
+        self._quotas_changed: set[str] = set()
         events.subscribe(self._note_change, GroupChanged)
+        events.subscribe(lambda x: self._quotas_changed.add(x.namespace), ResourceQuotaChanged)
         events.subscribe(lambda event: self._outdated.setdefault(event.root), StatusChanged)
 
     # What goes in
@@ -141,6 +156,9 @@ class Scheduler:
         if not doubtful:
             self._events.publish(ClusterChanged())
             self.end_backoffs()
+
+    def forbid_suspending(self, kind: Kind) -> None:
+        self._cache.suspendable.discard(kind)
 
     def advance(self, now: float) -> None:
         """Let time pass without deciding anything, for a caller that only asks."""
@@ -202,11 +220,15 @@ class Scheduler:
     def step(self, now: float) -> Decision | None:
         """Make the next decision, if any is due. A plan is assumed at once."""
         self._sharing.advance(now)
+        self._cache.reservations.lapse(now)
         if pods := self._interrupted.due(now):
             self._outcomes.count_as_leaving(pods, now)
             return Decision(self._cache.groups.key_of(pods[0]), Eviction(pods))
         self._follow_changes(now)
         if release := self._recovery.next_release(now, self._queue.busy):
+            if release.destinations:
+                self._replacements.follow_lost(release.group.key, (), now)
+                self._replacements.reserve(release.destinations, now)
             with self._tracer.span("cycle", group=str(release.group.key)) as span:
                 span.set(outcome=label(release))
                 return Decision(release.group.key, release, span.ref)
@@ -224,7 +246,7 @@ class Scheduler:
     def next_due(self) -> float:
         """When `step` will have something to decide, if nothing happens before."""
         timers = (self._queue.next_due(), self._recovery.next_due(), self._sharing.next_due())
-        return min(*timers, self._interrupted.next_due)
+        return min(*timers, self._interrupted.next_due, self._cache.reservations.next_lapse)
 
     def take_outdated(self) -> Collection[GroupKey]:
         """The trees whose status may have changed since the last call."""
@@ -296,7 +318,9 @@ class Scheduler:
         if plan and not queued:
             return f"{plan.group} no longer waits"
         try:
-            return objection_to_evicting(self._context, queued, plan, victims, now)
+            return objection_to_evicting(
+                self._context, queued, plan, victims, now, eviction.destinations
+            )
         except Exception as error:
             return failure_message(error, plan and plan.group.key)
 
@@ -336,6 +360,8 @@ class Scheduler:
     ) -> None:
         """It has not `begun` if it has left no pod deleted or marked."""
         self._recovery.released(release, deleted, begun, now)
+        if not begun:
+            self._replacements.cancel(pod for pod, _ in release.destinations)
         self._events.publish(GroupChanged(release.group.key))
 
     def _is_parked(self, pod: Pod) -> bool:
@@ -357,6 +383,10 @@ class Scheduler:
             self._order_is_stale |= self._asks_for_order(call)
         if self._order_is_stale:
             self._reorder()
+        if self._quotas_changed:
+            incomplete = (x for x in self.view.incomplete() if x.namespace in self._quotas_changed)
+            self._changed |= dict.fromkeys(incomplete)
+            self._quotas_changed = set()
         if not self._changed:
             return
         cache, queue = self._cache, self._queue
@@ -370,8 +400,7 @@ class Scheduler:
             queued = queued_group_for(key, cache, self.plugins, self._sharing)
             self._context.minimums.set(key, queued)
             if queued:
-                urgent = self._recovery.urgent(key, now)
-                queue.touch(replace(queued, urgent=True) if urgent else queued, now)
+                queue.touch(self._recovery.about(queued, now), now)
                 if queue.entries[key].binding:
                     self._searches.begin(queued, now)
                 cache.reservations.group_changed(queued, cache.groups.members_under(key))
@@ -380,6 +409,8 @@ class Scheduler:
                 cache.reservations.end_hold(key)
                 if key not in queue.entries:
                     self._outcomes.end_search(key)
+            if not (key.lone or queue.busy(key)):
+                self._replacements.follow_lost(key, self._recovery.lost(key), now)
 
     @staticmethod
     def _asks_for_order(call: HookCall) -> bool:

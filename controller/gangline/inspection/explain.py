@@ -94,7 +94,7 @@ class Explainer:
         view = simulator.scheduler.view
         if (root := target.root(view)) is None:
             return _without_pods(target, documents)
-        if quota := quota_in_the_way(given, documents, view, root):
+        if quota := quota_in_the_way(given, view, root):
             return Explanation(str(target), "QuotaExceeded", quota)
         if not (waiting := [pod for pod in target.pods(view) if pod.unbound]):
             return Explanation(str(target), *_SCHEDULED)

@@ -18,7 +18,6 @@ Body = dict[str, Any]
 _ADMISSION = (
     WORKLOAD,
     Kind("v1", "LimitRange", "limitranges"),
-    Kind("v1", "ResourceQuota", "resourcequotas"),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False),
     Kind("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates"),
 )

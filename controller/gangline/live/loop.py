@@ -22,6 +22,7 @@ from gangline.live.apply.fencing import fence
 from gangline.live.apply.solvers import Solvers
 from gangline.live.controllers.queue_status import QueueStatusWriter
 from gangline.live.controllers.reconciler import Reconciler
+from gangline.live.controllers.resumer import Resumer
 from gangline.live.controllers.status_writer import StatusWriter
 from gangline.live.controllers.tidier import Tidier
 from gangline.live.controllers.untainter import Untainter
@@ -83,6 +84,7 @@ class Loop:
         self._tidier = Tidier(client, scheduler)
         self._untainter = Untainter(client, scheduler.view)
         self._queue_status = QueueStatusWriter(client, scheduler.view, self._busy)
+        self._resumer = Resumer(client, scheduler.view, events)
         pool = NodePool(scheduler)
         pool.reread_pods = lambda: self._watches.list_again(POD)
         self.feeds = [*feeds(scheduler, pool), *self._reconciler.feeds]
@@ -151,7 +153,7 @@ class Loop:
         gc.set_threshold(_YOUNG_OBJECTS)
         view = scheduler.view
         _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
-        writers = (self._status_writer, self._queue_status)
+        writers = (self._status_writer, self._queue_status, self._resumer)
         for controller in (*writers, self._reconciler, self._tidier, self._untainter):
             controller.start(tasks)
         tasks.start_soon(keep_returning_memory)
@@ -161,6 +163,7 @@ class Loop:
         self._tidier.look_soon()
         self._untainter.look_soon()
         self._queue_status.look_soon()
+        self._resumer.look_soon()
         self._slow_plugins.check()
         until = time.perf_counter() + _SLICE_SECONDS
         while decision := self._step():

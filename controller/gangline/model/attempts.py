@@ -10,6 +10,7 @@ EVICTIONS = "gangline.dev/evictions"
 FENCED_BY = "gangline.dev/fenced-by"
 """Writing it changes a pod's version, so that a request that is still on its way fails."""
 RELEASE_AFTER = "gangline.dev/release-degraded-after-seconds"
+MOVABLE = "gangline.dev/movable"
 
 # The reasons of `DisruptionTarget` on a released pod.
 HALF_STARTED = "GangHalfStarted"

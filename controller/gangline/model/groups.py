@@ -10,8 +10,10 @@ from msgspec import Struct, field
 from gangline.model.attempts import FailureBudget
 from gangline.model.device_claims import DeviceClaim, MadeClaim
 from gangline.model.kinds import Kind
+from gangline.model.suspensions import SuspensionMark
 
 LONE = "pod"
+TOPOLOGY = "gangline.dev/topology"
 
 
 class GroupKey(NamedTuple):
@@ -90,6 +92,10 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Whether the API server's priority admission stands behind its priority."""
     may_preempt: bool | None = None
     evicted_whole: bool = False
+    states_disruption_mode: bool = False
+    """Whether its spec does, so that the cluster's default does not apply."""
+    release_after: float = math.inf
+    """The cluster's default for how long it may run below its minimum."""
     foreign_queue: str = ""
     """The queue that its spec names for Volcano."""
     roles: tuple[tuple[str, int], ...] = ()
@@ -125,10 +131,28 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     scheduler: str = ""
     over: bool = False
     failure_budget: FailureBudget | None = None
+    suspended: bool = False
+    suspendable: bool = False
+    """Whether its `spec.suspend` is nobody else's business."""
+    suspension: SuspensionMark | None = None
+    queued_since: float = math.inf
+    job_set: GroupKey | None = None
+    """For a Job, the `object_key` of the JobSet that controls it."""
     mirror: GroupKey | None = None
     """The PodGroup that shows it."""
     made_for: GroupKey | None = None
     """On such a PodGroup, the group that it shows."""
+
+    @property
+    def object_key(self) -> GroupKey:
+        """That of the API object, which can define several groups."""
+        return self.key._replace(name=self.key.name.partition("/")[0], instance=self.uid)
+
+    @property
+    def fails_by_one_pod(self) -> bool:
+        """Whether it is a Job that the eviction of a single pod would end."""
+        budget = self.failure_budget
+        return bool(budget and (budget.total < 1 or (budget.per_index < 1 and not self.dissolved)))
 
     @property
     def degraded_since(self) -> float:

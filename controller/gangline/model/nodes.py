@@ -7,6 +7,8 @@ from msgspec import Struct
 
 NOMINATED_TAINT = "gangline.dev/nominated"
 """It keeps other schedulers off a node that is being cleared. Its value says whose it is."""
+_UNREACHABLE = "node.kubernetes.io/unreachable"
+_NOT_READY = "node.kubernetes.io/not-ready"
 
 
 class Taint(Struct, frozen=True, order=True):
@@ -43,6 +45,14 @@ class Node(Struct, frozen=True, gc=False):
     """CPU in millicores, everything else in whole units."""
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+
+    @property
+    def unreachable(self) -> bool:
+        """Whether the node lifecycle controller has given up on it, or is about to."""
+        return any(
+            each.key == _UNREACHABLE or (each.key, each.effect) == (_NOT_READY, "NoExecute")
+            for each in self.taints
+        )
 
 
 def nominated_taint(scheduler_name: str) -> Taint:

@@ -36,6 +36,8 @@ class Victims(Protocol):
     """Its priority. Reclaimed victims are below all others, each by its place in its own queue."""
     overdue: Bools
     """Whether it is reclaimed, and the group has waited too long for its owner's budgets."""
+    moving: bool
+    """Whether they are to be moved, with their consent. All then count as `reclaimed`."""
 
     def __len__(self) -> int: ...
 

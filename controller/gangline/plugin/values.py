@@ -145,7 +145,7 @@ class Queued:
     group: Group
     priority: int
     created: float
-    """When its oldest waiting member was created."""
+    """When its oldest waiting member was created, or the first before Gangline suspended it."""
     arrival: int
     """Its place in the order in which the scheduler saw the waiting pods."""
     broken: bool = False

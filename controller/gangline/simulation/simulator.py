@@ -32,6 +32,8 @@ class Outcome:
     pending: dict[str, str] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     """For each pending pod, the reason that its group's condition would give."""
+    moves: dict[str, str] = field(default_factory=dict)
+    """For each evicted pod that is moved, the node of its replacement."""
 
 
 def read_record(feed: Feed, document: Document) -> Record:
@@ -93,6 +95,7 @@ class Simulator:
                     outcome.bindings.update({pod.key: node for pod, node in change.placements})
                 else:
                     outcome.evictions += [pod.key for pod in change.victims]
+                    outcome.moves |= {x.key: node for x, node in change.destinations if x.node}
         view = self.scheduler.view
         for pod in view.pods.values():
             if pod.unbound and pod.key not in view.assumed and view.owns(pod):
@@ -108,8 +111,8 @@ class Simulator:
             match decision.outcome:
                 case Plan() | Eviction(victims=[_, *_]) as change:
                     changes.append(change)
-                case Release(pods=pods):
-                    changes.append(Eviction(pods))
+                case Release(pods=pods, destinations=destinations):
+                    changes.append(Eviction(pods, destinations=destinations))
         self.scheduler.take_outdated()
         return changes
 

@@ -1,13 +1,16 @@
 """Which pods belong to which group, and which groups to which tree."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gangline.model.groups import LONE, Group, GroupKey
-from gangline.model.kinds import POD
+from gangline.model.kinds import LEADER_WORKER_SET, POD, STATEFUL_SET
 from gangline.model.pods import Pod
+from gangline.state.owners import Owners, job_key
 
 MAX_DEPTH = 4
 
@@ -22,7 +25,10 @@ class Groups:
     """The part of `GroupIndex` that only reads."""
 
     def __init__(self) -> None:
+        self.owners = Owners()
         self._groups: dict[GroupKey, Group] = {}
+        # How many of each group's members each Job has made.
+        self._jobs_in: dict[GroupKey, Counter[GroupKey]] = {}
         self._members: dict[GroupKey, dict[str, Pod]] = {}
         self._children: dict[GroupKey, set[GroupKey]] = {}
         # Each pod under every definition that its links could mean.
@@ -75,13 +81,41 @@ class Groups:
 
     def evicted_with(self, key: GroupKey) -> GroupKey | None:
         """The highest of the group and its ancestors that can only be evicted whole."""
-        whole, group = None, self.get(key)
+        jobs = self._jobs_in.get(key)
+        whole = key if jobs and not self.owners.failing_by_one_pod.isdisjoint(jobs) else None
+        group = self.get(key)
         for _ in range(MAX_DEPTH):
             if group is None:
                 break
             whole = group.key if group.evicted_whole else whole
             group = self._groups.get(group.parent) if group.parent else None
         return whole
+
+    def victim_of(self, pod: Pod) -> GroupKey | None:
+        """`evicted_with` for a pod. Lone pods go whole too, if their Job would fail by one."""
+        if not (key := self.key_of(pod)).lone:
+            return self.evicted_with(key)
+        return job if (job := job_key(pod)) in self.owners.failing_by_one_pod else None
+
+    def pods_of_victim(self, whole: GroupKey) -> Collection[Pod]:
+        lone = [pod for pod in self.owners.pods_of(whole) if self.key_of(pod).lone]
+        return lone or self.members_under(whole)
+
+    def workload_of(self, pod: Pod) -> Group | None:
+        """The Job or the set that its user has made."""
+        if top := self.owners.top_of(pod):
+            return top
+        for key in pod.groups:
+            if key.dialect == LEADER_WORKER_SET.resource and (group := self.get(key)):
+                return group
+        if (owner := pod.owner) and owner.kind == STATEFUL_SET.name:
+            key = GroupKey(STATEFUL_SET.resource, pod.namespace, owner.name)
+            return Group(key=key, kind=STATEFUL_SET, uid=owner.uid, created=math.inf)
+        return None
+
+    def workloads_of(self, pods: Iterable[Pod]) -> list[Group]:
+        one_each = {(pod.namespace, pod.owner): pod for pod in pods if pod.owner}.values()
+        return list({x.object_key: x for x in map(self.workload_of, one_each) if x}.values())
 
     def tree(self, root: GroupKey) -> Iterator[tuple[GroupKey, int]]:
         """The root and all below it, each with its depth. The root's is 1."""
@@ -99,6 +133,7 @@ class GroupIndex(Groups):
         old = self._groups.get(key)
         relinked = list(self._linked.get(key.definition, {}).values()) if relink else []
         affected = {self.remove_pod(pod) for pod in relinked}
+        self.owners.replace(old, group)
         if old and old.parent:
             self._children[old.parent].remove(key)
             if not self._children[old.parent]:
@@ -117,6 +152,10 @@ class GroupIndex(Groups):
             self._members.setdefault(key, {})[pod.key] = pod
         for link in pod.groups:
             self._linked.setdefault(link.definition, {})[pod.key] = pod
+        if job := job_key(pod):
+            self.owners.add_pod(job, pod)
+            if not key.lone:
+                self._jobs_in.setdefault(key, Counter())[job] += 1
         return key
 
     def remove_pod(self, pod: Pod) -> GroupKey:
@@ -124,6 +163,14 @@ class GroupIndex(Groups):
         _discard(self._members, key, pod)
         for link in pod.groups:
             _discard(self._linked, link.definition, pod)
+        if job := job_key(pod):
+            self.owners.remove_pod(job, pod)
+            if jobs := self._jobs_in.get(key):
+                jobs[job] -= 1
+                if not jobs[job]:
+                    del jobs[job]
+                if not jobs:
+                    del self._jobs_in[key]
         return key
 
 

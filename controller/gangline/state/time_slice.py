@@ -36,6 +36,11 @@ class TimeSlice:
     def over(self) -> bool:
         return self._ends < math.inf and self.clock() > self._ends
 
+    def leave_the_loop(self) -> None:
+        """For work that cannot be stopped in the middle, and may take long."""
+        if self._restartable and self._ends < math.inf:
+            raise SliceOver
+
     def check(self, *, progress_kept: bool = False) -> None:
         """Call it only where a trial's rollback undoes all that has been begun."""
         if (self._restartable or progress_kept) and self.over:

@@ -10,4 +10,15 @@ sharing:
   maxReclaimDelaySeconds: 120
   usageHalfLifeSeconds: 3600
   systemNamespaces: [kube-system, gpu-operator]
+jobs:
+  suspend: false
+defaults:
+  releaseDegradedAfterSeconds: 600
+  disruptionMode: PodGroup
+  topology: [{key: example.com/rack, mode: Preferred}]
+moves:
+  consolidate: false
+  cooldownSeconds: 7200
+  replacementSeconds: 60
+  maxUnreachableShare: 0.2
 plugins: []

@@ -10,8 +10,10 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gangline.config import Config
+from gangline.engine.cache.defaults import with_defaults
 from gangline.engine.cache.refusals import Refusals
 from gangline.engine.cache.reservations import Reservation, Reservations
+from gangline.engine.cache.resource_quotas import ResourceQuotas
 from gangline.engine.decisions import Plan
 from gangline.engine.events import (
     AssumedPodChanged,
@@ -20,6 +22,7 @@ from gangline.engine.events import (
     GroupChanged,
     PodsPlaced,
     QueuesChanged,
+    ResourceQuotaChanged,
     RoomFreed,
     RunningChanged,
     StatusChanged,
@@ -29,9 +32,20 @@ from gangline.engine.events import (
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.priority import Priorities
 from gangline.engine.precedence.victim_scope import differ_as_victims
-from gangline.model.attempts import EVICTIONS
+from gangline.model.attempts import EVICTIONS, MOVABLE
 from gangline.model.groups import Group, GroupKey, GroupStatus
-from gangline.model.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS, QUEUE, STATEFUL_SET, Kind
+from gangline.model.kinds import (
+    JOB,
+    JOB_SET,
+    NAMESPACE,
+    NODE,
+    POD,
+    PRIORITY_CLASS,
+    QUEUE,
+    RESOURCE_QUOTA,
+    STATEFUL_SET,
+    Kind,
+)
 from gangline.model.nodes import Node, nominated_taint
 from gangline.model.pods import Pod
 from gangline.model.priority import PriorityClass
@@ -40,6 +54,7 @@ from gangline.state.cluster import ClusterState
 from gangline.state.trial import Trial
 
 _REMEMBERED_REJECTIONS = 1024
+_FEW_NODES = 2
 
 
 class Cache:
@@ -54,6 +69,10 @@ class Cache:
         self.reservations = Reservations(config.holds, events)
         self.refusals = Refusals()
         self.queues: dict[str, TeamQueue] = {}
+        self.resource_quotas = ResourceQuotas()
+        self.suspendable = {JOB, JOB_SET} if config.jobs.suspend else set()
+        """The kinds that we may suspend."""
+        self.unreachable: set[str] = set()
         self.tainted: set[str] = set()
         """The nodes that have our own taint. The engine sees them without it."""
         self._taint = nominated_taint(config.scheduler_names[0])
@@ -76,6 +95,7 @@ class Cache:
         self.ordered_sets: set[str] = set()
         """The StatefulSets that create a pod only once the one before it is ready."""
         self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
+        self.config = config
         self._names = names
         self._plugins = plugins
         self._publish = events.publish
@@ -86,6 +106,12 @@ class Cache:
 
     def serves(self, scheduler_name: str) -> bool:
         return self._names is None or scheduler_name in self._names
+
+    @property
+    def many_nodes_failed(self) -> bool:
+        """Then the fault may be the network's, and their pods may be running well."""
+        failed, share = len(self.unreachable), self.config.moves.max_unreachable_share
+        return failed > _FEW_NODES and failed > share * int(self.cluster.nodes.present.sum())
 
     def observe(self, kind: Kind, key: str, value: Any) -> None:
         """The object is now `value`, or None if it is gone."""
@@ -100,6 +126,10 @@ class Cache:
                 self._publish(QueuesChanged())
         elif kind is QUEUE:
             self._set_queue(key, value)
+        elif kind is RESOURCE_QUOTA:
+            namespace, _, name = key.partition("/")
+            self.resource_quotas.set(namespace, name, value)
+            self._publish(ResourceQuotaChanged(namespace))
         elif kind is STATEFUL_SET:
             self._set_ordered(key, bool(value))
         elif kind is PRIORITY_CLASS:
@@ -189,7 +219,9 @@ class Cache:
             self.tainted.add(name)
             node = replace(node, taints=tuple(x for x in node.taints if x != self._taint))
         row = self.cluster.nodes.row(name)
-        if row is not None and (node is None) != (self.cluster.nodes.get(row) is None):
+        if flipped := (name in self.unreachable) != bool(node and node.unreachable):
+            self.unreachable ^= {name}
+        if row is not None and (flipped or (node is None) != (self.cluster.nodes.get(row) is None)):
             for pod in self.cluster.pods_on(row):
                 self._publish(GroupChanged(self.groups.root_of(pod)))
         if self.cluster.set_node(name, node):
@@ -276,7 +308,8 @@ class Cache:
     def _set_groups(self, kind: Kind, name: str, value: Group | tuple[Group, ...] | None) -> None:
         """One object can define several groups."""
         groups = {
-            each.key: each for each in ((value,) if isinstance(value, Group) else value or ())
+            each.key: with_defaults(each, self.config.defaults)
+            for each in ((value,) if isinstance(value, Group) else value or ())
         }
         gone = [key for key in self._defined.pop((kind.resource, name), ()) if key not in groups]
         if groups:
@@ -320,6 +353,9 @@ class Cache:
             self._publish(GroupChanged(key))
         if _as_victim(old) != _as_victim(group):
             self._victims_changed(key)
+        if _as_owner(old) != _as_owner(group) and (owner := group or old):
+            for pod in self.groups.owners.pods_of(owner.object_key):
+                self._publish(RunningChanged(pod.key))
 
     def _set_priority_class(self, name: str, priority_class: PriorityClass | None) -> None:
         if priority_class is None:
@@ -355,6 +391,10 @@ def _same_member(old: Pod, new: Pod) -> bool:
 
 def _as_victim(group: Group | None) -> object:
     return group and (group.priority, group.priority_class, group.evicted_whole, group.parent)
+
+
+def _as_owner(group: Group | None) -> object:
+    return group and (group.fails_by_one_pod, group.annotations.get(MOVABLE))
 
 
 def _spec(group: Group) -> Group:

@@ -1,11 +1,12 @@
 """Who is in a group, how many more must start, and whether it is ready for a cycle."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.limits import MAX_GROUPS, exceeded_limit, past_limit
+from gangline.engine.cache.resource_quotas import refusal
 from gangline.engine.decisions import Reason, Waiting
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
@@ -19,6 +20,7 @@ _KINDS = {
     "jobsets": "JobSet",
     "leaderworkersets": "LeaderWorkerSet",
 }
+_MAX_MISSING = 100_000
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +71,12 @@ class Membership:
         if self.group.composite:
             return sum(child.ready for child in self.children) >= self.minimum
         return len(self.waiting) >= self.need and not self.missing_role
+
+    @property
+    def missing(self) -> list[Pod]:
+        """For each member that it needs and that does not exist, a waiting one that is like it."""
+        count = self.need - len(self.waiting) - self.gated
+        return self.waiting[-1:] * min(count, _MAX_MISSING)
 
     @property
     def started(self) -> bool:
@@ -137,10 +145,10 @@ def assemble(root: GroupKey, cache: Cache) -> Membership | Waiting:
     if cache.evicting and any(pod.uid in cache.evicting for pod in placed):
         # They would count towards the minimum until the watch shows that they are leaving.
         return Waiting(Reason.WAITING_FOR_MEMBERS, "waiting for members: some are being evicted")
-    return _objection(membership, cache.ordered_sets) or membership
+    return _objection(membership, cache) or membership
 
 
-def _objection(root: Membership, ordered_sets: Collection[str]) -> Waiting | None:
+def _objection(root: Membership, cache: Cache) -> Waiting | None:
     schedulers: set[str] = set()
     for membership in root.walk():
         if problem := membership.group.problem:
@@ -164,15 +172,17 @@ def _objection(root: Membership, ordered_sets: Collection[str]) -> Waiting | Non
     if excess := exceeded_limit([pod for each in root.walk() for pod in each.waiting]):
         return Waiting(Reason.UNSUPPORTED, f"{root.group} {excess}")
     if not root.ready:
-        message = f"waiting for members: {shortage(root)}{_never_coming(root, ordered_sets)}"
+        message = f"waiting for members: {shortage(root)}{_never_coming(root, cache)}"
         return Waiting(Reason.WAITING_FOR_MEMBERS, message)
     return None
 
 
-def _never_coming(root: Membership, ordered_sets: Collection[str]) -> str:
+def _never_coming(root: Membership, cache: Cache) -> str:
+    if cache.resource_quotas and (allowance := cache.resource_quotas.refusing(root.missing[:1])):
+        return f". {refusal(allowance, root.missing)}"
     for pod in (pod for membership in root.walk() for pod in membership.waiting):
         owner = pod.owner if pod.owner and pod.owner.kind == "StatefulSet" else None
-        if owner and f"{pod.namespace}/{owner.name}" in ordered_sets:
+        if owner and f"{pod.namespace}/{owner.name}" in cache.ordered_sets:
             return (
                 f". StatefulSet {owner.name} is OrderedReady, so it creates no more until this one "
                 "runs, and can never reach the minimum: set podManagementPolicy to Parallel"

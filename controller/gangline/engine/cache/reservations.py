@@ -44,7 +44,9 @@ class Reservation:
     scope: VictimScope = NOBODY
     """A hold lets these backfill, because its owner can evict them."""
     until: float = -math.inf
-    """A hold lets those backfill that will have ended by then."""
+    """A hold lets those backfill that will have ended by then. Stand-ins lapse then."""
+    superseded: frozenset[str] = frozenset()
+    """The keys of waiting pods that are not the ones that its stand-ins stand for."""
     early: bool = False
     """A hold for a guarantee begins at once, and until it is due binds only borrowers."""
 
@@ -72,6 +74,11 @@ class Reservation:
         return self.scope.covers(other.traits) and precedes(self.owner, other) and not ends_in_time
 
 
+def replacement_key(root: GroupKey, pod: Pod) -> GroupKey:
+    """What a pod and its replacement have in common. For a lone pod, that is its controller."""
+    return GroupKey(LONE, pod.namespace, "", pod.owner.uid) if root.lone and pod.owner else root
+
+
 class Reservations:
     def __init__(self, config: HoldConfig, events: Events) -> None:
         self.holds: dict[GroupKey, Reservation] = {}
@@ -81,6 +88,7 @@ class Reservations:
         """The same nominations, by the key of each pod that has a seat."""
         self.version = 0
         """It changes with the nominations."""
+        self.next_lapse = math.inf
         self._config = config
         self._events = events
 
@@ -97,6 +105,31 @@ class Reservations:
     def nominate(self, nomination: Reservation) -> None:
         self.withdraw_nomination(nomination.owner.key)
         self._add(nomination)
+
+    def expect(self, nomination: Reservation) -> None:
+        """Keep seats for pods that are to come, beside any that its owner has."""
+        if old := self.nominations.get(nomination.owner.key):
+            nomination.seats |= old.seats
+            nomination.stand_ins |= old.stand_ins
+            nomination.until = max(nomination.until, old.until)
+        self.next_lapse = min(self.next_lapse, nomination.until)
+        self._add(nomination)
+
+    def stop_expecting(self, keys: Iterable[str]) -> None:
+        for key in list(keys):
+            if (nomination := self.nominees.get(key)) and key in nomination.stand_ins:
+                self._unseat(key)
+                self._events.publish(StatusChanged(nomination.owner.key))
+                self._events.publish(RoomFreed())
+
+    def lapse(self, now: float) -> None:
+        """Give up the seats whose pods have not come in time."""
+        if now >= self.next_lapse:
+            expecting = [each for each in self.nominations.values() if each.stand_ins]
+            self.stop_expecting(
+                x for each in expecting if now >= each.until for x in each.stand_ins
+            )
+            self.next_lapse = min((x.until for x in expecting if now < x.until), default=math.inf)
 
     def withdraw_nomination(self, root: GroupKey) -> None:
         if nomination := self.nominations.pop(root, None):
@@ -148,7 +181,10 @@ class Reservations:
         seats = {pod.key: self._unseat(pod.key) for pod in members if pod.key in self.nominees}
         nomination = self.nominations.get(group.key) or Reservation(Purpose.NOMINATION, group, {})
         for pod in (pod for pod in members if pod.unbound and pod.key not in seats):
-            alike = (key for key, each in nomination.stand_ins.items() if each.shape == pod.shape)
+            source = self.nominations.get(replacement_key(group.key, pod))
+            if source is None or pod.key in source.superseded:
+                continue
+            alike = (key for key, each in source.stand_ins.items() if each.shape == pod.shape)
             if key := next(alike, None):
                 seats[pod.key] = self._unseat(key)
         nomination.owner = group

@@ -6,9 +6,11 @@ from itertools import groupby
 
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
+from gangline.engine.cycle.moving import scope_for_moves
 from gangline.engine.cycle.quota import Quota
 from gangline.engine.cycle.setting import CycleContext, take_reserved_room
-from gangline.engine.decisions import Eviction, Plan, Waiting
+from gangline.engine.decisions import Eviction, Placement, Plan, Waiting
+from gangline.engine.moves.destinations import stand_in
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.request import build_request
 from gangline.engine.precedence.order import QueuedGroup
@@ -26,6 +28,7 @@ def objection_to_evicting(
     plan: Plan | None,
     victims: Sequence[Pod],
     now: float,
+    destinations: Sequence[Placement] = (),
 ) -> str:
     """Why these pods may not be evicted now. Without a preemptor, only limits are asked about."""
     cache, running = context.cache, context.running
@@ -40,6 +43,10 @@ def objection_to_evicting(
         scope, chosen = NOBODY, running.slots_of(victims)
         if preemptor and plan:
             scope = context.sharing.as_placed(preemptor, plan.placements).scope
+            if destinations:
+                scope = scope_for_moves(context, preemptor)
+                if objection := _objection_to_moving(context, plan, victims, destinations, now):
+                    return objection
             chosen = running.victims(scope, root)
         options = options_for(group, running, chosen, scope, context.evaluator, now)
         if preemptor is None:
@@ -49,13 +56,38 @@ def objection_to_evicting(
         return "" if allowed and not grown else "a victim may no longer be evicted"
 
 
+def _objection_to_moving(
+    context: CycleContext,
+    plan: Plan,
+    movers: Sequence[Pod],
+    destinations: Sequence[Placement],
+    now: float,
+) -> str:
+    cache, running = context.cache, context.running
+    if cache.many_nodes_failed:
+        return "too many nodes are unreachable"
+    patience = context.config.priorities.victim_patience_seconds
+    leaving = running.pods_in(running.leaving(now, patience) | running.slots_of(movers))
+    coming = [*plan.placements, *destinations]
+    with Trial(cache.cluster, lambda _: None) as trial:
+        trial.remove(leaving)
+        for pod, node in coming:
+            row = cache.cluster.nodes.row(node)
+            if row is None or not context.evaluator.allowed(pod.shape)[row]:
+                return f"node {node} is no longer of use"
+            if any(x.free[row] < x.need for x in context.evaluator.demands(pod.shape)):
+                return f"the room on node {node} has been taken"
+            trial.add([stand_in(pod)], [row])
+    return ""
+
+
 def could_spare_one(
     context: CycleContext, eviction: Eviction, queued: QueuedGroup, now: float
 ) -> bool:
     """Whether room has come free that makes a victim needless. The plan must still be valid."""
     cache, running, evaluator = context.cache, context.running, context.evaluator
     victims, membership = _still_live(eviction.victims, cache), assemble(queued.key, cache)
-    if not (victims and eviction.plan) or isinstance(membership, Waiting):
+    if not (victims and eviction.plan) or eviction.destinations or isinstance(membership, Waiting):
         return False
     with _as_undecided(victims, cache), Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
         queued = context.sharing.current(queued)

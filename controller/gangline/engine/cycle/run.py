@@ -9,11 +9,20 @@ from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.cycle.admission import held_back
 from gangline.engine.cycle.holds import HoldPlanner
+from gangline.engine.cycle.moving import consolidation_for, could_consolidate, relocation_for
 from gangline.engine.cycle.quota import Quota
 from gangline.engine.cycle.reclaim import is_due, lingering, losses_of, reclaimed_among
 from gangline.engine.cycle.setting import CycleContext, holds_by_itself, take_reserved_room
 from gangline.engine.cycle.state import GroupState
-from gangline.engine.decisions import Eviction, Pause, Plan, Reason, SolveRequest, Waiting
+from gangline.engine.decisions import (
+    Eviction,
+    Pause,
+    Placement,
+    Plan,
+    Reason,
+    SolveRequest,
+    Waiting,
+)
 from gangline.engine.events import HoldEnded
 from gangline.engine.framework.prebind import awaited
 from gangline.engine.placement.assignment import Assignment, Move
@@ -35,6 +44,7 @@ from gangline.state.trial import Trial
 
 _VICTIM_CHECK_SECONDS = 2
 _HOLD_REVIEW_SECONDS = 60
+_MOVE_REVIEW_SECONDS = 60
 
 
 @dataclass(slots=True)
@@ -42,6 +52,8 @@ class CycleResult:
     outcome: Plan | Eviction | SolveRequest | Waiting | Pause
     """A plan, or what an eviction must prepare, is left in the trial for the caller to commit."""
     hold: Reservation | None = None
+    relocation: Sequence[Placement] = ()
+    """Where a broken gang could run whole."""
 
 
 def run_cycle(
@@ -129,6 +141,12 @@ class _Cycle:
                 scope, waiting = NOBODY, waiting.until(payoff.paused_until)
             elif self.now <= (next_round_at := self.state.preemption.next_round_at):
                 waiting = waiting.until(next_round_at)
+        elif self._seats_are_being_cleared():
+            return CycleResult(self._awaiting_victims(waiting))
+        if waiting.reason is Reason.UNSCHEDULABLE:
+            if isinstance(moved := self._move(waiting), CycleResult):
+                return moved
+            waiting = moved
         assert waiting.needed
         waiting = replace(waiting, needed=waiting.needed._replace(scope=scope))
         if self.closed_nodes or (scope != NOBODY and self.avoided_victims):
@@ -142,6 +160,36 @@ class _Cycle:
             if waiting.needed and waiting.needed.shapes and waiting.reason is not Reason.OVER_QUOTA
             else CycleResult(waiting)
         )
+
+    def _seats_are_being_cleared(self) -> bool:
+        """For the replacement of a moved pod, which may evict nobody itself."""
+        if not (rows := self._nominated_rows()):
+            return False
+        return self._preemptor(NOBODY).pods_are_leaving(rows, ())
+
+    def _move(self, waiting: Waiting) -> CycleResult | Waiting:
+        context, queued, now = self.context, self.queued, self.now
+        if queued.may_move and (found := relocation_for(context, self.assignment, queued, now)):
+            return CycleResult(waiting, relocation=found)
+        able = self._scope() != NOBODY and now >= self.state.payoff.paused_until
+        if not (able and could_consolidate(context, queued)):
+            return waiting
+        if now < (due := queued.since + context.config.holds.after_seconds):
+            return waiting.until(due)
+        avoided = list(self.avoided_victims)
+        with context.tracer.span("consolidate"):
+            moves = consolidation_for(context, self.assignment, queued, avoided, now)
+        if moves and (outcome := self._evict(moves.plan, NOBODY, waiting)):
+            if isinstance(outcome, Eviction) and outcome.victims:
+                outcome.destinations = moves.destinations
+            return CycleResult(outcome)
+        # No hint tells when the scattered room has become enough.
+        return waiting.until(now + _MOVE_REVIEW_SECONDS)
+
+    def _preemptor(self, scope: VictimScope) -> Preemptor:
+        running = self.context.running
+        leaving = running.leaving(self.now, self.context.config.priorities.victim_patience_seconds)
+        return Preemptor(self.assignment, running, scope, leaving, self.now, self.avoided_victims)
 
     def _try_placing(self) -> Plan | SolveRequest | Waiting | Pause:
         tracer, state = self.context.tracer, self.state
@@ -247,11 +295,7 @@ class _Cycle:
         """Returns None if evicting is of no use for now."""
         context, rounds, key = self.context, self.state.preemption, self.queued.key
         assignment, payoff = self.assignment, self.state.payoff
-        patience = context.config.priorities.victim_patience_seconds
-        leaving = context.running.leaving(self.now, patience)
-        preemptor = Preemptor(
-            assignment, context.running, scope, leaving, self.now, self.avoided_victims
-        )
+        preemptor = self._preemptor(scope)
         members = [pod for each in assignment.root.pod_sets for pod in each.pods]
         payoff.inherit(members, context.cache, self.now)
         if (rows := self._nominated_rows()) and rounds.awaits_victims(preemptor, rows):

@@ -10,6 +10,7 @@ from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.framework.calls import PluginError
+from gangline.engine.moves.replacements import Replacements
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.strategy import Placer
@@ -34,6 +35,7 @@ class CycleContext(NamedTuple):
     placer: Placer
     searches: SearchesInFlight
     minimums: WaitingMinimums
+    replacements: Replacements
     config: Config
     tracer: Tracer
 

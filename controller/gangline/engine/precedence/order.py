@@ -31,6 +31,8 @@ class QueuedGroup(Struct, frozen=True, gc=False):
     """Whether it has its minimum, and only further members wait."""
     urgent: bool = False
     """Whether it is half-started, and there is still time to repair it."""
+    may_move: bool = False
+    """Whether it is broken, and has opted in to being released."""
     contends: frozenset[str] = frozenset()
     """The extended resources that it asks for, or else CPU."""
     shapes: Collection[Shape] = ()

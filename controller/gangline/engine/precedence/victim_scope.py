@@ -41,6 +41,8 @@ class VictimTraits(NamedTuple):
     """A bit for each depth of its queue's path at which no guarantee covers it."""
     young: bool = False
     """Whether it has yet to have its queue's minimum runtime."""
+    movable: bool = False
+    """Whether it has consented to being moved."""
 
     @classmethod
     def of(cls, pods: Sequence[Pod], priority: int) -> Self:
@@ -91,6 +93,8 @@ class VictimScope(Struct, frozen=True, cache_hash=True):
     shares_up_to: float = math.inf
     insists: bool = False
     """Whether it has waited so long that a borrower's own protections no longer count."""
+    moves: bool = False
+    """Whether it reaches just the movable pods, of any queue, and up to `reclaims_below`."""
 
     @classmethod
     def of(cls, priority: EffectivePriority) -> Self:
@@ -114,6 +118,8 @@ class VictimScope(Struct, frozen=True, cache_hash=True):
 
     def covers(self, victim: VictimTraits) -> bool:
         # `mask` passes an array for each trait, so tests are joined with & and |.
+        if self.moves:
+            return victim.movable & victim.evictable & (victim.priority < self.reclaims_below)
         within_reach = (victim.queue == self.queue) | (victim.queue == 0) | self.critical
         if not self.queue:
             within_reach = within_reach | (victim.borrows == BORROWS_FULLY)

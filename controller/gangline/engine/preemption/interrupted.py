@@ -51,7 +51,7 @@ class InterruptedEvictions:
         self._spared &= {cache.pods[key].uid for key in cache.marked}
         for key in sorted(cache.marked):
             pod = cache.pods[key]
-            if pod.uid not in self._spared and (whole := groups.evicted_with(groups.key_of(pod))):
+            if pod.uid not in self._spared and (whole := groups.victim_of(pod)):
                 marked.setdefault(whole, []).append(pod)
         self._lives = {whole: life for whole, life in self._lives.items() if whole in marked}
         left: list[Pod] = []
@@ -65,7 +65,7 @@ class InterruptedEvictions:
     def _members_then(self, whole: GroupKey, begun_at: float) -> list[Pod]:
         """The members that ran when the eviction began. Those that started later are spared."""
         groups = self._cache.groups
-        bound = [pod for pod in groups.members_under(whole) if pod.node]
+        bound = [pod for pod in groups.pods_of_victim(whole) if pod.node]
         life = self._lives.setdefault(whole, {pod.uid for pod in bound})
         return [
             pod

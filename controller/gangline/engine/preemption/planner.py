@@ -71,7 +71,7 @@ class Preemptor:
         return {each.name: each for each in findings if isinstance(each, Demand)}
 
     @cached_property
-    def _victims(self) -> Bools:
+    def candidates(self) -> Bools:
         found = self.running.victims(self._scope, self.assignment.root.membership.group.key)
         return found & ~self.running.with_their_units(self._avoided) if self._avoided else found
 
@@ -97,7 +97,7 @@ class Preemptor:
         return soon > Bounds(assignment).most()
 
     def could_free_enough(self) -> bool:
-        with self.assignment.without(what_if=WhatIf(self.freed_by(self._victims | self.leaving))):
+        with self.assignment.without(what_if=WhatIf(self.freed_by(self.candidates | self.leaving))):
             return Bounds(self.assignment).most() > 0
 
     def freed_by(self, chosen: Bools) -> Freed:
@@ -108,7 +108,7 @@ class Preemptor:
     @cached_property
     def options(self) -> Options | None:
         evaluator, group = self.assignment.evaluator, self.assignment.root.membership.group
-        return options_for(group, self.running, self._victims, self._scope, evaluator, self.now)
+        return options_for(group, self.running, self.candidates, self._scope, evaluator, self.now)
 
     def pose(self) -> tuple[EvictionProblem, PosedVictims] | None:
         """Returns None if even evicting all that it may would not free enough."""
@@ -179,11 +179,11 @@ class Preemptor:
             current = None if slot is None else running.pods[slot]
             if slot is not None and current and current.uid == uid and not self.leaving[slot]:
                 slots.append(slot)
-        if not self._victims[slots].all():
+        if not self.candidates[slots].all():
             return None
         # A group that goes whole may have grown since, and other evictions may have used a budget.
         whole = running.pods_in(
-            self._victims & running.with_their_units(running.pods_in(np.array(slots, int)))
+            self.candidates & running.with_their_units(running.pods_in(np.array(slots, int)))
         )
         allowed = self.options and self.options.allows(whole)
         return sorted(whole, key=lambda pod: pod.key) if allowed else None

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.limits import MAX_HOST_PORTS
 from gangline.engine.events import CoverageChanged, GroupChanged, RulesChanged, RunningChanged
+from gangline.engine.jobs.consent import is_movable
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.members import importance, is_head
 from gangline.engine.precedence.victim_scope import (
@@ -182,6 +183,7 @@ class RunningPods:
     def _catch_up(self, moved: set[str | GroupKey]) -> None:
         cache, groups = self._cache, self._cache.groups
         trees = {groups.lineage(key).root for key in moved if isinstance(key, GroupKey)}
+        jobs: set[GroupKey] = set()
         for key in moved:
             if isinstance(key, GroupKey):
                 if not key.lone:
@@ -192,13 +194,34 @@ class RunningPods:
             grouped = pod is not None and not groups.key_of(pod).lone
             if pod and grouped:
                 trees.add(groups.root_of(pod))
+            # The slot of a pod that has gone may be the unit of the others of its Job.
+            last = pod or (self.pods[self.slots[key]] if key in self.slots else None)
+            if job := last and groups.key_of(last).lone and groups.victim_of(last):
+                jobs.add(job)
             if pod is None or not pod.holds_room:
                 self._vacate(key)
-            elif not grouped:
+            elif not (grouped or job):
                 slot = self._slot(pod)
                 self._write(pod, pod.priority, is_evictable(pod), unit=slot, available=True)
         for root in trees:
             self._write_tree(root)
+        for whole in jobs:
+            self._write_job(whole)
+
+    def _write_job(self, job: GroupKey) -> None:
+        """Its pods are scheduled one by one, and can only be evicted together."""
+        cache = self._cache
+        pods = [x for x in cache.groups.owners.pods_of(job) if cache.groups.key_of(x).lone]
+        bound = [pod for pod in pods if pod.holds_room]
+        available = not any(pod.key in cache.assumed for pod in pods)
+        priority = max([pod.priority for pod in bound], default=0)
+        for pod in bound:
+            self._write(pod, priority, is_evictable(pod), self._slot(bound[0]), available)
+        # It borrows whole if any part of it does.
+        slots, traits = [self.slots[pod.key] for pod in bound], self._table["traits"]
+        staying = [self.slots[pod.key] for pod in bound if not self.is_evicting(pod)]
+        traits["borrows"][staying] = np.bitwise_or.reduce(traits["borrows"][staying])
+        traits["young"][slots] = traits["young"][slots].all()
 
     def _write_tree(self, root: GroupKey) -> None:
         cache, groups = self._cache, self._cache.groups
@@ -258,10 +281,11 @@ class RunningPods:
         leaves_at = (
             pod.leaves_at if pod.terminating else self._cache.evicting.get(pod.uid, math.inf)
         )
+        traits = self.sharing.traits(pod, priority, evictable)
         self._table[slot] = (
             self._cache.cluster.nodes.row(pod.node),
             self._shapes.setdefault(pod.shape, len(self._shapes)),
-            self.sharing.traits(pod, priority, evictable),
+            traits._replace(movable=True) if is_movable(pod, self._cache) else traits,
             unit,
             gang,
             spare,

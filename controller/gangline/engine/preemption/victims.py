@@ -49,6 +49,9 @@ class VictimTable:
             places = _places_in_queues(traits["queue"], self.priority)
             self.level = np.where(self.reclaimed, places - _BELOW_PRIORITIES, self.priority)
         self.overdue: Bools = self.reclaimed & scope.insists
+        self.moving = scope.moves
+        if scope.moves:
+            self.reclaimed = ~self.reclaimed
 
     def outranked(self) -> tuple[Victims, Ints]:
         """Those that any plugin may be shown, and the number that each has here."""
@@ -123,6 +126,7 @@ class ProspectiveVictims:
         self.gang: Ints = np.full(len(pods), -1)
         self.spare: Ints = np.zeros(len(pods), np.int64)
         self.seniority = self.spare
+        self.moving = False
         self.leads: Bools = np.zeros(len(pods), bool)
 
     def __len__(self) -> int:

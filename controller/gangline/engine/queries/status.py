@@ -110,6 +110,8 @@ def _held(cache: Cache, root: GroupKey) -> Held | None:
     reservations = cache.reservations
     nominated = reservations.nominations.get(root)
     reason, nodes = "Preemption", nominated.nodes if nominated else set()
+    if nominated and nominated.stand_ins:
+        reason = "Replacement"
     if hold := reservations.holds.get(root):
         reason, nodes = "Replacement" if hold.owner.broken else "LongWait", hold.nodes
     return Held(reason, len(nodes), tuple(sorted(nodes)[:_NAMED_NODES])) if nodes else None

@@ -2,13 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import membership_of
-from gangline.engine.decisions import Reason, Waiting
+from gangline.engine.cache.resource_quotas import refusal
+from gangline.engine.decisions import Reason, Resumption, Suspension, Waiting
+from gangline.engine.jobs.resource_quotas import tie_breaks
+from gangline.engine.jobs.suspension import may_suspend, resumptions, suspensions_for
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.order import QueuedGroup, position
 from gangline.engine.queries.obstacles import Obstacles, obstacles
@@ -66,6 +69,7 @@ class SchedulerView:
         self.tainted: Collection[str] = cache.tainted
         """The nodes that have our taint."""
         self.queues: Mapping[str, TeamQueue] = cache.queues
+        self.unreachable: Collection[str] = cache.unreachable
         self.owns = cache.owns
         self.serves = cache.serves
         self.is_placed = cache.is_placed
@@ -102,6 +106,39 @@ class SchedulerView:
         return obstacles(
             self._sharing.current(entry.queued), self._cache, self._evaluator, self._sharing
         )
+
+    @property
+    def has_resource_quotas(self) -> bool:
+        return bool(self._cache.resource_quotas)
+
+    def incomplete(self) -> list[GroupKey]:
+        """The groups that wait for members."""
+        entries = self._queue.entries.values()
+        return [
+            x.key for x in entries if x.waiting and x.waiting.reason is Reason.WAITING_FOR_MEMBERS
+        ]
+
+    def refusal_to_create(self, missing: Sequence[Pod], existing: Sequence[Pod]) -> str:
+        """Why a ResourceQuota has no room for the `missing` pods, or the empty string."""
+        for each in self._cache.resource_quotas.of(missing[0].namespace) if missing else ():
+            counted = each._replace(used=each.taken_by(existing)) if each.used is None else each
+            if counted.refuses(missing):
+                return refusal(counted, missing)
+        return ""
+
+    def suspensions_for(self, pods: Sequence[Pod]) -> list[Suspension]:
+        """The owners to suspend in place of deleting these pods."""
+        return suspensions_for(pods, self._cache)
+
+    def tie_breaks(self) -> list[Suspension]:
+        """The owners to suspend because they share a ResourceQuota with an earlier gang."""
+        cache = self._cache
+        return (
+            list(tie_breaks(self.incomplete(), cache, may_suspend)) if cache.resource_quotas else []
+        )
+
+    def resumptions(self, now: float) -> list[Resumption]:
+        return list(resumptions(self._cache, now))
 
     def nominated_nodes(self) -> set[str]:
         """The nodes for which our own pods are nominated, until the watch shows their binds."""

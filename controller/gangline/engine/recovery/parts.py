@@ -38,7 +38,11 @@ def short_parts(root: Group, cache: Cache) -> list[Part]:
         return []
     membership = membership_of(root, cache.cluster)
     for each in membership.walk():
-        each.placed = [pod for pod in each.placed if not is_stranded(pod, cache)]
+        each.placed = [
+            pod
+            for pod in each.placed
+            if not (is_stranded(pod, cache) or pod.node in cache.unreachable)
+        ]
     return [_part(each, cache) for each in _short(membership)]
 
 

@@ -13,7 +13,8 @@ from gangline.model.pods import Pod
 
 def degraded_patience(group: Group) -> float:
     """How long it may run below its minimum. A wrong value never leads to a deletion."""
-    text = group.annotations.get(RELEASE_AFTER, "")
+    if (text := group.annotations.get(RELEASE_AFTER)) is None:
+        return group.release_after
     return int(text) if text.isdecimal() and len(text) < 10 else math.inf
 
 

@@ -4,15 +4,20 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from gangline.config import BindingConfig
 from gangline.engine.cache.cache import Cache
-from gangline.engine.decisions import Plan, Reason, Release, Waiting
+from gangline.engine.decisions import Placement, Plan, Reason, Release, Waiting
 from gangline.engine.events import GroupChanged
+from gangline.engine.jobs.safety import loss_from_deleting
+from gangline.engine.jobs.suspension import loss_from_evicting
+from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
 from gangline.engine.recovery.parts import Part, is_stranded, short_parts
-from gangline.engine.recovery.safety import loss_from_deleting
-from gangline.model.attempts import Attempt
+from gangline.engine.recovery.rollouts import excused_until
+from gangline.model.attempts import DEGRADED, Attempt
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 
@@ -34,6 +39,12 @@ class GangRecovery:
     evidence: Evidence
     parts: list[Part] = field(default_factory=list)
     half_starts: list[HalfStart] = field(default_factory=list)
+    lost: list[Pod] = field(default_factory=list)
+    """The members of those parts that are on unreachable nodes."""
+    excused_until: float | None = None
+    """While it lacks members: until when that may be a rolling update."""
+    destinations: Sequence[Placement] = ()
+    """Where it can run whole, if it is to be moved there now."""
     short_since: float = math.inf
     """Since when the tree as a whole has been running below its minimum."""
     release: Release | None = None
@@ -70,9 +81,24 @@ class Recovery:
         gang = self.gangs.get(root)
         return gang.half_started if gang else None
 
-    def urgent(self, root: GroupKey, now: float) -> bool:
-        gang = self.gangs.get(root)
-        return gang is not None and any(now < each.deadline for each in gang.half_starts)
+    def about(self, queued: QueuedGroup, now: float) -> QueuedGroup:
+        """The group, with what its recovery means for its cycles."""
+        if (gang := self.gangs.get(queued.key)) is None:
+            return queued
+        urgent = any(now < each.deadline for each in gang.half_starts)
+        return replace(queued, urgent=urgent, may_move=self._may_move(queued.key))
+
+    def lost(self, root: GroupKey) -> Sequence[Pod]:
+        return self.gangs[root].lost if root in self.gangs else ()
+
+    def _may_move(self, root: GroupKey) -> bool:
+        release = self.gangs[root].release if root in self.gangs else None
+        return bool(release and release.reason == DEGRADED and not release.resumed)
+
+    def move(self, root: GroupKey, destinations: Sequence[Placement], now: float) -> None:
+        """It cannot be mended where it is, so its release need not wait."""
+        if self._may_move(root) and now >= self.gangs[root].retry_at:
+            self.gangs[root].destinations, self._review_at[root] = destinations, now
 
     def overdue(self, root: GroupKey) -> bool:
         """Whether a release is waiting for the tree's plan to be given up."""
@@ -122,13 +148,17 @@ class Recovery:
         gang = self.gangs[root] = self._recovery_of(group)
         gang.parts = short_parts(group, self._cache)
         gang.half_starts = gang.evidence.weigh(group, members, gang.parts, now)
+        lacking = (pod for part in gang.parts for pod in part.members.values())
+        gang.lost = [x for x in lacking if x.holds_room and x.node in self._cache.unreachable]
+        self._excuse_rollout(gang, members, now)
         gang.short_since = self._short_since(gang, group, members, now)
         self._choose_release(gang, group, members, now)
         if now > gang.backoff_until + _PROBATION_SECONDS and not gang.parts:
             gang.backoff = 0
         # A half-started gang stops being urgent at its deadline, even if it is not released.
         times = [gang.due, *(each.deadline for each in gang.half_starts if each.deadline > now)]
-        times += [now + _OBSTACLE_RECHECK_SECONDS] if gang.obstacle else []
+        times += [now + _OBSTACLE_RECHECK_SECONDS] if gang.obstacle or gang.lost else []
+        times += [gang.excused_until] if gang.excused_until and gang.excused_until > now else []
         if min(times) < math.inf and not gang.releasing:
             self._review_at[root] = min(times)
         elif not (gang.parts or gang.evidence or gang.releasing or gang.backoff):
@@ -147,7 +177,7 @@ class Recovery:
                 gang.releasing = True
                 assert gang.release
                 stranded = (x.node for x in gang.release.members if is_stranded(x, self._cache))
-                gang.release.missing_nodes = frozenset(stranded)
+                gang.release.missing_nodes, gang.destinations = frozenset(stranded), ()
                 return gang.release
         return None
 
@@ -161,7 +191,7 @@ class Recovery:
             _RETRY_SECONDS if deleted else min(2 * gang.retry_pause, _MAX_RETRY_SECONDS)
         )
         # Nothing is bound during a backoff, so what is deleted then belongs to the same release.
-        if deleted and now >= gang.backoff_until:
+        if deleted and now >= gang.backoff_until and not release.destinations:
             gang.backoff = min(2 * gang.backoff or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
             gang.backoff_until = now + gang.backoff
 
@@ -170,6 +200,15 @@ class Recovery:
         if gang and gang.uid == group.uid:
             return gang
         return GangRecovery(group.uid, Evidence(self._cache, self._config.release_after_seconds))
+
+    @staticmethod
+    def _excuse_rollout(gang: GangRecovery, members: Sequence[Pod], now: float) -> None:
+        before, gang.excused_until = gang.excused_until, None
+        if gang.parts:
+            troubled = gang.lost or gang.half_starts
+            gang.excused_until = -math.inf if troubled else excused_until(members, before, now)
+            if now < gang.excused_until:
+                gang.parts = []
 
     def _short_since(
         self, gang: GangRecovery, root: Group, members: Sequence[Pod], now: float
@@ -190,19 +229,29 @@ class Recovery:
         if rest := releases.begun(root, members, gang.parts):
             options.insert(0, (now, rest))
         gang.release, gang.due, gang.obstacle, gang.overdue = None, math.inf, "", False
+        destinations, gang.destinations = gang.destinations, ()
         for due, release in options:
             if obstacle := self._obstacle_to(release):
                 gang.obstacle = gang.obstacle or obstacle
                 continue
             # A release has no pods until the watch has shown their binds.
             earliest = gang.retry_at if release.pods else now + _RETRY_SECONDS
+            if destinations and release.reason == DEGRADED and not release.resumed:
+                due, release.destinations = now, list(destinations)
+                gang.destinations = destinations
             gang.release, gang.due, gang.obstacle = release, max(due, earliest), ""
             return
 
     def _obstacle_to(self, release: Release) -> str:
         if not all(map(self._cache.owns, release.pods)):
             return "some of them are another scheduler's"
-        # Once all pods are marked, our own deletions may be what has used up the Job's budget.
-        if self._config.release_even_if_work_is_lost or all(pod.released for pod in release.pods):
+        if self._cache.many_nodes_failed and not release.resumed:
+            return "so many nodes are unreachable that the fault may be the network's"
+        if self._config.release_even_if_work_is_lost:
             return ""
-        return loss_from_deleting(release.pods, self._cache.groups)
+        loss = loss_from_evicting(release.pods, self._cache)
+        # Once all pods are marked, our own deletions may be what has used up the Job's budget.
+        if loss and all(pod.released for pod in release.pods):
+            return ""
+        release.loss = loss_from_deleting(release.pods, self._cache.groups)
+        return loss

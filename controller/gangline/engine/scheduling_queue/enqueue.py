@@ -38,10 +38,11 @@ def queued_group_for(
         broken = not membership_of(group, cache.cluster).started
         optional = not broken and group.minimum is not None
     priority = cache.priorities.effective(key, members)
+    since, owner = min([pod.created for pod in waiting]), groups.owners.top_of(waiting[0])
     queued = Queued(
         group or Group(key=key, kind=POD_GROUP, uid="", created=math.inf),
         priority.as_preemptor,
-        min([pod.created for pod in waiting]),
+        min(since, owner.queued_since) if owner else since,
         min([cache.arrivals[pod.key] for pod in waiting]),
         broken,
         optional,
@@ -54,7 +55,7 @@ def queued_group_for(
         priority,
         VictimTraits.of(waiting, priority.as_victim),
         VictimScope.of(priority),
-        since=queued.created,
+        since=since,
         time_limit=max([pod.time_limit for pod in waiting]),
         broken=broken,
         optional=optional,

@@ -73,11 +73,6 @@ class Entry:
     """Heap items with another ticket are void."""
 
     @property
-    def optional(self) -> bool:
-        """Whether it is in a queue, and only members beyond its minimum wait."""
-        return bool(self.queued.request and self.queued.request.optional)
-
-    @property
     def stuck(self) -> bool:
         """Whether it found no place, and no deadline depends on its next try."""
         pressed = self.queued.urgent or self.queued.broken

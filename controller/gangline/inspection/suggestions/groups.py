@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gangline.dialects.gang_annotations import MIN_COUNT, TOPOLOGY, topology_text
+from gangline.dialects.gang_annotations import MIN_COUNT, topology_text
 from gangline.dialects.podgroups import written_constraints
 from gangline.documents import Document
 from gangline.inspection.suggestions.changes import Body, Change, Ladder, one_step
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
-from gangline.model.groups import Group, TopologyLevel
+from gangline.model.groups import TOPOLOGY, Group, TopologyLevel
 from gangline.model.kinds import POD_GROUP
 
 _MAX_GROUPS = 4

@@ -23,6 +23,7 @@ from gangline.model.attempts import Attempt
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Span, SpanRef
+from gangline.text import counted, some_of
 
 _log = get_logger(__name__)
 
@@ -37,7 +38,9 @@ class Applier:
         self._concurrency = scheduler.config.binding.concurrency
         self._binds = BindSender(scheduler, context, tasks, self._binds_ended)
         # Half the slots stay free for binds.
-        self.writes = PodWrites(context.client, context.slots, self._concurrency // 2)
+        self.writes = PodWrites(
+            context.client, context.slots, self._concurrency // 2, scheduler.view.unreachable
+        )
         self._ids = map(f"{token_hex(8)}-{{}}".format, count(1))
         self._preparing: set[anyio.CancelScope] = set()
         self._preparations: set[Preparation] = set()
@@ -144,13 +147,21 @@ class Applier:
             else:
                 # A line for each lone pod would cost as much as placing it.
                 (_log.debug if plan.group.key.lone else _log.info)("Bound", **fields)
+        if plan.required and not (failure or plan.group.minimum is None or plan.group.key.lone):
+            self._tell_started(plan)
         waited = now - min([pod.created for pod, _ in plan.placements], default=math.inf)
         self._context.metrics.attempt_ended(not failure, waited)
         self._scheduler.settle(plan, unbound, failure, now, progress.attempt)
         self._done()
 
+    def _tell_started(self, plan: Plan) -> None:
+        pods, nodes = zip(*plan.placements, strict=True)
+        for owner in self._scheduler.view.groups.workloads_of(pods):
+            message = f"Bound {counted(len(pods), 'pod')} together, on {some_of(sorted({*nodes}))}"
+            self._context.events.record(owner, "Started", message)
+
     async def _release(self, release: Release, trace: SpanRef | None) -> None:
-        releaser = Releaser(release, self.writes, self._context.events)
+        releaser = Releaser(release, self._scheduler.view, self.writes, self._context)
         with self._context.tracer.span("release", parent=trace) as span:
             failure = await releaser.run()
             span.set(deleted=releaser.deleted, failure=failure)

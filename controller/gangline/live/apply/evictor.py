@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,10 +12,13 @@ from gangline.engine.scheduler import Scheduler
 from gangline.kube.errors import ApiError, KubeError, is_refusal
 from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.pod_writes import PodWrites
+from gangline.live.apply.suspender import Suspender
 from gangline.live.node_taints import set_taint
+from gangline.model.groups import Group
 from gangline.model.nodes import nominated_taint
 from gangline.model.pods import Pod
 from gangline.telemetry.logs import get_logger
+from gangline.text import counted
 
 T = TypeVar("T")
 
@@ -38,6 +41,8 @@ class Evictor:
         self._writes = writes
         self._context = context
         self._longest_grace = scheduler.config.sharing.max_reclaim_delay_seconds
+        self._destinations = {pod.key: node for pod, node in eviction.destinations}
+        self._reason = "Moved" if eviction.destinations else "Preempted"
         self._failure = ""
         self._marked: list[Pod] = []
 
@@ -58,11 +63,39 @@ class Evictor:
         if not (self._failure or eviction.prepares) and (objection := await self._last_objection()):
             self._fail(f"nothing was evicted, because {objection}")
         if not self._failure:
-            await self._writes.for_each(list(self.spared.values()), self._delete)
-            await self._writes.for_each(eviction.hurried, self._hurry)
+            await self._take_away()
         # The marks must go, or a successor would finish this as an interrupted eviction.
         await self._writes.for_each(self._needlessly_marked() if plan else [], self._writes.unmark)
         return self._failure
+
+    async def _take_away(self) -> None:
+        eviction, view = self._eviction, self._scheduler.view
+        owners = {pod.key: view.groups.workload_of(pod) for pod in eviction.victims}
+        suspender = Suspender(view, self._writes, self._context)
+        why = "so that the eviction of its pods counts as no failure"
+        taken = await suspender.take_away(list(self.spared.values()), why)
+        for victim in taken:
+            del self.spared[victim.key]
+            self._context.events.record(victim, self._reason, self._why(victim))
+        try:
+            if suspender.tried and self.spared:
+                self._check_again()
+            await self._writes.for_each(list(self.spared.values()), self._delete)
+        except _CalledOff as objection:
+            self._fail(f"a victim was spared, because {objection}")
+        slow = (x for x in taken if x.grace_seconds > self._longest_grace)
+        hurried = [*eviction.hurried, *(x for x in slow if x.key in eviction.reclaimed)]
+        await self._writes.for_each(hurried, self._hurry)
+        self._tell_owners(owners)
+
+    def _tell_owners(self, owners: Mapping[str, Group | None]) -> None:
+        evicted: dict[str, tuple[Group, list[Pod]]] = {}
+        for pod in self._eviction.victims:
+            if pod.key not in self.spared and (owner := owners[pod.key]):
+                evicted.setdefault(owner.uid, (owner, []))[1].append(pod)
+        for owner, pods in evicted.values():
+            message = f"{self._why(pods[0])} ({counted(len(pods), 'pod')} in all)"
+            self._context.events.record(owner, self._reason, message, warning=True)
 
     async def _last_objection(self) -> str:
         eviction, scheduler, review = self._eviction, self._scheduler, None
@@ -77,10 +110,7 @@ class Evictor:
     def _needlessly_marked(self) -> list[Pod]:
         """A group that goes whole keeps its marks once one member has been deleted."""
         groups = self._scheduler.view.groups
-
-        def whole(pod: Pod) -> object:
-            return groups.evicted_with(groups.key_of(pod))
-
+        whole = groups.victim_of
         if not self.spared:
             return []
         begun = {whole(pod) for pod in self._eviction.victims if pod.key not in self.spared} - {
@@ -153,7 +183,7 @@ class Evictor:
         else:
             del self.spared[victim.key]
             if deleted:
-                self._context.events.record(victim, "Preempted", self._why(victim))
+                self._context.events.record(victim, self._reason, self._why(victim))
             return
         await self._settle_doubt(victim)
 
@@ -189,6 +219,8 @@ class Evictor:
         # Another tenant's names are not shown.
         same_namespace = group.key.namespace == victim.namespace
         by = str(group) if same_namespace else f"a {group.kind.name} with uid {group.uid}"
+        if node := self._destinations.get(victim.key):
+            return f"Moved from node {victim.node} to {node}, to make room for {by}"
         why = ", as it was borrowing" if victim.key in self._eviction.reclaimed else ""
         return f"Preempted by {by} on node {victim.node}{why}"
 

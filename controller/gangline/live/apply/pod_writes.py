@@ -25,7 +25,10 @@ _CONFLICTS = 5
 class PodWrites:
     """Each method raises `KubeError` when it gives up."""
 
-    def __init__(self, client: Client, slots: anyio.Semaphore, workers: int) -> None:
+    def __init__(
+        self, client: Client, slots: anyio.Semaphore, workers: int, unreachable: Collection[str]
+    ) -> None:
+        self._unreachable = unreachable
         self._client = client
         self._slots = slots
         self._workers = max(1, workers)
@@ -117,6 +120,9 @@ class PodWrites:
             options: dict[str, Any] = {"preconditions": {"uid": pod.uid, **version}}
             if grace is not None and grace < pod.grace_seconds:
                 options["gracePeriodSeconds"] = grace
+            elif not pod.grace_seconds and pod.node in self._unreachable:
+                # With none, its name would be freed while it may still be running.
+                options["gracePeriodSeconds"] = 1
             if dry_run:
                 options["dryRun"] = ["All"]
             # The server goes by the body. The query is what an audit log shows.

@@ -5,10 +5,12 @@ import time
 from gangline.dialects.pod_status import disruption_patch
 from gangline.dialects.wire import Metadata, Wire
 from gangline.engine.decisions import Release
+from gangline.engine.queries.view import SchedulerView
 from gangline.kube.errors import ApiError, KubeError, is_refusal
 from gangline.kube.replies import decode_reply
+from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.pod_writes import PodWrites
-from gangline.live.event_recorder import EventRecorder
+from gangline.live.apply.suspender import Suspender
 from gangline.model.attempts import HALF_STARTED, RELEASE_AFTER
 from gangline.model.kinds import NODE
 from gangline.model.pods import Pod
@@ -23,19 +25,27 @@ class _List(Wire):
 
 
 class Releaser:
-    def __init__(self, release: Release, writes: PodWrites, events: EventRecorder) -> None:
+    def __init__(
+        self, release: Release, view: SchedulerView, writes: PodWrites, context: ApplyContext
+    ) -> None:
         self.deleted = 0
         self.begun = release.resumed
         """Whether it leaves pods marked or deleted, so that it has to be finished."""
         self._refused = False
         self._release = release
         self._writes = writes
-        self._events = events
+        self._events = context.events
+        self._suspender = Suspender(view, writes, context)
+        owners = view.groups.workloads_of(release.pods)
+        self._told = {each.uid: each for each in (*owners, release.group)}.values()
         self._failure = ""
         self._marked: list[Pod] = []
         half = release.reason == HALF_STARTED
         why = "did not start whole in time" if half else "has been below its minimum for too long"
-        self._message = f"Released, because {release.group} {why}"
+        self._reason = "Moved" if release.destinations else "Released"
+        if release.destinations:
+            why = "cannot be mended where it is, and fits elsewhere"
+        self._message = f"{self._reason}, because {release.group} {why}"
 
     async def run(self) -> str:
         """Returns why it did not finish, or the empty string. It is then tried again."""
@@ -51,14 +61,25 @@ class Releaser:
         # The marks let a successor finish, and tell a Job that the deletion is no failure.
         await writes.for_each(release.pods, self._mark)
         if not self._failure:
-            await writes.for_each(self._marked, self._delete)
+            await self._take_away()
         if self._refused and not self.deleted:
             # It cannot be finished, and its marks would keep the gang from being repaired.
             await writes.for_each(self._marked, writes.unmark)
             self.begun = False
-        if self.deleted:
-            self._events.record(release.group, "Released", self._message, warning=True)
+        for each in self._told if self.deleted else ():
+            self._events.record(each, self._reason, self._message, warning=True)
         return self._failure
+
+    async def _take_away(self) -> None:
+        why = "so that the release of its pods counts as no failure"
+        taken = {pod.key for pod in await self._suspender.take_away(self._marked, why)}
+        self.deleted += len(taken)
+        rest = [pod for pod in self._marked if pod.key not in taken]
+        if rest and self._release.loss and not taken:
+            self._refused = True
+            self._failure = f"its owner cannot be suspended, and {self._release.loss}"
+        else:
+            await self._writes.for_each(rest, self._delete)
 
     async def _verify_group(self) -> None:
         """Scheduling goes on while a dialect's watch is broken, so our copy may be stale."""
@@ -115,7 +136,7 @@ class Releaser:
     async def _delete(self, pod: Pod) -> None:
         try:
             if await self._writes.delete(pod):
-                self._events.record(pod, "Released", self._message, warning=True)
+                self._events.record(pod, self._reason, self._message, warning=True)
             self.deleted += 1
         except KubeError as error:
             self._refused |= is_refusal(error)

@@ -83,8 +83,10 @@ class Reconciler(WriteLoop[GroupKey]):
         members = view.groups.members_under(group.made_for or group.key)
         if any(map(view.owns, members)) or group.scheduler in view.config.scheduler_names:
             self._warned[group.key] = (group.uid, found)
-            for reason, message in found:
-                self._events.record(group, reason, message, warning=True, once=True)
+            owners = [] if group.made_for else view.groups.workloads_of(members)
+            for each in {x.uid: x for x in (*owners, group)}.values():
+                for reason, message in found:
+                    self._events.record(each, reason, message, warning=True, once=True)
 
     def _workload_changed(self, key: str, workload: Any) -> None:
         groups = self._view.groups

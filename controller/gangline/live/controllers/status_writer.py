@@ -16,7 +16,7 @@ from gangline.live.controllers.write_loop import Job, WriteLoop
 from gangline.live.event_recorder import EventRecorder
 from gangline.live.requests import Request
 from gangline.model.groups import Condition, GroupKey, GroupReport
-from gangline.model.kinds import JOB, POD, POD_GROUP
+from gangline.model.kinds import POD, POD_GROUP
 from gangline.model.pods import Pod
 
 # A gang's pods arrive one by one, and most are bound before anyone needs to hear that they wait.
@@ -46,7 +46,7 @@ class StatusWriter(WriteLoop[GroupKey]):
         self._view = view
         self._events = events
         self._paces: dict[GroupKey, _Pace] = {}
-        self._told_job: tuple[GroupKey, str] | None = None
+        self._told: tuple[str, str] | None = None
 
     def collect(self, roots: Iterable[GroupKey]) -> None:
         """Note trees whose status may be out of date."""
@@ -118,15 +118,11 @@ class StatusWriter(WriteLoop[GroupKey]):
             await Request("PATCH", path, patch, strategic=True).send(self._client)
             if not says_the_same(pod.scheduled, condition):
                 self._events.record(pod, "FailedScheduling", condition.message, warning=True)
-                self._tell_job(pod, condition)
+                self._tell_owner(pod, condition)
 
-    def _tell_job(self, pod: Pod, condition: Condition) -> None:
-        """Gives the Job one Event for all its pods, since its owner looks there."""
-        if pod.owner and pod.owner.kind == JOB.name:
-            key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
-            job = self._view.groups.get(key)
-            if job and self._told_job != (key, condition.message):
-                self._told_job = (key, condition.message)
-                self._events.record(
-                    job, condition.reason, condition.message, warning=True, once=True
-                )
+    def _tell_owner(self, pod: Pod, condition: Condition) -> None:
+        """Gives the Job or set one Event for all its pods, since its user looks there."""
+        owner = self._view.groups.workload_of(pod)
+        if owner and self._told != (owner.uid, condition.message):
+            self._told = (owner.uid, condition.message)
+            self._events.record(owner, condition.reason, condition.message, warning=True, once=True)

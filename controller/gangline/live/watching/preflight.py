@@ -3,13 +3,26 @@
 from collections.abc import Iterator, Sequence
 
 from gangline.config import Config
+from gangline.engine.scheduler import Scheduler
 from gangline.errors import StartupError
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
 from gangline.kube.discovery import Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.tasks import plain_task_group
-from gangline.model.kinds import EVENT, NODE, POD, POD_GROUP, QUEUE, RESOURCE_CLAIM, WORKLOAD, Kind
+from gangline.model.kinds import (
+    EVENT,
+    JOB,
+    JOB_SET,
+    NODE,
+    POD,
+    POD_GROUP,
+    QUEUE,
+    RESOURCE_CLAIM,
+    WORKLOAD,
+    Kind,
+)
+from gangline.telemetry.logs import get_logger
 
 _WRITES = (
     Permission("get", NODE),
@@ -24,6 +37,9 @@ _WRITES = (
         for verb in ("create", "patch", "delete")
     ),
 )
+SUSPENDING = (Permission("patch", JOB), Permission("patch", JOB_SET))
+
+_log = get_logger(__name__)
 
 
 async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -> None:
@@ -57,6 +73,19 @@ async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -
         raise StartupError(
             f"These credentials lack permissions. Grant them in a ClusterRole, and bind it:{listed}"
         )
+
+
+async def check_suspending(client: Client, scheduler: Scheduler) -> None:
+    """An installation that predates these permissions goes on deleting pods."""
+    try:
+        missing = await missing_permissions(
+            client, SUSPENDING if scheduler.config.jobs.suspend else ()
+        )
+    except KubeError as error:
+        raise StartupError(f"The API server at {client.host} is not ready: {error}") from error
+    for permission in missing:
+        scheduler.forbid_suspending(permission.kind)
+        _log.warning("Evicting will delete pods, which can fail a Job", lacking=str(permission))
 
 
 def permissions_for(feed: Feed) -> Iterator[Permission]:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gangline.model.groups import GroupKey
-from gangline.model.kinds import JOB
 from gangline.model.pods import Pod
 from gangline.state.groups import GroupIndex
+from gangline.state.owners import job_key
 
 _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 
@@ -18,9 +18,8 @@ def loss_from_deleting(pods: Sequence[Pod], groups: GroupIndex) -> str:
     for pod in sorted(pods, key=lambda each: each.key):
         if pod.owner is None or pod.part_of_node:
             return f"pod {pod.name} has no controller to recreate it"
-        if pod.owner.kind != JOB.name:
+        if (key := job_key(pod)) is None:
             continue
-        key = GroupKey(JOB.resource, pod.namespace, pod.owner.name, pod.owner.uid)
         deleted[key] += 1
         job = groups.get(key)
         if job is None or job.failure_budget is None:

@@ -1,0 +1,101 @@
+"""Keeps room for the replacements of pods that are moved, or whose node is unreachable."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.reservations import Purpose, Reservation, replacement_key
+from gangline.engine.decisions import Placement
+from gangline.engine.framework.calls import PluginError
+from gangline.engine.moves.destinations import find_destinations, stand_in, stand_in_key
+from gangline.engine.placement.evaluator import Evaluator
+from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.precedence.priority import EffectivePriority
+from gangline.engine.sharing.sharing import Sharing
+from gangline.model.groups import GroupKey
+from gangline.model.pods import Pod
+from gangline.state.trial import Trial
+
+# Timestamps have whole seconds, and the API server's clock is not ours.
+_SKEW_SECONDS = 2
+# Finding room for them is not sliced.
+_MAX_LOST = 64
+# A tenant must not be able to keep room for long by its grace period.
+_MAX_GRACE_SECONDS = 600
+
+
+class Replacements:
+    def __init__(self, cache: Cache, evaluator: Evaluator, sharing: Sharing) -> None:
+        self._cache = cache
+        self._evaluator = evaluator
+        self._sharing = sharing
+        self._config = cache.config.moves
+        # By `replacement_key`, the first and the last of the recent moves.
+        self._moved: dict[GroupKey, tuple[float, float]] = {}
+        self._lost: dict[GroupKey, list[Pod]] = {}
+
+    def reserve(self, destinations: Iterable[Placement], now: float) -> None:
+        cache, by_key = self._cache, dict[GroupKey, list[Placement]]()
+        for each in destinations:
+            by_key.setdefault(self._key_of(each.pod), []).append(each)
+        for key, placements in by_key.items():
+            pods = [pod for pod, _ in placements]
+            priority = max(cache.priorities.as_victims(pods).values())
+            traits = self._sharing.traits(pods[0], priority, True)
+            grace = max(pod.grace_seconds for pod in pods)
+            reservation = Reservation(
+                Purpose.NOMINATION,
+                QueuedGroup(key, (), EffectivePriority(priority, priority), traits),
+                {stand_in_key(pod): node for pod, node in placements},
+                {stand_in_key(pod): stand_in(pod) for pod in pods},
+                until=now + min(grace, _MAX_GRACE_SECONDS) + self._config.replacement_seconds,
+                superseded=frozenset(x.key for x in cache.groups.members_under(key) if x.unbound),
+            )
+            cache.reservations.expect(reservation)
+
+    def cancel(self, pods: Iterable[Pod]) -> None:
+        self._cache.reservations.stop_expecting(map(stand_in_key, pods))
+
+    def note_moved(self, pods: Iterable[Pod], now: float) -> None:
+        recent = now - self._config.cooldown_seconds
+        self._moved = {key: times for key, times in self._moved.items() if times[1] > recent}
+        for key in map(self._key_of, pods):
+            self._moved[key] = self._moved.get(key, (now,))[0], now
+
+    def cooling_down(self, pods: Iterable[Pod], now: float) -> list[Pod]:
+        """Those that may be the replacements of pods that were moved a short time ago."""
+        return [pod for pod in pods if self._is_cooling_down(pod, now)] if self._moved else []
+
+    def _is_cooling_down(self, pod: Pod, now: float) -> bool:
+        first, last = self._moved.get(self._key_of(pod), (math.inf, -math.inf))
+        arrived = max(pod.created, pod.started)
+        return now < last + self._config.cooldown_seconds and arrived >= first - _SKEW_SECONDS
+
+    def follow_lost(self, root: GroupKey, lost: Sequence[Pod], now: float) -> None:
+        """`lost` are the members on unreachable nodes that the gang cannot do without."""
+        cache = self._cache
+        self.cancel(self._lost.pop(root, ()))
+        if not 0 < len(lost) <= _MAX_LOST or cache.many_nodes_failed:
+            return
+        members = cache.groups.members_under(root)
+        waiting = [pod for pod in members if pod.unbound and not cache.is_placed(pod)]
+        wanted = [pod for pod in lost if pod.owner][len(waiting) :]
+        if wanted and not cache.reservations.expects_pods(root):
+            self.reserve(self._room_for(root, wanted, waiting), now)
+            self._lost[root] = wanted
+
+    def _room_for(
+        self, root: GroupKey, wanted: Collection[Pod], waiting: Collection[Pod]
+    ) -> list[Placement]:
+        cache, evaluator = self._cache, self._evaluator
+        try:
+            with Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
+                trial.remove(list(wanted))
+                found, _ = find_destinations([*wanted, *waiting], root, cache, evaluator, trial)
+        except PluginError:
+            # The cycle of the real replacement will meet the same error, and report it.
+            return []
+        return [each for each in found if each.pod.node]
+
+    def _key_of(self, pod: Pod) -> GroupKey:
+        return replacement_key(self._cache.groups.root_of(pod), pod)
