@@ -6,12 +6,12 @@ the scheduler could have been looking at. From the engine, the checker learns on
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tests.histories.history import NODE_GPUS, RIVAL
 from tests.histories.oracle import free_in, groups_in, waiting_in
-from tests.histories.server import NODES, PODS
+from tests.histories.server import JOBS, NODES, PODS
 
 RELEASE_SECONDS = 6
 PATIENCE_SECONDS = 2
@@ -43,6 +43,8 @@ class Checker:
         self._victims = set()
         self._bound_at = {}
         self._releases = defaultdict(list)
+        self._suspensions = Counter()
+        self._moved = Counter()
 
     @property
     def unsure(self):
@@ -70,11 +72,14 @@ class Checker:
 
     def landed(self, call):
         """It is called just before the write takes effect."""
+        if call.resource == JOBS and call.body.get("spec", {}).get("suspend"):
+            self._suspended(call.name)
         if call.resource != PODS or not (pod := self._record.now.pods.get(call.name)):
             return
         if call.subresource == "binding":
             self._bound(pod, call.body["target"]["name"])
         elif call.method == "DELETE" and pod.live:
+            self._check_job_survives(pod)
             self._deleted(pod)
         elif call.body.get("status", {}).get("nominatedNodeName"):
             self._nominations[pod.group].add(round(self._loop.now, 1))
@@ -100,6 +105,23 @@ class Checker:
         self._check_capacity(pod, node)
         self._check_backfill(group, pod, node)
 
+    def _suspended(self, name):
+        if not self._server.objects[JOBS][name]["spec"].get("suspend"):
+            self._suspensions[name] += 1
+            pods = [x for x in self._record.now.pods.values() if x.work.name == name]
+            # The members that are bound, or are only just starting to be, go with the marked ones.
+            marked = [x for x in pods if x.live and self._mark_on(x.name)[0]]
+            if not marked and any(x.node and x.live for x in pods) and not self.unsure:
+                self.fail("Allowed", f"{name} was suspended without a mark")
+            for pod in marked:
+                self._deleted(pod)
+
+    def _check_job_survives(self, pod):
+        """Its pods may be deleted only after a suspension has been tried in vain."""
+        tried = self._suspensions[pod.work.name] or self._record.had(*_FAULTS, since=0)
+        if pod.work.dialect == "job" and not tried:
+            self.fail("Jobs survive", f"deleting {pod.name} fails its Job")
+
     def _deleted(self, pod):
         reason, message = self._mark_on(pod.name)
         if reason == "GangHalfStarted":
@@ -119,10 +141,25 @@ class Checker:
             victims = [x for x in pods if x.live and self._preemptor_of(x.name) == preemptor]
             self._victims.update(each.name for each in victims)
             # A group that goes whole is finished even when its preemptor has gone.
-            if not (pod.work.whole and self._record.had(*_FAULTS, since=0)):
+            if "Moved from" in message:
+                self._check_moves(victims)
+                self._check_pays_off(preemptor)
+            elif not (pod.work.whole and self._record.had(*_FAULTS, since=0)):
                 self._check_allowed(preemptor, victims)
                 self._check_needed(preemptor, victims)
                 self._check_pays_off(preemptor)
+
+    def _check_moves(self, movers):
+        record = self._record
+        for work in {pod.work for pod in movers}:
+            if not (work.movable and work.recreated):
+                self.fail("Allowed", f"{work.name} is moved without consent or a controller")
+            self._moved[work.name] += sum(pod.work is work for pod in movers)
+            fresh = not record.had(*_FAULTS, since=0)
+            if self._moved[work.name] > len(work.gpus) and fresh:
+                self.fail("Allowed", f"{work.name} is moved again within the cooldown")
+            if fresh and work.name not in {name for _, name, *_ in record.now.expected}:
+                self.fail("Allowed", f"{work.name} is moved without a reserved destination")
 
     def _check_capacity(self, pod, node):
         seen = self._record.between(self._loop.now - self._sight())[0].pods
@@ -186,7 +223,8 @@ class Checker:
     def _check_budget(self, victim):
         since, desired = self._record.budgets.get(victim.work.name, (math.inf, 0))
         start = self._loop.now - self._sight()
-        if not (self._history.strict and victim.ready) or since > max(0.001, start):
+        strict = self._history.strict or "Moved from" in self._mark_on(victim.name)[1]
+        if not (strict and victim.ready) or since > max(0.001, start):
             return
         # A pod that something else has only just taken away may still be counted.
         ready = {
@@ -331,6 +369,10 @@ class Checker:
                 conditions = pods[group.waiting[0].name]["status"].get("conditions", ())
                 if not any(re.search("evict|bind|bound", x["message"]) for x in conditions):
                     self.fail("Pays off", f"{group.name} does not say why it evicted in vain")
+        for name, job in self._server.objects[JOBS].items():
+            staying = any(pod.work.name == name for pod in record.now.pods.values())
+            if job["spec"].get("suspend") and not staying:
+                self.fail("Jobs survive", f"{name} is still suspended")
         nominated = {pod.nominated for pod in record.now.pods.values()}
         for name, node in self._server.objects[NODES].items():
             if name in record.now.usable - nominated and node["spec"].get("taints"):
@@ -358,6 +400,8 @@ class Checker:
             if (pod := known.get(name)) and pod.group not in owners
             if name not in state.pods or not pod.node
         ]
+        expected = {seat for each in record.between(since) for seat in each.expected}
+        taken += [(node, gpus) for _, name, node, gpus in expected if name not in owners]
         return self._usable(free_in(state, without, [*taken, *also_taken]))
 
     def _usable(self, free):
@@ -396,5 +440,5 @@ class Checker:
         return next(((x["reason"], x["message"]) for x in marks), ("", ""))
 
     def _preemptor_of(self, name):
-        found = re.search(r"Preempted by \w+ (\S+)", self._mark_on(name)[1])
+        found = re.search(r"(?:Preempted by|to make room for) \w+ (\S+)", self._mark_on(name)[1])
         return found and found[1].removeprefix("default/")

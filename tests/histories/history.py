@@ -26,6 +26,7 @@ class Work(_Brief):
     minimum: int | None = None
     """None makes lone pods, and 0 a basic group."""
     dialect: str = "ours"
+    """A `job` is Indexed, and fails if one of its pods is deleted."""
     stated: int | None = None
     """The priority in the group's own spec."""
     head_priority: int | None = None
@@ -38,6 +39,7 @@ class Work(_Brief):
     recreated: bool = True
     volume_after: float | None = None
     """How long its volume takes to be provisioned. None if it has none."""
+    movable: bool = False
     queue: str = ""
     """It counts only in a history that has queues."""
 
@@ -83,8 +85,23 @@ class History(_Brief):
 
 
 def generate(seed):
-    """Teams share the cluster in every eighth history."""
-    return shared(seed) if seed % 8 == 3 else _unshared(seed)
+    """Of eight histories, one has team queues, and one has Jobs and work that may be moved."""
+    return {3: shared, 5: long_lived}.get(seed % 8, _unshared)(seed)
+
+
+def long_lived(seed):
+    history, rng = _unshared(seed), random.Random(f"jobs {seed}")
+    steps = []
+    for step in history.steps:
+        if step.action in ("submit", "run") and (work := step.arguments[0]).scheduler != RIVAL:
+            if work.minimum and rng.random() < 0.6:
+                plain = {"minimum": len(work.gpus), "stated": None, "recreated": True}
+                work = replace(work, dialect="job", whole=True, **plain)
+            step = step._replace(arguments=(replace(work, movable=rng.random() < 0.7),))
+        steps.append(step)
+    if rng.random() < 0.2:
+        steps.insert(0, Step(0, "revert_suspensions", (rng.choice([0.3, 2]),)))
+    return replace(history, steps=tuple(steps))
 
 
 def shared(seed):

@@ -16,6 +16,8 @@ def node(number):
 
 
 def group(work):
+    if work.dialect == "job":
+        return _job(work)
     if work.dialect == "volcano":
         spec = {"minMember": work.minimum}
         spec["minResources"] = {"cpu": f"{sum(work.gpus) * _CPUS_PER_GPU}500m"}
@@ -31,7 +33,17 @@ def group(work):
     return manifest | {"apiVersion": GROUPS[work.dialect][0]}
 
 
-def pod(work, rank, serial):
+def _job(work):
+    size, notes = len(work.gpus), {"gangline.dev/gang": "true"}
+    notes |= {"gangline.dev/topology": RACK} if work.rack_bound else {}
+    metadata = {"name": work.name, "namespace": "default", "generation": 1, "annotations": notes}
+    spec = {"completionMode": "Indexed", "parallelism": size, "completions": size}
+    # The template names no scheduler, so that no PodGroup is made to show the Job.
+    spec["backoffLimit"] = 0
+    return {"metadata": metadata, "spec": spec}
+
+
+def pod(work, rank, serial, job_uid=None):
     gpus = work.gpus[rank]
     manifest = testing.pod(
         f"{work.name}-{serial}-{rank}",
@@ -50,12 +62,17 @@ def pod(work, rank, serial):
     if work.recreated:
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": work.name}
         metadata["ownerReferences"] = [owner | {"uid": work.name, "controller": True}]
+    if work.movable:
+        metadata["annotations"] = {"gangline.dev/movable": "true"}
     if work.volume_after is not None:
         spec["volumes"] = storage.mounts(work.name)
     if work.minimum is None:
         return manifest
-    if work.dialect == "volcano":
-        metadata["annotations"] = {"scheduling.k8s.io/group-name": work.name}
+    if work.dialect == "job":
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": work.name, "uid": job_uid}
+        metadata["ownerReferences"] = [owner | {"controller": True}]
+    elif work.dialect == "volcano":
+        metadata.setdefault("annotations", {})["scheduling.k8s.io/group-name"] = work.name
     elif work.dialect == "native":
         spec["schedulingGroup"] = {"podGroupName": work.name}
     else:

@@ -41,6 +41,8 @@ class State(NamedTuple):
     """The nodes that take pods."""
     held: dict[str, dict[str, str]]
     """For each holder, the node that is held for each of its pods."""
+    expected: frozenset[tuple[str, str, str, int]] = frozenset()
+    """The seats of replacements, which no object shows: a key, the work, the node and its GPUs."""
 
 
 class Bind(NamedTuple):
@@ -92,6 +94,10 @@ class Record:
     def note_holds(self, held):
         if held != self.now.held:
             self._advance(f"held: {held}", held=held)
+
+    def note_expected(self, seats):
+        if seats != self.now.expected:
+            self._advance(f"expected: {sorted(seats)}", expected=seats)
 
     def say(self, line):
         self.lines.append(f"{self._loop.now:8.3f}  {line}")

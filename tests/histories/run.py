@@ -17,8 +17,9 @@ from gangline.live import runtime
 from gangline.live.apply import forks
 from gangline.live.loop import Loop
 from gangline.live.monitoring.metrics import Metrics
+from gangline.model.attempts import MOVABLE
 from gangline.telemetry.tracing import NO_TRACING
-from gangline.testing import storage
+from gangline.testing import GPU, storage
 from tests.histories import manifests
 from tests.histories import server as api
 from tests.histories.checker import IDLE_SECONDS, PATIENCE_SECONDS, RELEASE_SECONDS, Checker
@@ -175,6 +176,7 @@ class Run:
             self._process.cancel()
             self.record.note_trouble("restart", down_seconds)
             self.record.note_holds({})
+            self.record.note_expected(frozenset())
         self._process = anyio.CancelScope()
         self._tasks.start_soon(self._schedule, self._process, down_seconds)
 
@@ -194,10 +196,29 @@ class Run:
                 )
 
             scheduler._events.subscribe(note_holds, HoldGranted, HoldEnded)
+            scheduler.step = self._noting_replacements(scheduler)
             identity, self._starts = f"leader-{self._starts}", self._starts + 1
             loop = Loop(self._network, scheduler, NO_TRACING, _metrics())
             scheduler.limit_slices(0.5, self._slice_clock)
             await loop.run(anyio.Event(), identity if self._starts > 1 else "")
+
+    def _noting_replacements(self, scheduler):
+        nominees, step = scheduler._cache.reservations.nominees, scheduler.step
+
+        def seats():
+            for key, each in nominees.items():
+                pod = each.stand_ins.get(key) or scheduler.view.pods[key]
+                if key in each.stand_ins or (
+                    pod.annotations.get(MOVABLE) and not pod.nominated_node
+                ):
+                    yield key, pod.labels["work"], each.seats[key], pod.shape.request(GPU)
+
+        def noting(now):
+            decision = step(now)
+            self.record.note_expected(frozenset(seats()))
+            return decision
+
+        return noting
 
     def _slice_clock(self):
         self._slices += self._overrun_rng.random() < self._history.overruns

@@ -15,17 +15,20 @@ CLAIMS = ("v1", "persistentvolumeclaims")
 VOLUMES = ("v1", "persistentvolumes")
 CLASSES = ("storage.k8s.io/v1", "storageclasses")
 BUDGETS = ("policy/v1", "poddisruptionbudgets")
+JOBS = ("batch/v1", "jobs")
 QUEUES = ("gangline.dev/v1", "queues")
 COMPOSITES = ("gangline.dev/v1", "compositepodgroups")
 GROUPS = {
     "ours": ("gangline.dev/v1", "podgroups"),
     "native": ("scheduling.k8s.io/v1beta1", "podgroups"),
     "volcano": ("scheduling.volcano.sh/v1beta1", "podgroups"),
+    "job": JOBS,
 }
 ALWAYS_SERVED = (
     *(PODS, NODES, BUDGETS, COMPOSITES, QUEUES, GROUPS["ours"]),
     ("v1", "namespaces"),
-    ("batch/v1", "jobs"),
+    JOBS,
+    ("v1", "resourcequotas"),
     ("gangline.dev/v1", "workloads"),
     ("scheduling.k8s.io/v1", "priorityclasses"),
 )
@@ -135,10 +138,15 @@ class Server:
             merge(manifest["metadata"], {"annotations": call.body["metadata"]["annotations"]})
             self.save(PODS, manifest)
         else:
-            before = encode(manifest)
-            merge(manifest, call.body, strategic=call.resource == PODS)
-            if encode(manifest) != before:
-                self.save(call.resource, manifest)
+            self.patch(call.resource, manifest, call.body)
+
+    def patch(self, resource, manifest, patch):
+        before, spec = encode(manifest), encode(manifest.get("spec"))
+        merge(manifest, patch, strategic=resource == PODS)
+        if resource == JOBS and encode(manifest["spec"]) != spec:
+            manifest["metadata"]["generation"] += 1
+        if encode(manifest) != before:
+            self.save(resource, manifest)
 
 
 def merge(target, patch, strategic=False):

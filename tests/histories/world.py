@@ -7,7 +7,7 @@ from gangline.dialects.wire import timestamp
 from gangline.testing import GPU, storage
 from tests.histories import manifests
 from tests.histories.history import NODE_GPUS, RIVAL
-from tests.histories.server import BUDGETS, CLAIMS, GROUPS, NODES, PODS, VOLUMES, merge
+from tests.histories.server import BUDGETS, CLAIMS, GROUPS, JOBS, NODES, PODS, VOLUMES, merge
 
 BUDGET_LAG_SECONDS = 1.5
 _DEAD_NODE_SECONDS = 25
@@ -21,6 +21,7 @@ class World:
         self._works = {}
         self._serial = count()
         self._pending = set()
+        self._revert_after = None
         server.listeners.append(self._react)
 
     # What a history can do
@@ -35,7 +36,7 @@ class World:
             self._server.create(CLAIMS, claim)
         nodes = self._first_fit(work) if running and work.volume_after is None else None
         for rank in range(len(work.gpus)):
-            pod = manifests.pod(work, rank, next(self._serial))
+            pod = self._pod(work, rank)
             if nodes:
                 pod["spec"]["nodeName"], pod["status"] = nodes[rank], _running()
             self._server.create(PODS, pod)
@@ -54,6 +55,10 @@ class World:
             desired = max(0, len(self._works[name].gpus) - allowed)
             self._server.create(BUDGETS, manifests.budget(name, desired))
             self._update_budget(name)
+
+    def revert_suspensions(self, seconds):
+        """From now on, a GitOps tool does so within this time."""
+        self._revert_after = seconds
 
     def add_node(self, number):
         while f"n{number}" in self._nodes:
@@ -82,6 +87,10 @@ class World:
         name = manifest["metadata"]["name"]
         if resource == PODS:
             self._react_to_pod(name, manifest, gone)
+        elif resource == JOBS:
+            self._soon(0.02, self._follow_job, name)
+            if self._is_suspended(name) and self._revert_after:
+                self._soon(self._revert_after, self._revert, name)
         elif resource == CLAIMS and _wants_volume(manifest) and name in self._works:
             self._soon(self._works[name].volume_after, self._provision, name)
         if resource in (PODS, NODES) and any(x.scheduler == RIVAL for x in self._works.values()):
@@ -107,6 +116,22 @@ class World:
             self._pending.add(action)
             self._loop.call_later(at_most * self._rng.uniform(0.1, 1), act)
 
+    def _pod(self, work, rank):
+        job = self._server.objects[JOBS].get(work.name)
+        return manifests.pod(work, rank, next(self._serial), job and job["metadata"]["uid"])
+
+    def _is_suspended(self, name):
+        job = self._server.objects[JOBS].get(name)
+        return bool(job and job["spec"].get("suspend"))
+
+    def _follow_job(self, name):
+        for pod in filter(_live, self._members(name)) if self._is_suspended(name) else ():
+            self._server.delete_pod(pod)
+        self._recreate(name)
+
+    def _revert(self, name):
+        self._server.patch(JOBS, self._server.objects[JOBS][name], {"spec": {"suspend": False}})
+
     def _start(self, name):
         if (pod := self._pods.get(name)) and self._alive(node := pod["spec"]["nodeName"]):
             started = sum(_gpus(x) for x in self._on(node) if x["status"]["phase"] == "Running")
@@ -125,11 +150,11 @@ class World:
             self._server.save(PODS, pod, gone=True)
 
     def _recreate(self, name):
-        if (work := self._works.get(name)) and work.recreated:
+        if (work := self._works.get(name)) and work.recreated and not self._is_suspended(name):
             present = {x["metadata"]["labels"]["rank"] for x in self._members(name) if _live(x)}
             for rank in range(len(work.gpus)):
                 if str(rank) not in present:
-                    self._server.create(PODS, manifests.pod(work, rank, next(self._serial)))
+                    self._server.create(PODS, self._pod(work, rank))
 
     def _update_budget(self, name):
         budget = self._server.objects[BUDGETS][name]

@@ -44,6 +44,10 @@ def replay(
             "Default: as configured.",
         ),
     ] = None,
+    movable_up_to: Annotated[
+        int | None,
+        typer.Option(metavar="GPUS", min=0, help="Jobs of up to this size consent to being moved."),
+    ] = None,
     config: ConfigOption = None,
     output: OutputOption = Output.TABLE,
     report: ReportOption = None,
@@ -86,7 +90,10 @@ def replay(
     manifests = read_documents([*(cluster or ()), *more_manifests])
     simulator = build_cluster(settings, uniform_nodes(nodes or 0, gpus_per_node or 0), manifests)
     with progress() as stages:
-        replayed = driver.replay(simulator, jobs, stages.count("Jobs done", len(jobs)))
+        done = stages.count("Jobs done", len(jobs))
+        replayed = driver.replay(
+            simulator, jobs, done, -1 if movable_up_to is None else movable_up_to
+        )
     summary = summarise(replayed)
     if report:
         write_report(report, replay_page(replayed, summary))

@@ -24,6 +24,8 @@ class Kubelet:
     def __init__(self, api: Api, *, start_delay: float = 0, stop_delay: float = 0) -> None:
         self.start_delay = start_delay
         self.stop_delay = stop_delay
+        self.dead: set[str] = set()
+        """The nodes on which pods neither start nor stop."""
         self._api = api
         self._first_seen: dict[tuple[str, bool], float] = {}
         self._stopping = Event()
@@ -56,7 +58,7 @@ class Kubelet:
     def _sync(self, pods: list[Manifest]) -> None:
         now = time.monotonic()
         self._first_seen = {key: self._first_seen.get(key, now) for key in map(_stage, pods)}
-        for pod in pods:
+        for pod in (each for each in pods if each["spec"]["nodeName"] not in self.dead):
             waited = now - self._first_seen[_stage(pod)]
             if _terminating(pod):
                 if waited >= self.stop_delay and pod["metadata"]["deletionGracePeriodSeconds"]:

@@ -80,10 +80,12 @@ class Mixed:
     def cost(self, victims):
         members = sum(group_of(each) == "gang" for each, _ in self.running)
         lost = sum(group_of(each) == "gang" for each in victims)
+        first = min(oracle.name(each) for each, _ in self.running)
+        leader = any(group_of(x) == "gang" and oracle.name(x) == first for x in victims)
         return (
             sum(oracle.labels(each)["app"] == "x" for each in victims) > self.allowed,
             max((each["spec"]["priority"] for each in victims), default=-1),
-            members > 1 and members >= self.minimum > members - lost,
+            members > 1 and members >= self.minimum and (leader or self.minimum > members - lost),
             len(victims),
         )
 

@@ -52,9 +52,13 @@ def job(*rules, failed=0, **spec):
         (job(IGNORE | {"action": "FailJob"}), False),
     ],
 )
-def test_a_job_is_never_pushed_into_failing(owner, released):
-    driver = half_started(owner, *owned(gang("g", 3), "Job", "j"))
+@pytest.mark.parametrize("suspend", [False, True])
+def test_a_job_is_never_pushed_into_failing(owner, released, suspend):
+    config = {"jobs": {"suspend": suspend}}
+    driver = half_started(owner, *owned(gang("g", 3), "Job", "j"), config=config)
     driver.wait(100)
+    assert [bool(each.loss) for each in driver.releases] == [not released] * (released or suspend)
+    released |= suspend
     assert driver.deleted == (["g-0", "g-1"] if released else [])
     assert released or "could fail Job j" in driver.degraded("g")
 

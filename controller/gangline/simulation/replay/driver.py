@@ -60,21 +60,30 @@ class _Completion(NamedTuple):
 
 
 def replay(
-    simulator: Simulator, jobs: Sequence[Job], job_done: Callable[[], None] = lambda: None
+    simulator: Simulator,
+    jobs: Sequence[Job],
+    job_done: Callable[[], None] = lambda: None,
+    movable_gpus: int = -1,
 ) -> Replayed:
+    """Jobs of up to `movable_gpus` consent to being moved."""
     # With the default, the collector walks a long queue of waiting jobs again and again.
     thresholds = gc.get_threshold()
     gc.set_threshold(_YOUNG_OBJECTS)
     try:
-        return _Driver(simulator, jobs, job_done).run()
+        return _Driver(simulator, jobs, job_done, movable_gpus).run()
     finally:
         gc.set_threshold(*thresholds)
 
 
 class _Driver:
     def __init__(
-        self, simulator: Simulator, jobs: Sequence[Job], job_done: Callable[[], None]
+        self,
+        simulator: Simulator,
+        jobs: Sequence[Job],
+        job_done: Callable[[], None],
+        movable_gpus: int,
     ) -> None:
+        self._movable_gpus = movable_gpus
         self._simulator = simulator
         self._scheduler = simulator.scheduler
         self._job_done = job_done
@@ -134,7 +143,7 @@ class _Driver:
             # The job can never fit. Submitting it would only cost a cycle at every sweep.
             self._job_done()
             return
-        group = group_of(job, number, self._namespaces[number])
+        group = group_of(job, number, self._namespaces[number], job.gpus <= self._movable_gpus)
         submission = self._submitted[group.key] = _Submission(record, group)
         self._scheduler.observe(POD_GROUP, str(group.key), group)
         self._create_pods(submission)

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from gangline.model.attempts import MOVABLE
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD_GROUP
 from gangline.model.nodes import Node, Toleration
@@ -21,7 +22,7 @@ def uniform_nodes(count: int, gpus: int) -> list[Node]:
     return [Node(name, {"kubernetes.io/hostname": name}, {}, allocatable) for name in names]
 
 
-def group_of(job: Job, number: int, namespace: str) -> Group:
+def group_of(job: Job, number: int, namespace: str, movable: bool) -> Group:
     """It is named by its number, because the history's names may repeat and may be any text."""
     name = f"job-{number}"
     return Group(
@@ -32,12 +33,13 @@ def group_of(job: Job, number: int, namespace: str) -> Group:
         minimum=job.pods,
         evicted_whole=True,
         labels={QUEUE_LABEL: job.queue} if namespace != NAMESPACE else {},
+        annotations={MOVABLE: "true"} if movable else {},
     )
 
 
 def pods_of(job: Job, group: Group, attempt: int, scheduler: str) -> list[Pod]:
     names = (f"{group.key.name}-{attempt}-{rank}" for rank in range(job.pods))
-    owner = Owner("Job", group.key.name, group.uid)
+    owner = Owner("History", group.key.name, group.uid)
     return [
         Pod(
             key=f"{group.key.namespace}/{name}",
