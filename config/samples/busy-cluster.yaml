@@ -75,7 +75,7 @@ items:
       completions: 4
       parallelism: 4
       podFailurePolicy:
-        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
       template:
         spec:
           schedulerName: gangline
@@ -90,7 +90,7 @@ items:
       completions: 2
       parallelism: 2
       podFailurePolicy:
-        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
       template:
         spec:
           schedulerName: gangline
@@ -104,7 +104,7 @@ items:
       completions: 3
       parallelism: 3
       podFailurePolicy:
-        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
       template:
         spec:
           schedulerName: gangline
@@ -118,7 +118,7 @@ items:
       completions: 3
       parallelism: 3
       podFailurePolicy:
-        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+        rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
       template:
         spec:
           schedulerName: gangline

@@ -9,7 +9,7 @@ spec:
       template:
         spec:
           podFailurePolicy:
-            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
           template:
             spec:
               schedulerName: gangline
@@ -25,7 +25,7 @@ spec:
           completions: 2
           parallelism: 2
           podFailurePolicy:
-            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+            rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
           template:
             spec:
               schedulerName: gangline

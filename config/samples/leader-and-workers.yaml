@@ -18,7 +18,7 @@ spec:
   completions: 4
   parallelism: 4
   podFailurePolicy:
-    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
   template:
     metadata:
       labels:
@@ -48,7 +48,7 @@ spec:
   completions: 1
   parallelism: 1
   podFailurePolicy:
-    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
   template:
     metadata:
       labels:

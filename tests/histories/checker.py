@@ -124,7 +124,9 @@ class Checker:
 
     def _deleted(self, pod):
         reason, message = self._mark_on(pod.name)
-        if reason == "GangHalfStarted":
+        if reason == "GangDegraded":
+            self._check_degraded(pod)
+        if reason in ("GangHalfStarted", "GangDegraded"):
             self._releases[pod.group].append(self._loop.now)
             if not pod.work.recreated:
                 self.fail("Allowed", f"{pod.name} was released, and has no controller")
@@ -148,6 +150,18 @@ class Checker:
                 self._check_allowed(preemptor, victims)
                 self._check_needed(preemptor, victims)
                 self._check_pays_off(preemptor)
+
+    def _check_degraded(self, pod):
+        def is_short(state):
+            group = groups_in(state).get(pod.group)
+            reachable = [x for x in group.bound if x.node not in state.dead] if group else []
+            return len(reachable) < pod.work.minimum
+
+        states = self._record.between(self._loop.now - self._sight())
+        if pod.work.release_after is None or not any(map(is_short, states)):
+            self.fail(
+                "Allowed", f"{pod.name} was released from a gang that is whole, or did not ask"
+            )
 
     def _check_moves(self, movers):
         record = self._record

@@ -40,6 +40,7 @@ class Work(_Brief):
     volume_after: float | None = None
     """How long its volume takes to be provisioned. None if it has none."""
     movable: bool = False
+    release_after: int | None = None
     queue: str = ""
     """It counts only in a history that has queues."""
 
@@ -97,7 +98,9 @@ def long_lived(seed):
             if work.minimum and rng.random() < 0.6:
                 plain = {"minimum": len(work.gpus), "stated": None, "recreated": True}
                 work = replace(work, dialect="job", whole=True, **plain)
-            step = step._replace(arguments=(replace(work, movable=rng.random() < 0.7),))
+            after = rng.choice([None, 3, 600]) if work.minimum else None
+            work = replace(work, movable=rng.random() < 0.7, release_after=after)
+            step = step._replace(arguments=(work,))
         steps.append(step)
     if rng.random() < 0.2:
         steps.insert(0, Step(0, "revert_suspensions", (rng.choice([0.3, 2]),)))

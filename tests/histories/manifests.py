@@ -16,8 +16,14 @@ def node(number):
 
 
 def group(work):
-    if work.dialect == "job":
-        return _job(work)
+    manifest = _job(work) if work.dialect == "job" else _pod_group(work)
+    if work.release_after is not None:
+        notes = manifest["metadata"].setdefault("annotations", {})
+        notes["gangline.dev/release-degraded-after-seconds"] = str(work.release_after)
+    return manifest
+
+
+def _pod_group(work):
     if work.dialect == "volcano":
         spec = {"minMember": work.minimum}
         spec["minResources"] = {"cpu": f"{sum(work.gpus) * _CPUS_PER_GPU}500m"}

@@ -41,6 +41,7 @@ class State(NamedTuple):
     """The nodes that take pods."""
     held: dict[str, dict[str, str]]
     """For each holder, the node that is held for each of its pods."""
+    dead: frozenset[str] = frozenset()
     expected: frozenset[tuple[str, str, str, int]] = frozenset()
     """The seats of replacements, which no object shows: a key, the work, the node and its GPUs."""
 
@@ -110,7 +111,10 @@ class Record:
             taints = [x for x in manifest["spec"].get("taints", ()) if x["key"] != OUR_TAINT]
             usable = not (gone or taints or manifest["spec"].get("unschedulable"))
             nodes = self.now.usable | {name} if usable else self.now.usable - {name}
-            self._advance(f"node {name}: {'gone' if gone else manifest['spec']}", usable=nodes)
+            dead = self.now.dead | {name} if taints else self.now.dead - {name}
+            self._advance(
+                f"node {name}: {'gone' if gone else manifest['spec']}", usable=nodes, dead=dead
+            )
         elif resource == BUDGETS:
             self.budgets.setdefault(name, (self._loop.now, manifest["spec"]["minAvailable"]))
             self.say(f"budget {name}: {manifest['status']}")

@@ -6,7 +6,7 @@ spec:
   parallelism: 8
   completions: 8
   podFailurePolicy:
-    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]
   template:
     spec:
       schedulerName: gangline

@@ -143,3 +143,17 @@ def test_a_rolling_update_is_degraded_only_once_it_is_stuck(comes_back):
     driver.apply(*[new] * comes_back)
     driver.wait(10)
     assert (driver.degraded("g") == "") == comes_back
+
+
+def test_a_gang_with_no_reachable_member_is_degraded_until_it_can_start_anew():
+    driver = running(["a0", "a1"], release="600")
+    fail(driver, "a0", "a1")
+    assert "nodes a0" in driver.degraded("g")
+    terminate(driver, "g-0")
+    terminate(driver, "g-1", replaced=False)
+    driver.wait(700)
+    assert "out-of-service" in driver.degraded("g")
+    assert driver.releases == []
+    driver.apply(replacement(driver.pods["g-1"], timestamp(driver.now)))
+    driver.run()
+    assert driver.degraded("g") == ""

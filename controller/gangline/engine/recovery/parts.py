@@ -43,7 +43,7 @@ def short_parts(root: Group, cache: Cache) -> list[Part]:
             for pod in each.placed
             if not (is_stranded(pod, cache) or pod.node in cache.unreachable)
         ]
-    return [_part(each, cache) for each in _short(membership)]
+    return [_part(each, cache) for each in _short(membership, cache)]
 
 
 def is_stranded(pod: Pod, cache: Cache) -> bool:
@@ -53,12 +53,19 @@ def is_stranded(pod: Pod, cache: Cache) -> bool:
     return row is not None and nodes.get(row) is None
 
 
-def _short(membership: Membership) -> Iterator[Membership]:
+def _short(membership: Membership, cache: Cache) -> Iterator[Membership]:
     if membership.started:
         for child in membership.children:
-            yield from _short(child)
-    elif any(each.placed for each in membership.walk()):
+            yield from _short(child, cache)
+    elif any(each.placed for each in membership.walk()) or _is_cut_off(membership, cache):
         yield membership
+
+
+def _is_cut_off(membership: Membership, cache: Cache) -> bool:
+    """Whether it has members only on unreachable nodes, and cannot start anew without them."""
+    members = cache.groups.members_under(membership.group.key) if cache.unreachable else ()
+    lost = [pod for pod in members if pod.holds_room and pod.node in cache.unreachable]
+    return any(pod.live or not membership.ready for pod in lost)
 
 
 def _part(membership: Membership, cache: Cache) -> Part:

@@ -230,7 +230,10 @@ class Recovery:
             options.insert(0, (now, rest))
         gang.release, gang.due, gang.obstacle, gang.overdue = None, math.inf, "", False
         destinations, gang.destinations = gang.destinations, ()
+        binding = any(pod.key in self._cache.assumed for pod in members)
         for due, release in options:
+            if release.reason == DEGRADED and not (release.pods or binding):
+                continue
             if obstacle := self._obstacle_to(release):
                 gang.obstacle = gang.obstacle or obstacle
                 continue
