@@ -4,7 +4,12 @@ import numpy as np
 
 from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.decisions import Placement
-from gangline.engine.moves.consolidation import Consolidation, consolidate, moving_scope
+from gangline.engine.moves.consolidation import (
+    Consolidation,
+    consolidate,
+    enough_in_all,
+    moving_scope,
+)
 from gangline.engine.moves.destinations import find_destinations
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.precedence.order import QueuedGroup
@@ -34,11 +39,13 @@ def consolidation_for(
     now: float,
 ) -> Consolidation | None:
     running, scope = context.running, scope_for_moves(context, queued)
+    leaving = running.leaving(now, context.config.priorities.victim_patience_seconds)
+    if not enough_in_all(assignment, running, leaving):
+        return None
     movable = running.within(scope)
     cooling = context.replacements.cooling_down(running.pods_in(movable), now)
     # A victim of several pods needs the consent of all.
     partly = running.pods_in(running.table["present"] & ~movable & _shares_a_unit(context, movable))
-    leaving = running.leaving(now, context.config.priorities.victim_patience_seconds)
     preemptor = Preemptor(assignment, running, scope, leaving, now, [*avoided, *cooling, *partly])
     return consolidate(preemptor, context.cache)
 

@@ -184,7 +184,10 @@ class _Cycle:
                 outcome.destinations = moves.destinations
             return CycleResult(outcome)
         # No hint tells when the scattered room has become enough.
-        return waiting.until(now + _MOVE_REVIEW_SECONDS)
+        pods = (pod for each in self.assignment.root.pod_sets for pod in each.pods)
+        devices = sum(count for pod in pods for name, count in pod.shape.requests if "/" in name)
+        # One device fits wherever one is free, so the sweep is enough for such a pod.
+        return waiting if devices == 1 else waiting.until(now + _MOVE_REVIEW_SECONDS)
 
     def _preemptor(self, scope: VictimScope) -> Preemptor:
         running = self.context.running

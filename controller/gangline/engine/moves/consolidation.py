@@ -12,6 +12,7 @@ from gangline.engine.cache.cache import Cache
 from gangline.engine.decisions import Placement
 from gangline.engine.jobs.suspension import loss_from_evicting
 from gangline.engine.moves.destinations import Destinations, find_destinations
+from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
 from gangline.engine.placement.evaluator import WhatIf
 from gangline.engine.placement.greedy import place_minimum
@@ -20,9 +21,10 @@ from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.victim_scope import VictimScope
 from gangline.engine.preemption.planner import PreemptionPlan, Preemptor
 from gangline.engine.preemption.problem import joined
+from gangline.engine.preemption.running import RunningPods
 from gangline.engine.preemption.solver import solve_at_once, solve_eviction
 from gangline.model.pods import Pod
-from gangline.plugin import Ints, Overruns
+from gangline.plugin import Bools, Ints, Overruns
 
 # With up to so many movable victims, every choice is tried.
 _EXACT_VICTIMS = 10
@@ -43,23 +45,22 @@ def moving_scope(queued: QueuedGroup, any_priority: bool) -> VictimScope:
 
 def consolidate(preemptor: Preemptor, cache: Cache) -> Consolidation | None:
     """The preemptor must have a moving scope."""
-    if not (_enough_in_all(preemptor) and preemptor.could_free_enough() and preemptor.options):
+    if not (preemptor.could_free_enough() and preemptor.options):
         return None
     if np.count_nonzero(preemptor.options.unprotected) <= _EXACT_VICTIMS:
         return _by_trying_all(preemptor, cache)
     return _by_solver(preemptor, cache)
 
 
-def _enough_in_all(preemptor: Preemptor) -> bool:
+def enough_in_all(assignment: Assignment, running: RunningPods, leaving: Bools) -> bool:
     """Moving frees nothing, so what the group needs must be free already, somewhere."""
-    assignment, running = preemptor.assignment, preemptor.running
     cluster, root = assignment.evaluator.cluster, assignment.root
     least = max(1, assignment.least(root))
     resources = {name for each in root.pod_sets for name, _ in each.shape.requests}
-    leaving = running.freed_by(preemptor.leaving, set(resources))
+    coming = running.freed_by(leaving, set(resources))
     for name in resources:
         amounts = sorted(x.shape.request(name) for x in root.pod_sets for _ in x.pods)
-        free = np.maximum(cluster.free(name) + leaving.get(name, 0), 0)[assignment.nodes.present]
+        free = np.maximum(cluster.free(name) + coming.get(name, 0), 0)[assignment.nodes.present]
         if sum(amounts[:least]) > free.sum(dtype=float):
             return False
     return True

@@ -64,7 +64,12 @@ class Replacements:
 
     def cooling_down(self, pods: Iterable[Pod], now: float) -> list[Pod]:
         """Those that may be the replacements of pods that were moved a short time ago."""
-        return [pod for pod in pods if self._is_cooling_down(pod, now)] if self._moved else []
+        groups, recent = self._cache.groups, now - self._config.cooldown_seconds
+        moved = [key for key, (_, last) in self._moved.items() if last > recent]
+        owners = {key.instance for key in moved if key.lone}
+        lone = [pod for pod in pods if pod.owner and pod.owner.uid in owners] if owners else []
+        members = [pod for key in moved for pod in groups.members_under(key)]
+        return [pod for pod in (*lone, *members) if self._is_cooling_down(pod, now)]
 
     def _is_cooling_down(self, pod: Pod, now: float) -> bool:
         first, last = self._moved.get(self._key_of(pod), (math.inf, -math.inf))
