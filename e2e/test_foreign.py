@@ -85,7 +85,8 @@ def test_volcano_as_an_operator_drives_it(until, tenant):
     until(lambda: phase(tenant, VOLCANO) == "Running")
     assert tenant.bound() == ["ps-0", "worker-0"]
     [event] = until(lambda: tenant.events("g", "FieldIgnored"))
-    assert (event["type"], event["message"]) == ("Warning", "Gangline does not honour spec.queue")
+    assert event["type"] == "Warning"
+    assert event["message"] == "Gangline does not honour spec.queue, as there is no such Queue"
 
 
 def test_the_groups_of_another_scheduler_are_never_written_to(until, tenant, proxy):

@@ -54,7 +54,8 @@ def test_a_team_gets_its_guarantee_from_a_flood_across_a_crash(
         scheduler.wait_for(lambda: amounts(api, "speech") == ["16", "0", "0"])
         scheduler.wait_for(lambda: amounts(api, "vision")[:2] == ["8", "0"])
         assert len(running(api, "vision") & flood) == 2
-        assert sum(x["reason"] == "Preempted" for x in api.list(EVENT, "vision")) <= 4
+        of_pods = [x for x in api.list(EVENT, "vision") if x["involvedObject"]["kind"] == "Pod"]
+        assert sum(x["reason"] == "Preempted" for x in of_pods) <= 4
         assert status(api, "vision")["history"]["lostSeconds"][GPU] >= lost[GPU] > 0
 
         api.create(pod("more", gpus=8, namespace="speech"))

@@ -77,8 +77,9 @@ def test_the_server_accepts_every_sample(api):
     for document in read_documents([str(SAMPLES)]):
         # These kinds need the CRDs of their operators.
         if document.body["kind"] not in ("JobSet", "PyTorchJob", "RayCluster"):
-            # Pods are admitted only if their class exists.
-            dry_run = {} if document.body["kind"] == "PriorityClass" else {"dryRun": "All"}
+            # Pods are admitted only if their class and their namespace exist.
+            needed = document.body["kind"] in ("PriorityClass", "Namespace")
+            dry_run = {} if needed else {"dryRun": "All"}
             api.create(document.body, fieldValidation="Strict", **dry_run)
 
 
