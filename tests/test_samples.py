@@ -15,9 +15,8 @@ EXPECTED = {
     "job": (3, 0, {"job": {"a2"}}),
     "jobset": (5, 0, {}),
     "statefulset": (3, 0, {}),
-    # Their operators are not simulated. See tests/dialects/test_operator_samples.py.
-    "pytorchjob": (0, 0, {}),
-    "raycluster": (0, 0, {}),
+    "pytorchjob": (4, 0, {}),
+    "raycluster": (3, 0, {}),
     "elastic-gang": (13, 3, {}),
     "one-rack": (3, 0, {"one-rack": {"a2"}}),
     "block-required-rack-preferred": (6, 0, {"one-block": {"b1", "b2"}}),

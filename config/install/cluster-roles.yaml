@@ -57,12 +57,17 @@ rules:
     resources: [podgroups/status]
     verbs: [patch]
 
+  # KAI
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
+    verbs: [list, watch]
+
   # Jobs and sets. Patching suspends and resumes them, and can be left out.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch, patch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, replicasets]
     verbs: [list, watch]
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]

@@ -1,6 +1,6 @@
 # A master and three workers start together. Run Kubeflow's training operator with
 # --gang-scheduler-name=gangline, and install the CRD podgroups.scheduling.x-k8s.io. The operator
-# then makes the group. `gangline simulate` does not make this kind's pods.
+# then makes the group.
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:

@@ -1,6 +1,5 @@
 # A head and two workers start together, and workers that are added later start as they fit. This
 # needs KubeRay without a batch scheduler, which would replace the schedulerName.
-# `gangline simulate` does not make this kind's pods.
 apiVersion: gangline.dev/v1
 kind: PodGroup
 metadata:

@@ -55,6 +55,7 @@ class PriorityConfig(Struct, frozen=True, rename="camel"):
     trusted_namespaces: tuple[NamespaceName, ...] = ()
     victim_ceiling: Annotated[int, Meta(ge=-(2**31), le=1_000_000_000)] = 1_000_000_000
     victim_patience_seconds: Seconds = 30.0
+    preemption_delay_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 0.0
 
 
 class HoldConfig(Struct, frozen=True, rename="camel"):
@@ -64,6 +65,7 @@ class HoldConfig(Struct, frozen=True, rename="camel"):
     max_share: Annotated[float, Meta(ge=0, le=1)] = 0.25
     oversize_alone: bool = True
     stall_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 3600.0
+    follower_seconds: Seconds = 900.0
 
 
 class SharingConfig(Struct, frozen=True, rename="camel"):

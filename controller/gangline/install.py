@@ -52,6 +52,7 @@ def installation(namespace: str | None, image: str | None, config: Path | None) 
     parts = [
         rbac(namespace),
         _filled("flow-schema.yaml", namespace=json.dumps(namespace)),
+        _filled("critical-pods.yaml", namespace=json.dumps(namespace)),
         scheduler,
     ]
     # Any other namespace may hold more than Gangline, and is not ours to relabel or delete.

@@ -1,14 +1,14 @@
-"""Node selectors, and required and preferred node affinity."""
+"""Node selectors, required and preferred node affinity, and the features that nodes declare."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from gangline.plugin import Floats, Mask, Nodes, NodeSelector, Plugin, Shape, hook, rules
+from gangline.plugin import Bools, Floats, Mask, Nodes, NodeSelector, Plugin, Shape, hook, rules
 
 
 class NodeAffinity(Plugin):
-    evaluates = (rules.NODE_AFFINITY,)
+    evaluates = (rules.NODE_AFFINITY, rules.NODE_FEATURES)
     weight = 4
 
     @hook
@@ -17,6 +17,8 @@ class NodeAffinity(Plugin):
             yield Mask(nodes.labelled(shape.node_labels), "do not match the node selector")
         if shape.node_affinity:
             yield Mask(nodes.matching(shape.node_affinity), "do not match the node affinity")
+        for feature in shape.node_features:
+            yield Mask(_declaring(feature, nodes), f"do not declare the feature {feature}")
 
     @hook
     def score_static(self, shape: Shape, nodes: Nodes) -> Floats | None:
@@ -27,3 +29,11 @@ class NodeAffinity(Plugin):
             liked += each.weight * nodes.matching(NodeSelector((each.preference,)))
         best = float(liked[nodes.selected_by(shape)].max(initial=0))
         return np.minimum(liked * (100 / best), 100) if best > 0 else None
+
+
+def _declaring(feature: str, nodes: Nodes) -> Bools:
+    def compute() -> Bools:
+        listed = map(nodes.get, range(nodes.size))
+        return np.array([each is not None and feature in each.features for each in listed], bool)
+
+    return nodes.cached(("declaring", feature), compute)

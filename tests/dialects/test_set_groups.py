@@ -73,7 +73,10 @@ def test_the_parts_of_an_ordered_job_set_are_gangs_of_their_own(ordered):
 
 def test_a_leader_whose_followers_wait_for_its_node_starts_alone():
     exclusive = job_set(annotations={"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"})
-    assert list(Driver(*nodes(1), exclusive, *job_set_pods("b", 1)).run()) == ["b-0"]
+    driver = Driver(*nodes(1), *nodes(1, "b"), exclusive, *job_set_pods("b", 1))
+    assert not driver.run()
+    driver.apply(*nodes(2, "b"))
+    assert driver.run(15)["b-0"].startswith("b")
 
 
 def test_a_part_for_the_default_scheduler_does_not_split_the_others():
@@ -112,10 +115,12 @@ def test_each_replica_of_a_leader_worker_set_is_a_gang(room, sizes):
 )
 def test_a_leader_that_must_go_first_does_and_its_workers_follow_together(ordered):
     driver = Driver(*nodes(2), ordered, replica_pod(0))
-    assert list(driver.run()) == ["s-0"]
-    driver.apply(replica_pod(1), replica_pod(2))
     assert not driver.run()
-    driver.apply(*nodes(1, "b"))
+    driver.apply(*nodes(3))
+    assert list(driver.run(15)) == ["s-0"]
+    driver.apply(replica_pod(1))
+    assert not driver.run()
+    driver.apply(replica_pod(2))
     assert len(driver.run()) == 2
 
 

@@ -28,6 +28,8 @@ ALWAYS_SERVED = (
     *(PODS, NODES, BUDGETS, COMPOSITES, QUEUES, GROUPS["ours"]),
     ("v1", "namespaces"),
     JOBS,
+    ("apps/v1", "replicasets"),
+    ("apps/v1", "statefulsets"),
     ("v1", "resourcequotas"),
     ("gangline.dev/v1", "workloads"),
     ("scheduling.k8s.io/v1", "priorityclasses"),

@@ -130,3 +130,21 @@ def plugin(*args, **more):
 )
 async def test_bad_credentials_are_explained_without_quoting_them(tmp_path, parts, message):
     assert message in await refusal(write(tmp_path / "config", **parts))
+
+
+async def test_a_plugin_beside_the_kubeconfig_is_told_of_the_cluster_and_can_prompt(
+    tmp_path, capsys
+):
+    script = tmp_path / "sign-in"
+    script.write_text(
+        f"#!{sys.executable}\n"
+        "import json, os, sys\n"
+        "print('open the link', file=sys.stderr)\n"
+        "server = json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['cluster']['server']\n"
+        "print(json.dumps({'apiVersion': 'v1', 'status': {'token': server}}))\n"
+    )
+    script.chmod(0o700)
+    path = write(tmp_path / "config", user=plugin(command="./sign-in", provideClusterInfo=True))
+    loaded = await credentials.find_source(path, None).load()
+    assert loaded.authorization == "Bearer https://127.0.0.1:1/"
+    assert "open the link" in capsys.readouterr().err

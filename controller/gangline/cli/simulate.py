@@ -9,6 +9,7 @@ from gangline.cli.options import ConfigOption, FilesArgument, Output, OutputOpti
 from gangline.cli.printing import print_json, print_table
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.errors import InputError
+from gangline.text import printable
 
 if TYPE_CHECKING:
     from gangline.model.pods import Pod
@@ -64,6 +65,8 @@ def simulate(
         queues = list(rows(view.queue_reports(time or 0)))
         if report:
             stages.begin("Writing the report")
+            # The pods of later stages were made during the run.
+            before |= {key: pod for key, pod in view.pods.items() if key not in before}
             write_report(report, simulation_page(view, before, outcome, [HEADER, *queues]))
     if output is Output.JSON:
         print_json(outcome)
@@ -94,3 +97,5 @@ def _print_outcome(outcome: "Outcome") -> None:
         print()
     bound, evicted, pending = map(len, (outcome.bindings, outcome.evictions, outcome.pending))
     print(f"{bound} bound, {evicted} evicted, {pending} pending")
+    for name, why in outcome.left_out.items():
+        print(printable(f"Left out {name}: {why}"))

@@ -6,7 +6,6 @@ from typing import Any
 from gangline.converting.common_form import read_disruption_mode
 from gangline.converting.editing import set_marks
 from gangline.converting.links import has_link
-from gangline.converting.nesting import job_templates
 from gangline.converting.spelling import write_rules
 from gangline.converting.targets import Target
 from gangline.converting.workspace import POD_GROUP, Draft, Workspace
@@ -17,6 +16,7 @@ from gangline.dialects.gang_annotations import (
     topology_text,
 )
 from gangline.documents.fields import Fields
+from gangline.documents.nesting import job_templates
 from gangline.model.groups import TOPOLOGY, TopologyLevel
 
 _ANNOTATIONS = (GANG, MIN_COUNT, TOPOLOGY, DISRUPTION_MODE)

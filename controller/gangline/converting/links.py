@@ -5,12 +5,12 @@ from typing import Any
 
 from gangline.converting.claims import convert_claims
 from gangline.converting.editing import replace_key, set_marks
-from gangline.converting.nesting import has_link_field, is_pod_template, is_read_elsewhere, nested
 from gangline.converting.replicas import ReplicaGroups
 from gangline.converting.targets import Target
 from gangline.converting.workspace import MAX_LABEL, POD_GROUP, Draft, Workspace
 from gangline.dialects.links import GROUP_LABEL
 from gangline.documents.fields import Fields
+from gangline.documents.nesting import has_link_field, is_pod_template, is_read_elsewhere, nested
 
 _OWN_MARKS = (("labels", GROUP_LABEL), ("annotations", GROUP_LABEL))
 _FOREIGN_MARKS = (

@@ -11,6 +11,7 @@ from gangline.converting.replicas import ReplicaGroups
 from gangline.converting.spelling import write_groups
 from gangline.converting.targets import Target
 from gangline.converting.trees import give_trees_workloads
+from gangline.converting.unconverted import warn_of_unconverted
 from gangline.converting.workspace import POD_GROUP, WORKLOAD, Draft, Workspace, unshared
 from gangline.dialects.templates import filled_spec
 from gangline.documents import Document
@@ -41,6 +42,7 @@ def convert_objects(documents: Sequence[Document], target: Target) -> Converted:
     if target is Target.V1_37:
         give_trees_workloads(workspace)
     write_groups(workspace)
+    warn_of_unconverted(workspace)
     results = [list(draft.results()) for draft in workspace.drafts]
     return Converted(results, list(workspace.warnings.values()))
 

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gangline.converting.nesting import nested
 from gangline.converting.targets import OWN_VERSION
 from gangline.converting.workspace import Draft, Workspace
 from gangline.documents.fields import Fields, kind_of
+from gangline.documents.nesting import nested
 from gangline.model.quantity import parse_quantity
 from gangline.model.queues import KAI_QUEUE_LABEL, QUEUE_LABEL, VOLCANO_QUEUE_ANNOTATION
 

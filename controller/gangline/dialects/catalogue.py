@@ -5,6 +5,7 @@ from typing import Any
 from gangline.dialects.cluster import NAMESPACES, NODES, PRIORITY_CLASSES
 from gangline.dialects.foreign import FOREIGN_READERS
 from gangline.dialects.jobs import JOBS
+from gangline.dialects.kai import KAI_POD_GROUPS
 from gangline.dialects.podgroups import COMPOSITE_POD_GROUPS, NATIVE_READERS, POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.dialects.queues import QUEUES
@@ -27,6 +28,7 @@ OPTIONAL: tuple[Reader[Any], ...] = (
     RESOURCE_QUOTAS,
     *NATIVE_READERS,
     *FOREIGN_READERS,
+    KAI_POD_GROUPS,
     *SET_READERS,
 )
 READERS = ESSENTIAL + OPTIONAL

@@ -17,6 +17,7 @@ class _NodeSpec(Wire):
 
 class _NodeStatus(Wire):
     allocatable: dict[str, Quantity] = {}
+    declared_features: tuple[str, ...] = ()
 
 
 class _Node(Wire):
@@ -44,6 +45,7 @@ def _node(wire: _Node) -> Node:
         {name: min(in_units(name, amount), MAX_AMOUNT) for name, amount in allocatable.items()},
         wire.spec.taints,
         wire.spec.unschedulable,
+        wire.status.declared_features,
     )
 
 

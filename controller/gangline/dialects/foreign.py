@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from gangline.dialects.podgroups import bare_group, group_reader
+from gangline.dialects.podgroups import bare_group, group_reader, made_by
 from gangline.dialects.requests import amounts
 from gangline.dialects.wire import Metadata, Wire
 from gangline.model.groups import Group, GroupStatus
@@ -69,6 +69,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
             # Volcano's own controller adds the names that a ResourceQuota goes by.
             if amount and not name.startswith(("requests.", "limits.", "count/"))
         ),
+        made_by=made_by(wire.metadata),
         foreign_queue=spec.queue,
         priority_class=spec.priority_class_name,
         deleting=wire.metadata.deletion_timestamp is not None,

@@ -1,11 +1,12 @@
 """The annotations that make a Job or a set a gang, and give its rules."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from gangline.dialects.implied_groups import dissolved
+from gangline.dialects.marks import KAI_PREFERRED, KAI_REQUIRED, MIN_MEMBER
 from gangline.model.groups import TOPOLOGY, Group, TopologyLevel
 from gangline.model.selectors import LABEL_KEY
 
@@ -21,9 +22,9 @@ def topology_text(levels: Iterable[TopologyLevel]) -> str:
     return ",".join(each.key if each.required else f"{each.key}:preferred" for each in levels)
 
 
-def annotated(group: Group, implied: bool, size: int) -> Group:
+def annotated(group: Group, implied: bool, size: int, of_pods: Mapping[str, str] = {}) -> Group:
     """Apply the annotations. Any setting opts in, and a wrong one keeps the pods waiting."""
-    notes = group.annotations
+    notes, spelt = _with_others(group.annotations, of_pods)
     opted = notes.get(GANG, "").lower()
     if opted == "false" or not (
         implied or opted or {MIN_COUNT, TOPOLOGY, DISRUPTION_MODE} & notes.keys()
@@ -48,7 +49,10 @@ def annotated(group: Group, implied: bool, size: int) -> Group:
         (DISRUPTION_MODE, mode in ("Pod", "PodGroup"), "Pod or PodGroup"),
     ):
         if not valid:
-            return replace(group, problem=f"annotation {name}: {notes[name]!r} is not {expected}")
+            return replace(
+                group,
+                problem=f"annotation {spelt.get(name, name)}: {notes[name]!r} is not {expected}",
+            )
     basic = group.minimum is None and not opted and MIN_COUNT not in notes
     return replace(
         group,
@@ -58,3 +62,21 @@ def annotated(group: Group, implied: bool, size: int) -> Group:
         evicted_whole=mode == "PodGroup",
         states_disruption_mode=group.states_disruption_mode or DISRUPTION_MODE in notes,
     )
+
+
+def _with_others(
+    own: dict[str, str], of_pods: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Adds what Volcano's and KAI's annotations mean, and says under which key each was given."""
+    notes, spelt = {}, {}
+    for marks in (of_pods, own):
+        for key in (each for each in MIN_MEMBER if each in marks):
+            # To them, 1 is what every workload has that is no gang.
+            if marks[key] != "1":
+                notes[MIN_COUNT], spelt[MIN_COUNT] = marks[key], key
+    modes = ((KAI_REQUIRED, ""), (KAI_PREFERRED, ":preferred"))
+    levels = {own[key]: mode for key, mode in reversed(modes) if own.get(key)}
+    if levels:
+        notes[TOPOLOGY] = ",".join(key + mode for key, mode in reversed(levels.items()))
+        spelt[TOPOLOGY] = KAI_REQUIRED if KAI_REQUIRED in own else KAI_PREFERRED
+    return notes | own, {name: key for name, key in spelt.items() if name not in own}

@@ -9,6 +9,7 @@ from gangline.dialects.links import COSCHEDULING
 from gangline.dialects.pod_status import says_the_same, written
 from gangline.dialects.wire import timestamp
 from gangline.model.groups import Condition, Group, GroupReport
+from gangline.model.kinds import Kind
 
 Status = dict[str, Any]
 
@@ -16,10 +17,13 @@ Status = dict[str, Any]
 def group_status_patch(report: GroupReport, now: float) -> dict[str, Any] | None:
     """A JSON merge patch, or None if the group says all this already or has no status."""
     kind = report.group.kind
-    writer = _WRITERS.get(kind.api_version if kind.name.endswith("PodGroup") else "")
-    status = writer(report, now) if writer else None
+    status = _WRITERS[kind.api_version](report, now) if takes_status(kind) else None
     # Lists are replaced whole, which must not undo what another controller wrote since.
     return status and {"metadata": {"resourceVersion": report.group.version}, "status": status}
+
+
+def takes_status(kind: Kind) -> bool:
+    return kind.name.endswith("PodGroup") and kind.api_version in _WRITERS
 
 
 def is_news(report: GroupReport) -> bool:

@@ -57,6 +57,11 @@ class JobSpec(FailureRules):
             else min(self.parallelism, self.completions)
         )
 
+    @property
+    def surplus(self) -> int:
+        """A pod that finishes before these have is followed by another, so it stands for none."""
+        return max(0, (self.completions or 0) - self.parallelism)
+
 
 class _JobStatus(Wire):
     succeeded: int = 0
@@ -76,7 +81,8 @@ def _read_job(kind: Kind, job: _Job) -> Group:
     group = replace(
         bare_group(kind, metadata, instance=metadata.uid),
         minimum=max(1, spec.at_once),
-        finished=status.succeeded + _count_indexes(status.failed_indexes),
+        finished=max(0, status.succeeded + _count_indexes(status.failed_indexes) - spec.surplus),
+        surplus=(("", spec.surplus),) if spec.surplus else (),
         scheduler=spec.template.scheduler,
         failure_budget=spec.budget(status.failed),
         job_set=_job_set_of(metadata),
@@ -99,7 +105,11 @@ def _read_job(kind: Kind, job: _Job) -> Group:
             states_disruption_mode=scheduling.disruption_mode.single is not None,
             claims=made_by_cluster(scheduling.resource_claims),
         )
-    return mirrored(annotated(group, implied, max(1, spec.at_once)), metadata, group.over)
+    return mirrored(
+        annotated(group, implied, max(1, spec.at_once), spec.template.metadata.annotations),
+        metadata,
+        group.over,
+    )
 
 
 def _job_set_of(metadata: Metadata) -> GroupKey | None:

@@ -1,19 +1,27 @@
 """The ways in which a pod names its group."""
 
+from collections.abc import Mapping
+
+from gangline.dialects.marks import KUEUE_COUNT, KUEUE_GROUP, MIN_MEMBER
 from gangline.dialects.pod_wire import PodLinks
-from gangline.dialects.wire import Metadata
-from gangline.model.groups import GroupKey
-from gangline.model.kinds import JOB, POD_GROUP
+from gangline.dialects.wire import Metadata, OwnerReference
+from gangline.model.groups import DECLARED, GroupKey
+from gangline.model.kinds import JOB, POD_GROUP, REPLICA_SET, STATEFUL_SET
 
 GROUP_LABEL = "gangline.dev/pod-group"
 _COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
 _VOLCANO_ANNOTATION = "scheduling.k8s.io/group-name"
+_VOLCANO_OWN_ANNOTATION = "scheduling.volcano.sh/group-name"
+_KAI_ANNOTATION = "pod-group-name"
+JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+_POD_MAKERS = {kind.name: kind for kind in (JOB, STATEFUL_SET, REPLICA_SET)}
 
 OWN = POD_GROUP.resource
 NATIVE = "podgroups.scheduling.k8s.io"
 NATIVE_WORKLOAD = "workloads.scheduling.k8s.io"
 COSCHEDULING = "podgroups.scheduling.x-k8s.io"
 VOLCANO = "podgroups.scheduling.volcano.sh"
+KAI = "podgroups.scheduling.run.ai"
 JOB_SET = "jobsets.jobset.x-k8s.io"
 LEADER_WORKER_SET = "leaderworkersets.leaderworkerset.x-k8s.io"
 
@@ -23,7 +31,17 @@ _LWS = "leaderworkerset.sigs.k8s.io"
 
 def group_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
     """The groups that the pod could belong to. It joins the first that exists, or waits."""
-    return stated_links(spec, metadata) or _links_by_owner(metadata)
+    return stated_links(spec, metadata) or set_links(metadata) or _links_by_owner(metadata)
+
+
+def declared_minimum(metadata: Metadata) -> int:
+    """Raises `ValueError`."""
+    for key in (KUEUE_COUNT, *MIN_MEMBER):
+        if (text := metadata.annotations.get(key)) is not None:
+            if not (text.isdecimal() and len(text) < 10 and int(text)):
+                raise ValueError(f"annotation {key}: {text[:40]!r} is not a positive number")
+            return int(text)
+    raise ValueError(f"annotation {KUEUE_COUNT}: is required")
 
 
 def stated_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
@@ -40,8 +58,10 @@ def stated_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
         return (GroupKey(NATIVE_WORKLOAD, namespace, name, ref.pod_group_replica_key),)
     if name := labels.get(_COSCHEDULING_LABEL, ""):
         links.append(GroupKey(COSCHEDULING, namespace, name))
-    if name := annotations.get(_VOLCANO_ANNOTATION, ""):
+    if name := annotations.get(_VOLCANO_ANNOTATION) or annotations.get(_VOLCANO_OWN_ANNOTATION, ""):
         links.append(GroupKey(VOLCANO, namespace, name))
+    if name := annotations.get(_KAI_ANNOTATION, ""):
+        links.append(GroupKey(KAI, namespace, name))
     return tuple(links)
 
 
@@ -49,21 +69,45 @@ def part_of_job_set(metadata: Metadata) -> str:
     return metadata.labels.get(f"{_JOB_SET}/jobset-name", "")
 
 
-def _links_by_owner(metadata: Metadata) -> tuple[GroupKey, ...]:
+def set_links(metadata: Metadata) -> tuple[GroupKey, ...]:
     labels, namespace = metadata.labels, metadata.namespace
     # The part's key comes first, because a part that must start alone has its own group.
     if name := part_of_job_set(metadata):
         part = labels.get(f"{_JOB_SET}/replicatedjob-name", "")
-        return tuple(GroupKey(JOB_SET, namespace, each) for each in (f"{name}/{part}", name))
+        # With exclusive placement, each of its Jobs is a gang.
+        job = labels.get(f"{_JOB_SET}/job-index", "") * is_exclusive(metadata.annotations)
+        return GroupKey(JOB_SET, namespace, f"{name}/{part}", job), GroupKey(
+            JOB_SET, namespace, name
+        )
     if (name := labels.get(f"{_LWS}/name", "")) and (replica := labels.get(f"{_LWS}/group-index")):
         part = "leader" if labels.get(f"{_LWS}/worker-index") == "0" else "workers"
         names = (f"{name}/{part}", name)
         return tuple(GroupKey(LEADER_WORKER_SET, namespace, each, replica) for each in names)
-    for owner in metadata.owner_references:
-        if (
-            owner.controller
-            and owner.kind == JOB.name
-            and owner.api_version in ("", JOB.api_version)
-        ):
-            return (GroupKey(JOB.resource, namespace, owner.name, owner.uid),)
+    return ()
+
+
+def is_exclusive(annotations: Mapping[str, str]) -> bool:
+    """Then JobSet creates a Job's other pods only after the first one has its node."""
+    return JOB_SET_EXCLUSIVE in annotations and f"alpha.{_JOB_SET}/node-selector" not in annotations
+
+
+def owner_key(owner: OwnerReference, namespace: str) -> GroupKey | None:
+    """For the kinds that make pods themselves, and can be gangs."""
+    kind = _POD_MAKERS.get(owner.kind)
+    if kind is None or owner.api_version not in ("", kind.api_version):
+        return None
+    return GroupKey(kind.resource, namespace, owner.name, owner.uid)
+
+
+def _links_by_owner(metadata: Metadata) -> tuple[GroupKey, ...]:
+    namespace, annotations = metadata.namespace, metadata.annotations
+    # Kueue admits a StatefulSet by its first pod, because the others come one by one.
+    early = annotations.get("kueue.x-k8s.io/pod-group-fast-admission") == "true"
+    if (name := metadata.labels.get(KUEUE_GROUP)) and not early:
+        return (GroupKey(DECLARED, namespace, name),)
+    for owner in (each for each in metadata.owner_references if each.controller):
+        links = [key] if (key := owner_key(owner, namespace)) else []
+        if owner.kind != JOB.name and not annotations.keys().isdisjoint(MIN_MEMBER):
+            links.append(GroupKey(DECLARED, namespace, owner.name, owner.uid))
+        return tuple(links)
     return ()

@@ -28,11 +28,21 @@ class Port(Wire):
     host_ip: str = field(default="", name="hostIP")
 
 
+class RestartRule(Wire):
+    action: str = ""
+
+
+class Mount(Wire):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Wire):
     name: str = ""
     resources: Resources = field(default_factory=Resources)
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[Mount, ...] = ()
 
     @property
     def sidecar(self) -> bool:
@@ -141,6 +151,7 @@ class PodSpec(PodLinks):
     overhead: dict[str, Quantity] | None = None
     resources: Resources | None = None
     host_network: bool = False
+    host_users: bool = True
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] = ()

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,11 +12,13 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from gangline.dialects.group_claims import ClaimEntry, made_by_cluster, made_by_gangline
+from gangline.dialects.links import owner_key
 from gangline.dialects.pod_wire import Positive, Present
-from gangline.dialects.wire import Identity, Metadata, Reader, Wire
-from gangline.model.groups import Group, GroupKey, GroupStatus, TopologyLevel
-from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, Kind
+from gangline.dialects.wire import Identity, Metadata, Reader, Wire, without_nulls
+from gangline.model.groups import LONE, Group, GroupKey, GroupStatus, TopologyLevel
+from gangline.model.kinds import COMPOSITE_POD_GROUP, POD, POD_GROUP, Kind
 from gangline.model.selectors import LABEL_KEY
+from gangline.text import printable
 
 W = TypeVar("W")
 
@@ -24,6 +27,7 @@ MADE_FOR = "gangline.dev/made-for"
 """This annotation says which Job or JobSet Gangline made a PodGroup for."""
 
 _NATIVE = "scheduling.k8s.io"
+_RULE = re.compile("polic|constrain|topolog|affinit|require|selector", re.IGNORECASE)
 
 
 class Gang(Wire):
@@ -95,6 +99,12 @@ class _Spec(Wire, forbid_unknown_fields=True):
 class _Group(Wire):
     metadata: Metadata
     spec: _Spec
+    status: GroupStatus = GroupStatus()
+
+
+class _NativeGroup(Wire):
+    metadata: Metadata
+    spec: dict[str, Any]
     status: GroupStatus = GroupStatus()
 
 
@@ -189,6 +199,37 @@ def _read(kind: Kind, wire: _Group) -> Group:
     )
 
 
+def _read_native(kind: Kind, wire: _NativeGroup) -> Group:
+    """A newer server fills in unknown fields. Only a rule among them stops the group."""
+    spec = without_nulls(wire.spec)
+    known = [each.encode_name for each in msgspec.structs.fields(_Spec)]
+    # A near miss is kept, and so is refused as the typing mistake that it is.
+    new = [key for key in spec if key not in known and not get_close_matches(key, known, 1, 0.9)]
+    kept = {"metadata": {}, "spec": {key: value for key, value in spec.items() if key not in new}}
+    group = _read(kind, _Group(wire.metadata, msgspec.convert(kept, _Group).spec, wire.status))
+    gang = spec["schedulingPolicy"].get("gang", {})
+    rules = [f"spec.{key}" for key in new if _RULE.search(key) and spec[key]]
+    rules += [
+        f"spec.schedulingPolicy.gang.{x}" for x in gang if x not in ("minCount", "minGroupCount")
+    ]
+    return replace(
+        group,
+        made_by=made_by(wire.metadata),
+        unsupported=printable(rules[0]) if rules else "",
+        ignored=tuple(printable(f"spec.{key}") for key in new if not rules),
+    )
+
+
+def made_by(metadata: Metadata) -> GroupKey | None:
+    """LeaderWorkerSet makes a replica's group for its leader's pod."""
+    for owner in metadata.owner_references:
+        if owner.kind == POD.name:
+            return GroupKey(LONE, metadata.namespace, owner.name, owner.uid)
+        if key := owner_key(owner, metadata.namespace):
+            return key
+    return None
+
+
 def _made_for(metadata: Metadata) -> GroupKey | None:
     dialect, *rest = metadata.annotations.get(MADE_FOR, "").split(" ")
     return GroupKey(dialect, metadata.namespace, *rest) if len(rest) in (1, 2) else None
@@ -232,9 +273,18 @@ COMPOSITE_POD_GROUPS = group_reader(COMPOSITE_POD_GROUP, _Group, _read)
 # Versions of one resource are listed best first. Only one is read at a time.
 NATIVE_READERS: tuple[Reader[Any], ...] = (
     *(
-        group_reader(POD_GROUP._replace(api_version=f"{_NATIVE}/{version}"), _Group, _read)
+        group_reader(
+            POD_GROUP._replace(api_version=f"{_NATIVE}/{version}"), _NativeGroup, _read_native
+        )
         for version in ("v1beta1", "v1alpha3", "v1alpha2")
     ),
-    group_reader(COMPOSITE_POD_GROUP._replace(api_version=f"{_NATIVE}/v1alpha3"), _Group, _read),
+    *(
+        group_reader(
+            COMPOSITE_POD_GROUP._replace(api_version=f"{_NATIVE}/{version}"),
+            _NativeGroup,
+            _read_native,
+        )
+        for version in ("v1beta1", "v1alpha3")
+    ),
     group_reader(Kind(f"{_NATIVE}/v1alpha1", "Workload", "workloads"), _Workload, _read_workload),
 )

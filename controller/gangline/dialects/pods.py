@@ -12,17 +12,20 @@ from cachetools import LRUCache
 from gangline.dialects import pod_wire
 from gangline.dialects.attempts import read_attempt
 from gangline.dialects.group_claims import made_by_cluster
-from gangline.dialects.links import group_links
+from gangline.dialects.links import declared_minimum, group_links, set_links, stated_links
+from gangline.dialects.marks import unhonoured
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
 from gangline.dialects.requests import pod_requests
-from gangline.dialects.wire import Identity, Reader, seconds
+from gangline.dialects.wire import Identity, Metadata, Reader, seconds
 from gangline.model import rules
 from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
+from gangline.model.groups import DECLARED
 from gangline.model.kinds import POD
 from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
 from gangline.model.selectors import equal_to
+from gangline.text import printable
 
 _MIRROR = "kubernetes.io/config.mirror"
 _REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinity")
@@ -47,6 +50,10 @@ def _read(wire: PodWire) -> Pod:
     claims = made_by_cluster(entries, status.resource_claim_statuses) if entries else ()
     owner = next((each for each in metadata.owner_references if each.controller), None)
     attempt = metadata.annotations.pop(ATTEMPT, "")
+    stated, links = stated_links(spec, metadata), group_links(spec, metadata)
+    minimum, problem = _declared(metadata) if links and links[-1].dialect == DECLARED else (0, "")
+    hard_rules = _rules(shape, peers, frozenset(each.source for each in volumes), bool(claims))
+    marks = unhonoured(metadata, bool(stated))
     return Pod(
         key=metadata.key,
         namespace=_one_copy(metadata.namespace),
@@ -68,12 +75,16 @@ def _read(wire: PodWire) -> Pod:
         gated=bool(spec.scheduling_gates),
         priority=spec.priority,
         may_preempt=spec.preemption_policy != "Never",
-        groups=group_links(spec, metadata),
-        role=metadata.annotations.get("volcano.sh/task-spec", ""),
+        groups=links,
+        set_links=set_links(metadata) if stated else (),
+        declared_minimum=minimum,
+        problem="" if spec.node_name else problem,
+        role=metadata.annotations.get("volcano.sh/task-spec")
+        or metadata.labels.get("kai.scheduler/subgroup-name", ""),
         peers=peers,
         volumes=volumes,
         claims=claims,
-        rules=_rules(shape, peers, frozenset(each.source for each in volumes), bool(claims)),
+        rules=hard_rules | marks if marks else hard_rules,
         started=seconds(status.start_time) if status.start_time else metadata.created,
         time_limit=(spec.active_deadline_seconds or math.inf)
         + spec.termination_grace_period_seconds,
@@ -86,6 +97,13 @@ def _read(wire: PodWire) -> Pod:
         part_of_node=_MIRROR in metadata.annotations or bool(owner and owner.kind in _NODE_OWNERS),
         scheduled=None if spec.node_name else status.condition("PodScheduled"),
     )
+
+
+def _declared(metadata: Metadata) -> tuple[int, str]:
+    try:
+        return declared_minimum(metadata), ""
+    except ValueError as error:
+        return 1, printable(str(error))
 
 
 @lru_cache(maxsize=16_384)
@@ -128,7 +146,7 @@ def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
     key = _encode(
         (
             (spec.containers, spec.init_containers, spec.overhead, spec.resources),
-            (spec.host_network, spec.node_selector, spec.tolerations),
+            (spec.host_network, spec.host_users, spec.node_selector, spec.tolerations),
             spec.affinity and spec.affinity.node_affinity,
             (status.container_statuses, status.init_container_statuses),
             (status.resources, status.allocated_resources),
@@ -151,7 +169,21 @@ def _shape(spec: PodSpec, status: PodStatus) -> Shape:
         node_preferences=affinity.preferred,
         tolerations=spec.tolerations,
         host_ports=tuple(sorted(set(_host_ports(spec)))),
+        node_features=_node_features(spec),
     )
+
+
+def _node_features(spec: PodSpec) -> tuple[str, ...]:
+    containers = (*spec.containers, *spec.init_containers)
+    actions = {rule.action for each in containers for rule in each.restart_policy_rules}
+    needed = {
+        "RestartAllContainersOnContainerExits": "RestartAllContainers" in actions,
+        "UserNamespacesHostNetworkSupport": spec.host_network and not spec.host_users,
+        "VolumeBindMountOptions": any(
+            mount.bind_mount_options for each in containers for mount in each.volume_mounts
+        ),
+    }
+    return tuple(name for name, present in needed.items() if present)
 
 
 @lru_cache(maxsize=1024)
@@ -184,6 +216,7 @@ def _rules(shape: Shape, peers: PeerRules, sources: frozenset[str], claims: bool
     claimed = {"persistentVolumeClaim", "ephemeral"}
     used = {
         rules.NODE_AFFINITY: shape.node_labels or shape.node_affinity,
+        rules.NODE_FEATURES: shape.node_features,
         rules.HOST_PORTS: shape.host_ports,
         rules.POD_AFFINITY: peers.affinity or peers.anti_affinity,
         rules.TOPOLOGY_SPREAD: any(rule.required for rule in peers.spread),

@@ -1,23 +1,24 @@
-"""JobSets, LeaderWorkerSets and StatefulSets, read as the groups they imply."""
+"""JobSets, LeaderWorkerSets, StatefulSets and ReplicaSets, read as the groups they imply."""
 
 from typing import Any
 
+import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
 from gangline.dialects.gang_annotations import annotated
 from gangline.dialects.implied_groups import dissolved, mirrored
 from gangline.dialects.jobs import DEFAULT_SCHEDULER, JobSpec, PodTemplate
+from gangline.dialects.links import JOB_SET_EXCLUSIVE, is_exclusive
 from gangline.dialects.pod_wire import Present
 from gangline.dialects.podgroups import bare_group, group_reader
+from gangline.dialects.pods import PODS
 from gangline.dialects.suspensions import with_suspension
-from gangline.dialects.wire import Metadata, Reader, Wire
-from gangline.model.groups import Group
-from gangline.model.kinds import JOB_SET, LEADER_WORKER_SET, STATEFUL_SET, Kind
+from gangline.dialects.wire import Metadata, Reader, Wire, without_nulls
+from gangline.model.groups import Group, StatefulSet, TopologyLevel
+from gangline.model.kinds import JOB_SET, LEADER_WORKER_SET, REPLICA_SET, STATEFUL_SET, Kind
+from gangline.model.pods import Pod
 
-# Exclusive placement creates the other pods only after the first one has its node.
-_JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
-_JOB_SET_BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 _LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 
 
@@ -63,7 +64,7 @@ class _JobSet(Wire):
 class _Replica(Wire):
     size: int = 1
     leader_template: PodTemplate | None = None
-    worker_template: PodTemplate = field(default_factory=PodTemplate)
+    worker_template: dict[str, Any] = {}
 
 
 class _LeaderWorkerSpec(Wire):
@@ -76,7 +77,7 @@ class _LeaderWorkerSet(Wire):
     spec: _LeaderWorkerSpec
 
 
-class _StatefulSetSpec(Wire):
+class _PodSetSpec(Wire):
     replicas: int = 1
     pod_management_policy: str = "OrderedReady"
 
@@ -85,9 +86,9 @@ class _StatefulSetSpec(Wire):
         return self.replicas > 1 and self.pod_management_policy != "Parallel"
 
 
-class _StatefulSet(Wire):
+class _PodSet(Wire):
     metadata: Metadata
-    spec: _StatefulSetSpec = field(default_factory=_StatefulSetSpec)
+    spec: _PodSetSpec = field(default_factory=_PodSetSpec)
 
 
 def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
@@ -101,11 +102,13 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
     for job in spec.replicated_jobs:
         pods = job.template.spec.template
         annotations = metadata.annotations | job.template.metadata.annotations
-        follows_a_pod = (
-            _JOB_SET_EXCLUSIVE in annotations and _JOB_SET_BY_SELECTOR not in annotations
-        )
-        if follows_a_pod or pods.names_a_group:
+        if pods.names_a_group:
             groups.append(dissolved(bare_group(kind, metadata, job.name)))
+        elif is_exclusive(annotations):
+            size = max(1, job.template.spec.at_once)
+            group = bare_group(kind, metadata, job.name)
+            group = replace(group, minimum=size, scheduler=pods.scheduler, surplus=_surplus([job]))
+            groups.append(_led(annotated(group, True, size), annotations[JOB_SET_EXCLUSIVE]))
         else:
             alone = in_order or job.depends_on or pods.scheduler != chosen
             parts.setdefault(job.name if alone else "", []).append(job)
@@ -115,6 +118,7 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
             bare_group(kind, metadata, part),
             minimum=size,
             finished=sum(succeeded.get(job.name, 0) * job.template.spec.at_once for job in jobs),
+            surplus=_surplus(jobs),
             scheduler=jobs[0].template.spec.template.scheduler,
         )
         over = bool(job_set.status.terminal_state)
@@ -125,25 +129,63 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
     return tuple(with_suspension(x, metadata, spec.suspend, spec.managed_by) for x in groups)
 
 
+def _surplus(jobs: list[_ReplicatedJob]) -> tuple[tuple[str, int], ...]:
+    return tuple((x.name, x.template.spec.surplus) for x in jobs if x.template.spec.surplus)
+
+
+def _led(group: Group, exclusive_key: str, follower: Pod | None = None) -> Group:
+    """Its first pod comes alone. With exclusive placement, the others follow it to its domain."""
+    levels = [x for x in group.topology if x.key != exclusive_key]
+    if exclusive_key:
+        at = next((n for n, each in enumerate(levels) if not each.required), len(levels))
+        levels.insert(at, TopologyLevel(exclusive_key))
+    return replace(group, first_pod_leads=True, follower=follower, topology=tuple(levels))
+
+
 def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, ...]:
     metadata, replica = wire.metadata, wire.spec.leader_worker_template
-    leader, worker = replica.leader_template or replica.worker_template, replica.worker_template
-    leader_first = (
-        wire.spec.startup_policy == "LeaderReady" or _LWS_EXCLUSIVE in metadata.annotations
+    worker = msgspec.convert(without_nulls(replica.worker_template), PodTemplate)
+    leader = replica.leader_template or worker
+
+    def gang(part: str, size: int) -> Group:
+        group = replace(bare_group(kind, metadata, part), minimum=size, size=replica.size)
+        return annotated(group, True, size)
+
+    if leader.scheduler != worker.scheduler or leader.names_a_group or worker.names_a_group:
+        workers = [gang("workers", replica.size - 1)] if replica.size > 1 else []
+        return replace(gang("leader", 1), size=0), *workers
+    group, exclusive_key = (
+        gang("", max(1, replica.size)),
+        metadata.annotations.get(_LWS_EXCLUSIVE, ""),
     )
-    sizes = {"": replica.size}
-    apart = leader.scheduler != worker.scheduler or leader.names_a_group or worker.names_a_group
-    if leader_first or apart:
-        sizes = {"leader": 1, "workers": replica.size - 1}
-    return tuple(
-        annotated(replace(bare_group(kind, metadata, part), minimum=size), True, size)
-        for part, size in sizes.items()
-        if size > 0
-    )
+    if wire.spec.startup_policy != "LeaderReady" and not exclusive_key:
+        return (group,)
+    follower = _pod_like(replica.worker_template) if replica.leader_template else None
+    return (_led(group, exclusive_key, follower),)
+
+
+def _pod_like(template: dict[str, Any]) -> Pod:
+    record = PODS.read(msgspec.json.encode({"metadata": {}} | template))
+    if record.problem:
+        raise ValueError(f"spec.leaderWorkerTemplate.workerTemplate.{record.problem}")
+    assert isinstance(record.value, Pod)
+    return record.value
+
+
+def _gangs_of(kind: Kind, wire: _PodSet) -> tuple[Group, ...]:
+    """Most are no gang, and are not kept."""
+    size = max(1, wire.spec.replicas)
+    group = replace(bare_group(kind, wire.metadata, instance=wire.metadata.uid), minimum=size)
+    return () if (group := annotated(group, False, size)).dissolved else (group,)
 
 
 SET_READERS: tuple[Reader[Any], ...] = (
     group_reader(JOB_SET, _JobSet, _read_job_set),
     group_reader(LEADER_WORKER_SET, _LeaderWorkerSet, _read_leader_worker_set),
-    Reader(STATEFUL_SET, _StatefulSet, lambda wire: wire.spec.holds_pods_back),
+    Reader(
+        STATEFUL_SET,
+        _PodSet,
+        lambda x: StatefulSet(x.spec.holds_pods_back, _gangs_of(STATEFUL_SET, x)),
+    ),
+    Reader(REPLICA_SET, _PodSet, lambda wire: _gangs_of(REPLICA_SET, wire)),
 )

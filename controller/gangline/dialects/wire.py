@@ -94,7 +94,7 @@ class Reader(Generic[W]):
             return Record(self._identity(wire, raw).key, self._to_model(wire))
         except ValueError as error:
             problem = printable(_field_first(str(error)))
-        body = _without_nulls(msgspec.json.decode(raw))
+        body = without_nulls(msgspec.json.decode(raw))
         metadata = body.get("metadata", {})
         fields = ("name", "namespace", "uid", "resourceVersion")
         identity = Identity(*(str(metadata.get(field, "")) for field in fields))
@@ -105,7 +105,7 @@ class Reader(Generic[W]):
             return self._decoder.decode(raw)
         except msgspec.ValidationError:
             # To Kubernetes a null field is an absent one. Nulls are rare, so they take a slow path.
-            return msgspec.convert(_without_nulls(msgspec.json.decode(raw)), self._wire_type)
+            return msgspec.convert(without_nulls(msgspec.json.decode(raw)), self._wire_type)
 
     @staticmethod
     def _identity(wire: object, raw: bytes | msgspec.Raw) -> Identity:
@@ -137,12 +137,12 @@ def _whole_timestamp(epoch_seconds: int) -> str:
     return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
+        return [without_nulls(item) for item in value if item is not None]
     if not isinstance(value, dict):
         return value
-    cleaned = {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    cleaned = {key: without_nulls(item) for key, item in value.items() if item is not None}
     for name in ("labels", "annotations", "nodeSelector", "matchLabels"):
         # In a map of strings, a null is the empty string.
         if isinstance(strings := value.get(name), dict):

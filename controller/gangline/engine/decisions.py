@@ -113,6 +113,8 @@ class Plan:
     """Whether other members go on waiting."""
     heavy: bool = False
     """Whether it was made off the loop, where it must also be checked if that is done in full."""
+    followers: list[Placement] = field(default_factory=list)
+    """Stand-ins for the members that are made only once this plan's pod has started."""
 
 
 class LostWork(NamedTuple):

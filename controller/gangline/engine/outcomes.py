@@ -20,7 +20,7 @@ from gangline.engine.decisions import (
 from gangline.engine.events import GroupChanged, HoldEnded, StatusChanged
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
-from gangline.engine.moves.replacements import Replacements
+from gangline.engine.moves.replacements import Replacements, with_followers
 from gangline.engine.placement.validate import PlanValidator
 from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.interrupted import InterruptedEvictions
@@ -92,6 +92,8 @@ class Outcomes:
             # Each member of a basic group has evicted for itself, and starts when its room is free.
             reservations.use_seats(entry.key, outcome.placements, self.cache.pods)
         elif not (isinstance(outcome, Waiting) and (outcome.nominated or expected)):
+            if isinstance(outcome, Waiting) and entry.key in reservations.nominations:
+                self.queue.end_rests(now)
             reservations.withdraw_nomination(entry.key)
         if result.hold is None:
             reservations.end_hold(entry.key)
@@ -197,13 +199,16 @@ class Outcomes:
             self.searches.begin(entry.queued, now)
         plan.repairs = self.recovery.repair_of(entry.key)
         plan.dry_run_first = last_resort or self.recovery.was_released(entry.key)
+        if plan.followers:
+            self.replacements.await_followers(entry.queued, plan.followers, now)
         if not plan.heavy:
             self.validator.trust(plan)
 
     def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan
         seats = {pod.key: node for pod, node in eviction.plan.placements}
-        self.cache.reservations.nominate(Reservation(Purpose.NOMINATION, entry.queued, seats))
+        nomination = Reservation(Purpose.NOMINATION, entry.queued, seats)
+        self.cache.reservations.nominate(with_followers(nomination, eviction.plan.followers))
         self.replacements.reserve(eviction.destinations, now)
         self.count_as_leaving(eviction.victims, now)
         if eviction.reclaimed:

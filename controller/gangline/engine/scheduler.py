@@ -411,6 +411,7 @@ class Scheduler:
                     self._outcomes.end_search(key)
             if not (key.lone or queue.busy(key)):
                 self._replacements.follow_lost(key, self._recovery.lost(key), now)
+                self._replacements.follow_first_pod(key, now)
 
     @staticmethod
     def _asks_for_order(call: HookCall) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, TextIO
 import yaml
 
 from gangline.config import Config
+from gangline.dialects.marks import UNHONOURED
 from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.scheduler import Scheduler
@@ -25,7 +26,12 @@ _ANNOTATIONS = (
     "gangline.dev/",
     "alpha.jobset.sigs.k8s.io/",
     "batch.kubernetes.io/",
+    "kai.scheduler/",
     "kubernetes.io/config.mirror",
+    "kueue.x-k8s.io/pod-group-",
+    "jobset.sigs.k8s.io/restart-attempt",
+    "pod-group-name",
+    "scheduling.volcano.sh/group-",
     "kueue.x-k8s.io/job-min-parallelism",
     "leaderworkerset.sigs.k8s.io/",
     "pv.kubernetes.io/",
@@ -37,17 +43,18 @@ _ANNOTATIONS = (
     "volcano.sh/task-spec",
     "volume.beta.kubernetes.io/",
     "volume.kubernetes.io/",
+    *UNHONOURED,
 )
 _METADATA = (
     "name namespace uid generation creationTimestamp deletionTimestamp labels ownerReferences"
 )
-_CONTAINER = "name resources ports restartPolicy"
+_CONTAINER = "name resources ports restartPolicy restartPolicyRules"
 _CONTAINER_STATUS = "name resources allocatedResources"
 _POD_SPEC = (
-    "activeDeadlineSeconds affinity containers hostNetwork initContainers nodeName nodeSelector "
-    "overhead preemptionPolicy priority priorityClassName resourceClaims resources restartPolicy "
-    "runtimeClassName schedulerName schedulingGates schedulingGroup terminationGracePeriodSeconds "
-    "tolerations topologySpreadConstraints volumes workloadRef"
+    "activeDeadlineSeconds affinity containers hostNetwork hostUsers initContainers nodeName "
+    "nodeSelector overhead preemptionPolicy priority priorityClassName resourceClaims resources "
+    "restartPolicy runtimeClassName schedulerName schedulingGates schedulingGroup "
+    "terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes workloadRef"
 )
 _POD_STATUS = (
     "allocatedResources conditions containerStatuses initContainerStatuses nominatedNodeName phase "
@@ -77,7 +84,7 @@ def snapshot(documents: Iterable[Document], now: float) -> Iterator[Body]:
     for document in documents:
         body = _stripped(document.body, "")
         if body["kind"] == "Node":
-            body["status"] = _only(body.get("status", {}), "allocatable capacity")
+            body["status"] = _only(body.get("status", {}), "allocatable capacity declaredFeatures")
         elif body["kind"] == "Pod":
             body["status"] = _only(body.get("status", {}), _POD_STATUS)
         yield body
@@ -99,7 +106,8 @@ def _stripped(value: Any, field: str) -> Any:
         }
         return _only(value, _METADATA) | ({"annotations": notes} if notes else {})
     if field in ("containers", "initContainers"):
-        return _only(value, _CONTAINER)
+        mounts = [_only(each, "bindMountOptions") for each in value.get("volumeMounts") or ()]
+        return _only(value, _CONTAINER) | ({"volumeMounts": mounts} if any(mounts) else {})
     if field in ("containerStatuses", "initContainerStatuses"):
         return _only(value, _CONTAINER_STATUS)
     if field == "conditions" and "Scheduled" not in str(value.get("type")):

@@ -5,8 +5,10 @@ import math
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote
 
 import anyio
 from kubernetes_asyncio.client import Configuration
@@ -15,6 +17,7 @@ from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from gangline.errors import StartupError
+from gangline.kube.exec_plugin import Loader
 from gangline.text import printable, suggestion
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -31,9 +34,12 @@ logging.getLogger("kubernetes_asyncio.config").setLevel(logging.CRITICAL)
 class Credentials(NamedTuple):
     configuration: Configuration
     authorization: str | None
-    client_certificate: bytes | None
+    certificates: tuple[bytes, ...]
+    """Our own and the authority's. A connection keeps those that it began with."""
     good_for: float
     """Seconds until these should be loaded again."""
+    impersonation: tuple[tuple[str, str], ...] = ()
+    """The headers that make us act as another user."""
 
 
 class Source(Protocol):
@@ -122,7 +128,9 @@ class Kubeconfig:
         try:
             with anyio.fail_after(_PLUGIN_SECONDS):
                 await loader.load_and_set(configuration)
-            return _credentials(configuration, _good_for(loader))
+            credentials = _credentials(configuration, _good_for(loader))
+            user = loader._user.value if loader._user else {}
+            return credentials._replace(impersonation=tuple(_impersonation(user)))
         except TimeoutError:
             raise self._unusable("its credential plugin did not finish") from None
         except Exception as error:
@@ -139,7 +147,7 @@ class Kubeconfig:
             )
 
     def _loader(self) -> KubeConfigLoader:
-        return KubeConfigLoader(self._files.config, self._context, config_base_path=None)
+        return Loader(self._files.config, self._context, config_base_path=None)
 
     def _unusable(self, cause: str) -> StartupError:
         return StartupError(
@@ -155,8 +163,23 @@ def _credentials(configuration: Configuration, good_for: float) -> Credentials:
     authorization = configuration.api_key.get("BearerToken", "").strip()
     if not authorization.isprintable():
         raise ValueError("the token holds a line break or a control character")
-    certificate = Path(configuration.cert_file).read_bytes() if configuration.cert_file else None
-    return Credentials(configuration, authorization or None, certificate, good_for)
+    files = filter(None, (configuration.cert_file, configuration.ssl_ca_cert))
+    certificates = tuple(Path(each).read_bytes() for each in files)
+    return Credentials(configuration, authorization or None, certificates, good_for)
+
+
+def _impersonation(user: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    headers = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
+    headers += [("Group", each) for each in user.get("as-groups") or ()]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        headers += [(f"Extra-{quote(key, safe='')}", each) for each in values]
+    if any(value for _, value in headers) and not user.get("as"):
+        raise ValueError("as-uid, as-groups and as-user-extra need `as`")
+    for name, value in headers:
+        if not str(value).isprintable():
+            raise ValueError("a name to act as holds a line break or a control character")
+        if value:
+            yield f"Impersonate-{name}", str(value)
 
 
 def _good_for(loader: KubeConfigLoader) -> float:

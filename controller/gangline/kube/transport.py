@@ -61,17 +61,22 @@ class Transport:
         credentials = self._credentials
         if credentials.authorization:
             headers["Authorization"] = credentials.authorization
-        response = await self._session.request(
-            method,
-            URL(self.host + path, encoded=True),
-            params=params,
-            headers=headers,
-            data=body,
-            timeout=timeout,
-            allow_redirects=False,
-            proxy=self._proxy,
-            server_hostname=self._server_name,
-        )
+        try:
+            response = await self._session.request(
+                method,
+                URL(self.host + path, encoded=True),
+                params=params,
+                headers=[*headers.items(), *credentials.impersonation],
+                data=body,
+                timeout=timeout,
+                allow_redirects=False,
+                proxy=self._proxy,
+                server_hostname=self._server_name,
+            )
+        except aiohttp.ClientConnectorCertificateError:
+            # The authority may have been rotated, and its file with it.
+            self._reload_at = self._loaded_at + _MIN_RELOAD_SECONDS
+            raise
         if response.status == 401 and credentials is self._credentials:
             self._refused = True
             self._reload_at = self._loaded_at + _MIN_RELOAD_SECONDS
@@ -102,8 +107,8 @@ class Transport:
 
     async def _adopt(self, credentials: Credentials) -> None:
         obsolete = None
-        if credentials.client_certificate != self._credentials.client_certificate:
-            # A connection keeps the certificate it began with. Requests under way may finish.
+        if credentials.certificates != self._credentials.certificates:
+            # Requests that are under way may finish.
             session = _open_session(credentials)
             obsolete, self._retired_session = self._retired_session, self._session
             self._session = session

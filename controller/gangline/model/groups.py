@@ -13,6 +13,8 @@ from gangline.model.kinds import Kind
 from gangline.model.suspensions import SuspensionMark
 
 LONE = "pod"
+DECLARED = "pods"
+"""The dialect of the groups that only their pods declare."""
 TOPOLOGY = "gangline.dev/topology"
 
 
@@ -104,6 +106,18 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """What the cluster must have free for it to start, counting pods that it creates only later."""
     finished: int = 0
     """Members that its controller knows to be done, though their pods may be gone."""
+    surplus: tuple[tuple[str, int], ...] = ()
+    """For the Jobs of each role, how many pods finish before fewer run at once."""
+    size: int = 0
+    """For a LeaderWorkerSet's replica, the size at which it has this minimum."""
+    first_pod_leads: bool = False
+    """Whether its controller makes the other members only once the first has a node."""
+    follower: Any = None
+    """A `Pod` that is like those others, unless they are like the first."""
+    made_by: GroupKey | None = None
+    """The owner for whose pods a controller has made it."""
+    awaits: str = ""
+    """That owner, while its rules are not known."""
     claims: tuple[DeviceClaim, ...] = ()
     """The device claims that its pods share."""
     makes_claims: bool = False
@@ -164,7 +178,8 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
         return math.inf
 
     def __str__(self) -> str:
-        return f"{self.kind.name} {self.key.name}"
+        kind = "group" if self.key.dialect == DECLARED else self.kind.name
+        return f"{kind} {self.key.name}"
 
 
 class GroupReport(NamedTuple):
@@ -181,3 +196,9 @@ class GroupReport(NamedTuple):
     leaving: bool = False
     """Whether any member is terminating."""
     degraded: Condition | None = None
+
+
+class StatefulSet(NamedTuple):
+    ordered: bool
+    """Whether it creates a pod only once the one before it is ready."""
+    gangs: tuple[Group, ...]

@@ -51,3 +51,4 @@ RESOURCE_CLAIM_TEMPLATE = Kind(
 RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
 JOB_SET = Kind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets")
 LEADER_WORKER_SET = Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets")
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")

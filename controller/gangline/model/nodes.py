@@ -45,6 +45,8 @@ class Node(Struct, frozen=True, gc=False):
     """CPU in millicores, everything else in whole units."""
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+    features: tuple[str, ...] = ()
+    """What its kubelet declares that it can do."""
 
     @property
     def unreachable(self) -> bool:

@@ -36,6 +36,8 @@ class Shape(Struct, frozen=True, cache_hash=True):
     node_preferences: tuple[NodePreference, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    node_features: tuple[str, ...] = ()
+    """Those that a node must declare."""
 
     def request(self, resource: str) -> int:
         return next((amount for name, amount in self.requests if name == resource), 0)
@@ -111,6 +113,10 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     may_preempt: bool = True
     groups: tuple[GroupKey, ...] = ()
     """The groups that its link could mean, best match first. Empty for a lone pod."""
+    set_links: tuple[GroupKey, ...] = ()
+    """If it names a group, those of the JobSet or LeaderWorkerSet that it is in all the same."""
+    declared_minimum: int = 0
+    """That of a group that has no object, and that only its pods declare."""
     role: str = ""
     peers: PeerRules = NO_PEER_RULES
     volumes: tuple[Volume, ...] = ()

@@ -9,6 +9,7 @@ POD_AFFINITY = "required pod affinity or anti-affinity"
 TOPOLOGY_SPREAD = "spec.topologySpreadConstraints"
 VOLUME_CLAIMS = "persistent volume claims"
 RESOURCE_CLAIMS = "spec.resourceClaims"
+NODE_FEATURES = "features that a node must declare"
 GROUP_TOPOLOGY = "spec.schedulingConstraints.topology"
 
 # These bind every pod, so the scheduler does not start without them.

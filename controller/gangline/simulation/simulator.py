@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.dialects.wire import Record
 from gangline.documents import Document
+from gangline.documents.fields import kind_of
 from gangline.engine.decisions import Eviction, Plan, Reason, Release
 from gangline.engine.messages import message_for
 from gangline.engine.scheduler import Scheduler
@@ -18,8 +20,12 @@ from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Plugin
 from gangline.simulation.applier import Gone, InMemoryApplier, PodChange
-from gangline.simulation.control_plane.admission import admit, newest_timestamp
+from gangline.simulation.control_plane.admission import admit_in_stages, newest_timestamp
 from gangline.simulation.control_plane.claim_release import ClaimRelease
+from gangline.simulation.control_plane.controllers import Stage
+from gangline.simulation.control_plane.left_out import left_out
+from gangline.simulation.control_plane.objects import Identity
+from gangline.simulation.stages import LaterStages
 from gangline.telemetry.tracing import NO_TRACING, Tracer
 
 
@@ -34,6 +40,8 @@ class Outcome:
     """For each pending pod, the reason that its group's condition would give."""
     moves: dict[str, str] = field(default_factory=dict)
     """For each evicted pod that is moved, the node of its replacement."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """For each object whose pods were not made, why. It is named KIND NAMESPACE/NAME."""
 
 
 def read_record(feed: Feed, document: Document) -> Record:
@@ -86,21 +94,40 @@ class Simulator:
                 feed.deliver(record.key, record.value)
             self._claims.note(document)
 
-    def run(self, now: float) -> Outcome:
+    def run(self, now: float, later: Sequence[Stage] = ()) -> Outcome:
         """Schedule until nothing changes. Time stands still, so nothing backs off."""
-        outcome = Outcome()
-        while changes := self.drain(now, every_group=True):
-            for change in changes:
+        outcome, view = Outcome(), self.scheduler.view
+        stages = LaterStages(later, lambda key: key in view.pods and bool(view.pods[key].node))
+        begun = False
+        while True:
+            for change in (changes := self.drain(now, every_group=not begun)):
                 if isinstance(change, Plan):
                     outcome.bindings.update({pod.key: node for pod, node in change.placements})
+                    stages.note_started(pod.key for pod, _ in change.placements)
                 else:
                     outcome.evictions += [pod.key for pod in change.victims]
                     outcome.moves |= {x.key: node for x, node in change.destinations if x.node}
-        view = self.scheduler.view
+            was_begun, begun = begun, bool(due := stages.take_due())
+            for stage in due:
+                self._begin(stage)
+            if not (changes or begun or was_begun):
+                break
         for pod in view.pods.values():
             if pod.unbound and pod.key not in view.assumed and view.owns(pod):
                 outcome.reasons[pod.key], outcome.pending[pod.key] = self._why_pending(pod)
+        for stage, awaited in stages.never_due():
+            self.load(stage.documents)
+            for each in (Identity.of(x) for x in stage.documents if kind_of(x) == ("", POD.name)):
+                outcome.reasons[key := f"{each.namespace}/{each.name}"] = "NotCreated"
+                outcome.pending[key] = f"its controller makes it once pod {awaited} has started"
         return outcome
+
+    def _begin(self, stage: Stage) -> None:
+        view = self.scheduler.view
+        for pod in filter(None, map(view.pods.get, sorted(stage.complete))):
+            node = pod.node or view.assumed[pod.key]
+            self.scheduler.observe(POD, pod.key, replace(pod, node=node, phase="Succeeded"))
+        self.load(stage.documents)
 
     def drain(self, now: float, *, every_group: bool = False) -> list[Plan | Eviction]:
         """Run the cycles that are due, and return what they changed. Victims leave at once."""
@@ -140,6 +167,9 @@ def simulate(
     loaded: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """`loaded` is called when the state is as the documents have it, before any cycle."""
-    simulator.load(admit(documents))
+    first, *later = admit_in_stages(documents)
+    simulator.load(first.documents)
     loaded()
-    return simulator.run(now if now is not None else newest_timestamp(documents) or 0)
+    outcome = simulator.run(now if now is not None else newest_timestamp(documents) or 0, later)
+    outcome.left_out = left_out(documents)
+    return outcome

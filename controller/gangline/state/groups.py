@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangline.model.groups import LONE, Group, GroupKey
-from gangline.model.kinds import LEADER_WORKER_SET, POD, STATEFUL_SET
+from gangline.model.groups import DECLARED, LONE, Group, GroupKey
+from gangline.model.kinds import LEADER_WORKER_SET, POD, REPLICA_SET, STATEFUL_SET
 from gangline.model.pods import Pod
 from gangline.state.owners import Owners, job_key
+from gangline.state.runs import minimum_of_replica
 
-MAX_DEPTH = 4
+MAX_DEPTH = 5
+# The pods of these do not wait for their owner to be seen, since few of them are gangs.
+_SELDOM_GANGS = (STATEFUL_SET.resource, REPLICA_SET.resource)
 
 
 class Lineage(NamedTuple):
@@ -38,12 +41,15 @@ class Groups:
         if not key.lone:
             group = self._groups.get(key)
             if group is None and (definition := self._groups.get(key.definition)):
-                return replace(definition, key=key)
-            return group
+                minimum = minimum_of_replica(definition, self.members(key))
+                return replace(definition, key=key, minimum=minimum)
+            if key.dialect != DECLARED:
+                return group
         pod = next(iter(self.members(key)), None)
         if pod is None:
             return None
-        return Group(key=key, kind=POD, uid=pod.uid, created=pod.created, minimum=1)
+        uid, minimum = (pod.uid, 1) if key.lone else (key.name, pod.declared_minimum)
+        return Group(key=key, kind=POD, uid=uid, created=pod.created, minimum=minimum)
 
     def all(self) -> Collection[Group]:
         return self._groups.values()
@@ -63,8 +69,24 @@ class Groups:
     def key_of(self, pod: Pod) -> GroupKey:
         for key in pod.groups:
             if group := self._groups.get(key) or self._groups.get(key.definition):
-                return GroupKey(LONE, pod.namespace, pod.name) if group.dissolved else key
-        return pod.groups[-1] if pod.groups else GroupKey(LONE, pod.namespace, pod.name)
+                if group.dissolved:
+                    return GroupKey(LONE, pod.namespace, pod.name)
+                return (pod.set_links and self._set_over(group, pod)) or key
+        if pod.groups and pod.groups[-1].dialect not in _SELDOM_GANGS:
+            return pod.groups[-1]
+        return GroupKey(LONE, pod.namespace, pod.name)
+
+    def _set_over(self, group: Group, pod: Pod) -> GroupKey | None:
+        """A group that a controller has made for a part of a set must not split the set's gang."""
+        maker = group.made_by
+        if not (maker and (maker.lone or (pod.owner and maker.instance == pod.owner.uid))):
+            return None
+        if group.problem or group.unsupported or group.topology or group.claims:
+            return None
+        for key in pod.set_links:
+            if found := self._groups.get(key) or self._groups.get(key.definition):
+                return None if found.dissolved else key
+        return pod.set_links[-1]
 
     def lineage(self, key: GroupKey) -> Lineage:
         path = {key: 0}
@@ -150,7 +172,7 @@ class GroupIndex(Groups):
         key = self.key_of(pod)
         if pod.unbound or not key.lone:
             self._members.setdefault(key, {})[pod.key] = pod
-        for link in pod.groups:
+        for link in pod.groups + pod.set_links:
             self._linked.setdefault(link.definition, {})[pod.key] = pod
         if job := job_key(pod):
             self.owners.add_pod(job, pod)
@@ -161,7 +183,7 @@ class GroupIndex(Groups):
     def remove_pod(self, pod: Pod) -> GroupKey:
         key = self.key_of(pod)
         _discard(self._members, key, pod)
-        for link in pod.groups:
+        for link in pod.groups + pod.set_links:
             _discard(self._linked, link.definition, pod)
         if job := job_key(pod):
             self.owners.remove_pod(job, pod)

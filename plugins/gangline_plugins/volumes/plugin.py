@@ -20,6 +20,7 @@ from gangline_plugins._tables import swap
 from gangline_plugins.volumes import wire
 from gangline_plugins.volumes.catalogue import Catalogue
 from gangline_plugins.volumes.choices import Choices
+from gangline_plugins.volumes.drivers import RequiredDrivers
 from gangline_plugins.volumes.needs import Need, Stage, claims_of, needs_of
 from gangline_plugins.volumes.objects import Claim, StorageClass, Volume
 from gangline_plugins.volumes.rules import Rules
@@ -40,7 +41,8 @@ class Volumes(Plugin):
         self._usage = Usage(self._catalogue)
         self._supply = Supply(self._catalogue)
         self._choices = Choices(self._catalogue, self._supply.set_reserved)
-        self._rules = Rules(self._catalogue, self._supply, self._usage)
+        self._drivers = RequiredDrivers()
+        self._rules = Rules(self._drivers, self._catalogue, self._supply, self._usage)
         self._nodes_token: object = None
 
     @hook
@@ -57,11 +59,11 @@ class Volumes(Plugin):
             case wire.CLASS:
                 return self._set_class(key, value and StorageClass.read(value))
             case wire.CSI_NODE:
-                return self._usage.set_csi_node(key, value)
+                return self._usage.set_csi_node(key, value) | self._drivers.set_csi_node(key, value)
             case wire.ATTACHMENT:
                 return self._usage.set_attachment(key, value)
             case wire.DRIVER:
-                return self._supply.set_driver(key, value)
+                return self._supply.set_driver(key, value) | self._drivers.set_driver(key, value)
         return self._supply.set_capacity(key, value)
 
     @hook

@@ -8,6 +8,7 @@ import numpy as np
 from gangline.plugin import Bools, Demand, Finding, Mask, Near, Refusal, Relation
 from gangline_plugins._caps import caps
 from gangline_plugins.volumes.catalogue import Catalogue
+from gangline_plugins.volumes.drivers import RequiredDrivers
 from gangline_plugins.volumes.needs import Need, Stage
 from gangline_plugins.volumes.objects import Claim, Disk, Request
 from gangline_plugins.volumes.reach import EVERYWHERE
@@ -19,7 +20,10 @@ _MAX_COMMON_REQUESTS = 8
 
 
 class Rules:
-    def __init__(self, catalogue: Catalogue, supply: Supply, usage: Usage) -> None:
+    def __init__(
+        self, drivers: RequiredDrivers, catalogue: Catalogue, supply: Supply, usage: Usage
+    ) -> None:
+        self._drivers = drivers
         self._catalogue = catalogue
         self._supply = supply
         self._usage = usage
@@ -54,6 +58,11 @@ class Rules:
         for offer in self._supply.offers([n.claim for n in needs if n.stage is Stage.OPEN]):
             allowed = offer.exists | self._supply.provisionable(offer.claim.request)
             yield Mask(allowed, self._shortage(offer.claim), settled=settled)
+        for driver in sorted(
+            {x.disk.driver for x in needs if x.disk and x.disk.driver in self._drivers}
+        ):
+            installed = self._drivers.installed(driver, self._supply.locator.nodes)
+            yield Mask(installed, f"lack the CSI driver {driver}", settled=True)
         yield from self._volume_demands(self._own_requests(needs))
         yield from self._attach_limits(needs)
 
@@ -97,7 +106,9 @@ class Rules:
         return need.stage in (Stage.OPEN, Stage.DIRECTED) and not need.volume
 
     def _limited_driver(self, need: Need) -> str:
-        return need.disk.driver if need.disk and self._usage.limited(need.disk.driver) else ""
+        """Its driver, if that has attach limits or must be on the node."""
+        driver = need.disk.driver if need.disk else ""
+        return driver if self._usage.limited(driver) or driver in self._drivers else ""
 
     def _own_requests(self, needs: Sequence[Need]) -> list[Request]:
         return [n.claim.request for n in needs if n.stage is Stage.OPEN and not self._is_shared(n)]
@@ -134,7 +145,7 @@ class Rules:
         usage, nodes = self._usage, self._supply.locator.nodes
         by_driver: dict[str, set[Disk]] = {}
         for need in needs:
-            if need.disk and self._limited_driver(need):
+            if need.disk and usage.limited(need.disk.driver):
                 by_driver.setdefault(need.disk.driver, set()).add(need.disk)
         for driver, disks in by_driver.items():
             free, reason = usage.free(driver, nodes), f"cannot attach more volumes of {driver}"

@@ -135,6 +135,7 @@ class CsiNode(Wire, frozen=True):
 
 class _DriverSpec(Wire, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class Driver(Wire, frozen=True):

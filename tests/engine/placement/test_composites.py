@@ -154,7 +154,7 @@ CYCLE = "CompositePodGroup t is invalid: its parents form a cycle: "
         (chain("t", "u")[:1], "WaitingForPodGroup", "waiting for CompositePodGroup u "),
         (chain("t", "t")[:1], "Invalid", CYCLE + "t"),
         (chain("t", "u", "t")[:2], "Invalid", CYCLE + "t, u"),
-        (chain(*"tuvw"), "Invalid", "CompositePodGroup w is invalid: its tree is over 4 deep"),
+        (chain(*"tuvwx"), "Invalid", "CompositePodGroup x is invalid: its tree is over 5 deep"),
     ],
     ids=["no parent", "no grandparent", "its own parent", "a cycle", "too deep"],
 )

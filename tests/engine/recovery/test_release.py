@@ -11,7 +11,7 @@ from gangline.testing import composite, gang, node, pod, pod_group
 from tests.recovering_driver import RecoveringDriver, owned, owned_gang
 
 SAMPLES = Path(__file__).parents[3] / "config" / "samples"
-IGNORE = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
+IGNORE = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 ON_EXIT = {"onExitCodes": {"operator": "NotIn", "values": [0]}}
 ON_CONDITION = {"onPodConditions": [{"type": "ConfigIssue"}]}
 

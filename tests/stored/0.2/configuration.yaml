@@ -10,6 +10,10 @@ sharing:
   maxReclaimDelaySeconds: 120
   usageHalfLifeSeconds: 3600
   systemNamespaces: [kube-system, gpu-operator]
+priorities:
+  preemptionDelaySeconds: 90
+holds:
+  followerSeconds: 300
 jobs:
   suspend: false
 defaults:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.engine.cache.defaults import with_defaults
+from gangline.engine.cache.made_groups import MadeGroups, combined
 from gangline.engine.cache.refusals import Refusals
 from gangline.engine.cache.reservations import Reservation, Reservations
 from gangline.engine.cache.resource_quotas import ResourceQuotas
@@ -96,6 +97,7 @@ class Cache:
         """The StatefulSets that create a pod only once the one before it is ready."""
         self._defined: dict[tuple[str, str], tuple[GroupKey, ...]] = {}
         self.config = config
+        self._made = MadeGroups()
         self._names = names
         self._plugins = plugins
         self._publish = events.publish
@@ -131,7 +133,8 @@ class Cache:
             self.resource_quotas.set(namespace, name, value)
             self._publish(ResourceQuotaChanged(namespace))
         elif kind is STATEFUL_SET:
-            self._set_ordered(key, bool(value))
+            self._set_ordered(key, bool(value and value.ordered))
+            self._set_groups(kind, key, value and value.gangs)
         elif kind is PRIORITY_CLASS:
             self._set_priority_class(key, value)
         else:
@@ -315,7 +318,10 @@ class Cache:
         if groups:
             self._defined[kind.resource, name] = tuple(groups)
         for key, group in (*groups.items(), *((key, None) for key in gone)):
+            self._made.replace(self.groups.get(key), group)
             self._set_group(key, group)
+            for made in self._made.of(key):
+                self._set_group(made.key, made)
 
     def _set_queue(self, name: str, queue: TeamQueue | None) -> None:
         old = self.queues.pop(name, None)
@@ -340,6 +346,9 @@ class Cache:
 
     def _set_group(self, key: GroupKey, group: Group | None) -> None:
         old = self.groups.get(key)
+        if group and group.made_by:
+            owner = None if group.made_by.lone else self.groups.get(group.made_by)
+            group = combined(group, owner)
         same = bool(old and group and _spec(old) == _spec(group))
         # The tree that it is in now hears of it too, because the group may be leaving that tree.
         self._tree_changed(key, status_only=same)
@@ -382,7 +391,7 @@ def _same_member(old: Pod, new: Pod) -> bool:
         old.phase == new.phase
         and old.gated == new.gated
         and old.released == new.released
-        and old.groups == new.groups
+        and (old.groups, old.set_links) == (new.groups, new.set_links)
         and old.needs_the_same_as(new)
         # A plugin may read the annotations of a pod that waits.
         and (bool(new.node) or old.annotations == new.annotations)

@@ -12,6 +12,7 @@ from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.cluster import ClusterState
 from gangline.state.groups import MAX_DEPTH
+from gangline.state.runs import finished_among, is_first, of_this_run
 
 _KINDS = {
     "compositepodgroups": "CompositePodGroup",
@@ -33,6 +34,10 @@ class Membership:
     gated: int = 0
     succeeded: list[Pod] = field(default_factory=list)
     failed: int = 0
+    outdated: int = 0
+    """How many pods of an earlier run still wait."""
+    to_follow: int = 0
+    """How many members its controller makes only once the first pod has started."""
 
     @property
     def minimum(self) -> int:
@@ -41,8 +46,13 @@ class Membership:
     @property
     def need(self) -> int:
         """How many waiting members must start together."""
-        done = max(len(self.succeeded), self.group.finished)
-        lacking = self.minimum - len(self.placed) - (done if done and self._carries_on else 0)
+        done = max(finished_among(self.group, self.succeeded), self.group.finished)
+        lacking = (
+            self.minimum
+            - self.to_follow
+            - len(self.placed)
+            - (done if done and self._carries_on else 0)
+        )
         return max(lacking, sum(self.role_needs.values()) if self.group.roles else 0)
 
     @property
@@ -103,7 +113,10 @@ def membership_of(group: Group, cluster: ClusterState, depth: int = 1) -> Member
     if group.composite and depth < MAX_DEPTH:
         children = groups.children(group.key)
         membership.children = [membership_of(each, cluster, depth + 1) for each in children]
-    for pod in groups.members(group.key):
+    current = of_this_run(group, everyone := groups.members(group.key))
+    if len(current) < len(everyone):
+        membership.outdated = sum(x.unbound for x in everyone) - sum(x.unbound for x in current)
+    for pod in current:
         if pod.phase == "Succeeded":
             membership.succeeded.append(pod)
         elif pod.phase == "Failed":
@@ -116,6 +129,13 @@ def membership_of(group: Group, cluster: ClusterState, depth: int = 1) -> Member
             membership.gated += 1
         else:
             membership.waiting.append(pod)
+    present = membership.waiting + membership.placed if group.first_pod_leads else ()
+    if (
+        len(present) == 1
+        and is_first(present[0])
+        and not (membership.gated or membership.succeeded)
+    ):
+        membership.to_follow = membership.minimum - 1
     return membership
 
 
@@ -153,6 +173,8 @@ def _objection(root: Membership, cache: Cache) -> Waiting | None:
     for membership in root.walk():
         if problem := membership.group.problem:
             return Waiting(Reason.INVALID, f"{membership.group} is invalid: {problem}")
+        if owner := membership.group.awaits:
+            return Waiting(Reason.WAITING_FOR_GROUP, f"waiting for {owner}, which made its group")
         if membership.group.deleting:
             return Waiting(Reason.WAITING_FOR_GROUP, f"{membership.group} is being deleted")
         if spec := membership.group.unfilled:
@@ -171,6 +193,8 @@ def _objection(root: Membership, cache: Cache) -> Waiting | None:
         return Waiting(Reason.ERROR, f"members disagree on spec.schedulerName: {names}")
     if excess := exceeded_limit([pod for each in root.walk() for pod in each.waiting]):
         return Waiting(Reason.UNSUPPORTED, f"{root.group} {excess}")
+    if root.outdated and not root.waiting:
+        return Waiting(Reason.WAITING_FOR_MEMBERS, "its waiting pods are of an earlier run")
     if not root.ready:
         message = f"waiting for members: {shortage(root)}{_never_coming(root, cache)}"
         return Waiting(Reason.WAITING_FOR_MEMBERS, message)

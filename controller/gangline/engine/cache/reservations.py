@@ -45,6 +45,8 @@ class Reservation:
     """A hold lets these backfill, because its owner can evict them."""
     until: float = -math.inf
     """A hold lets those backfill that will have ended by then. Stand-ins lapse then."""
+    for_followers: bool = False
+    """Whether its stand-ins are those of a gang whose first pod comes alone."""
     superseded: frozenset[str] = frozenset()
     """The keys of waiting pods that are not the ones that its stand-ins stand for."""
     early: bool = False
@@ -100,7 +102,10 @@ class Reservations:
         return tuple([hold for hold in self.holds.values() if hold.binds(group, now)])
 
     def expects_pods(self, root: GroupKey) -> bool:
-        return root in self.nominations and bool(self.nominations[root].stand_ins)
+        if (found := self.nominations.get(root)) is None or not found.stand_ins:
+            return False
+        # While the first pod itself is nominated, its followers' seats go with its own.
+        return not found.for_followers or len(found.stand_ins) == len(found.seats)
 
     def nominate(self, nomination: Reservation) -> None:
         self.withdraw_nomination(nomination.owner.key)
@@ -182,7 +187,7 @@ class Reservations:
         nomination = self.nominations.get(group.key) or Reservation(Purpose.NOMINATION, group, {})
         for pod in (pod for pod in members if pod.unbound and pod.key not in seats):
             source = self.nominations.get(replacement_key(group.key, pod))
-            if source is None or pod.key in source.superseded:
+            if source is None or source.for_followers or pod.key in source.superseded:
                 continue
             alike = (key for key, each in source.stand_ins.items() if each.shape == pod.shape)
             if key := next(alike, None):

@@ -68,7 +68,7 @@ def _objection_to_moving(
         return "too many nodes are unreachable"
     patience = context.config.priorities.victim_patience_seconds
     leaving = running.pods_in(running.leaving(now, patience) | running.slots_of(movers))
-    coming = [*plan.placements, *destinations]
+    coming = [*plan.placements, *plan.followers, *destinations]
     with Trial(cache.cluster, lambda _: None) as trial:
         trial.remove(leaving)
         for pod, node in coming:
@@ -87,7 +87,9 @@ def could_spare_one(
     """Whether room has come free that makes a victim needless. The plan must still be valid."""
     cache, running, evaluator = context.cache, context.running, context.evaluator
     victims, membership = _still_live(eviction.victims, cache), assemble(queued.key, cache)
-    if not (victims and eviction.plan) or eviction.destinations or isinstance(membership, Waiting):
+    if not (victims and eviction.plan) or isinstance(membership, Waiting):
+        return False
+    if eviction.destinations or eviction.plan.followers:
         return False
     with _as_undecided(victims, cache), Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
         queued = context.sharing.current(queued)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gangline.engine.cache.followers import is_follower, look_ahead
 from gangline.engine.cache.membership import Membership
 from gangline.engine.cache.reservations import Reservation
 from gangline.engine.cycle.admission import held_back
@@ -71,6 +72,7 @@ def run_cycle(
     reserved_nodes = take_reserved_room(context, membership, queued, trial, now)
     avoiding = cache.refusals.any_left(now) and not state.last_resort
     closed_nodes = cache.refusals.close_nodes(queued.key, cache.cluster, trial) if avoiding else 0
+    look_ahead(membership)
     with context.tracer.span("classify"):
         root = build_request(membership, context.evaluator.plugins, cache.cluster)
     if isinstance(root, Waiting):
@@ -126,7 +128,11 @@ class _Cycle:
             return CycleResult(waiting)
         if waiting.reason is Reason.UNSUPPORTED:
             return CycleResult(waiting)
-        if (scope := self._scope()) != NOBODY:
+        scope = self._scope()
+        if scope != NOBODY and not nominated and self.now < (due := self._may_evict_at()):
+            scope = NOBODY
+            waiting = replace(waiting, restraint="new nodes may yet arrive").until(due)
+        if scope != NOBODY:
             with self.context.tracer.span("preempt"):
                 if outcome := self._make_room(scope, waiting):
                     return CycleResult(outcome)
@@ -160,6 +166,11 @@ class _Cycle:
             if waiting.needed and waiting.needed.shapes and waiting.reason is not Reason.OVER_QUOTA
             else CycleResult(waiting)
         )
+
+    def _may_evict_at(self) -> float:
+        """A gang that lacks members is burning money already, so it does not wait for nodes."""
+        delay = self.context.config.priorities.preemption_delay_seconds
+        return self.queued.since + delay if delay and not self.queued.broken else -math.inf
 
     def _seats_are_being_cleared(self) -> bool:
         """For the replacement of a moved pod, which may evict nobody itself."""
@@ -249,12 +260,17 @@ class _Cycle:
         if (self.reserved_nodes or self.closed_nodes) and not holds_by_itself(assignment):
             message = "it would fit only beside pods that are not bound yet"
             return Waiting(Reason.UNSCHEDULABLE, message, retry_at=self.now + _VICTIM_CHECK_SECONDS)
-        return self.quota.overdrawn() or self._plan(assignment.moves)
+        if isinstance(plan := self.quota.overdrawn() or self._plan(assignment.moves), Plan):
+            for pod_set, pods, rows in assignment.undo() if plan.followers else ():
+                for pod, row in zip(pods, rows, strict=True):
+                    if not is_follower(pod):
+                        assignment.place(pod_set, [row], [pod])
+        return plan
 
     def _plan(self, moves: list[Move]) -> Plan:
         root, used = self.assignment.root, {move.pod_set for move in moves}
         leaves = (each for each in root.walk() if not each.composite)
-        return Plan(
+        plan = Plan(
             root.membership.group,
             self.assignment.placements(moves),
             required=sum(leaf.need for leaf in leaves if not used.isdisjoint(leaf.pod_sets)),
@@ -262,6 +278,11 @@ class _Cycle:
             leaves_members=self.quota.left_out
             or sum(len(x.pods) for x in moves) < sum(len(x.pods) for x in root.pod_sets),
         )
+        if root.membership.group.first_pod_leads:
+            plan.followers = [each for each in plan.placements if is_follower(each.pod)]
+            plan.placements = [each for each in plan.placements if not is_follower(each.pod)]
+            plan.required -= len(plan.followers)
+        return plan
 
     def _scope(self) -> VictimScope:
         """Members beyond a gang's minimum evict nobody, unless a guarantee covers them."""
@@ -379,6 +400,9 @@ class _Cycle:
             hold = planner.plan(history, queued.key in reservations.holds, config, self.now)
         if hold:
             hold.early = early
+            hold.stand_ins = {
+                x.key: x for x in assignment.root.membership.waiting if is_follower(x)
+            }
         if hold or history.shunned:
             waiting = waiting.until(self.now + _HOLD_REVIEW_SECONDS)
         return CycleResult(waiting, hold)

@@ -70,7 +70,7 @@ def _place(
     membership = membership_of(group, cache.cluster)
     for each in membership.walk():
         own = (pod for pod in originals.values() if groups.key_of(pod) == each.group.key)
-        each.waiting = list(map(stand_in, own))
+        each.waiting, each.to_follow = list(map(stand_in, own)), 0
     if isinstance(request := build_request(membership, evaluator.plugins, cache.cluster), Waiting):
         return []
     assignment = Assignment(request, evaluator, trial, reserving=False)

@@ -1,9 +1,11 @@
-"""Keeps room for the replacements of pods that are moved, or whose node is unreachable."""
+"""Keeps room for pods that do not exist yet: replacements, and the followers of a first pod."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.followers import followers_of
+from gangline.engine.cache.membership import membership_of
 from gangline.engine.cache.reservations import Purpose, Reservation, replacement_key
 from gangline.engine.decisions import Placement
 from gangline.engine.framework.calls import PluginError
@@ -20,8 +22,16 @@ from gangline.state.trial import Trial
 _SKEW_SECONDS = 2
 # Finding room for them is not sliced.
 _MAX_LOST = 64
+_MAX_FOLLOWERS = 1024
 # A tenant must not be able to keep room for long by its grace period.
 _MAX_GRACE_SECONDS = 600
+
+
+def with_followers(nomination: Reservation, seats: Iterable[Placement]) -> Reservation:
+    for pod, node in seats:
+        nomination.seats[pod.key], nomination.stand_ins[pod.key] = node, pod
+        nomination.for_followers, nomination.until = True, math.inf
+    return nomination
 
 
 class Replacements:
@@ -40,12 +50,10 @@ class Replacements:
             by_key.setdefault(self._key_of(each.pod), []).append(each)
         for key, placements in by_key.items():
             pods = [pod for pod, _ in placements]
-            priority = max(cache.priorities.as_victims(pods).values())
-            traits = self._sharing.traits(pods[0], priority, True)
             grace = max(pod.grace_seconds for pod in pods)
             reservation = Reservation(
                 Purpose.NOMINATION,
-                QueuedGroup(key, (), EffectivePriority(priority, priority), traits),
+                self._owner(key, pods),
                 {stand_in_key(pod): node for pod, node in placements},
                 {stand_in_key(pod): stand_in(pod) for pod in pods},
                 until=now + min(grace, _MAX_GRACE_SECONDS) + self._config.replacement_seconds,
@@ -86,21 +94,47 @@ class Replacements:
         waiting = [pod for pod in members if pod.unbound and not cache.is_placed(pod)]
         wanted = [pod for pod in lost if pod.owner][len(waiting) :]
         if wanted and not cache.reservations.expects_pods(root):
-            self.reserve(self._room_for(root, wanted, waiting), now)
+            found = self._destinations(root, [*wanted, *waiting], wanted)
+            self.reserve([each for each in found if each.pod.node], now)
             self._lost[root] = wanted
 
-    def _room_for(
-        self, root: GroupKey, wanted: Collection[Pod], waiting: Collection[Pod]
+    def await_followers(self, owner: QueuedGroup, seats: Sequence[Placement], since: float) -> None:
+        reservation = with_followers(Reservation(Purpose.NOMINATION, owner, {}), seats)
+        reservation.until = since + self._cache.config.holds.follower_seconds
+        self._cache.reservations.expect(reservation)
+
+    def follow_first_pod(self, root: GroupKey, now: float) -> None:
+        """Its followers' room goes with it, and is found again after a restart."""
+        cache, reservations = self._cache, self._cache.reservations
+        kept, group = reservations.nominations.get(root), cache.groups.get(root)
+        leading = membership_of(group, cache.cluster) if group and group.first_pod_leads else None
+        if not (leading and leading.placed):
+            if kept and kept.for_followers and reservations.expects_pods(root):
+                reservations.withdraw_nomination(root)
+            return
+        first = leading.placed[0]
+        recent = now < first.started + cache.config.holds.follower_seconds
+        if leading.to_follow and recent and not kept and cache.owns(first):
+            followers = followers_of(leading, first)[:_MAX_FOLLOWERS]
+            if seats := self._destinations(root, followers, ()):
+                self.await_followers(self._owner(root, [first]), seats, first.started)
+
+    def _owner(self, key: GroupKey, pods: Sequence[Pod]) -> QueuedGroup:
+        priority = max(self._cache.priorities.as_victims(pods).values())
+        traits = self._sharing.traits(pods[0], priority, True)
+        return QueuedGroup(key, (), EffectivePriority(priority, priority), traits)
+
+    def _destinations(
+        self, root: GroupKey, pods: Sequence[Pod], without: Collection[Pod]
     ) -> list[Placement]:
         cache, evaluator = self._cache, self._evaluator
         try:
             with Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
-                trial.remove(list(wanted))
-                found, _ = find_destinations([*wanted, *waiting], root, cache, evaluator, trial)
+                trial.remove(list(without))
+                return find_destinations(pods, root, cache, evaluator, trial).found
         except PluginError:
             # The cycle of the real replacement will meet the same error, and report it.
             return []
-        return [each for each in found if each.pod.node]
 
     def _key_of(self, pod: Pod) -> GroupKey:
         return replacement_key(self._cache.groups.root_of(pod), pod)

@@ -35,8 +35,10 @@ def queued_group_for(
     group = groups.get(key)
     broken = optional = False
     if group and len(waiting) < len(members) and not lineage.problem:
-        broken = not membership_of(group, cache.cluster).started
-        optional = not broken and group.minimum is not None
+        membership = membership_of(group, cache.cluster)
+        # The pods on nodes may all be of an earlier run.
+        broken = not membership.started and any(each.placed for each in membership.walk())
+        optional = membership.started and group.minimum is not None
     priority = cache.priorities.effective(key, members)
     since, owner = min([pod.created for pod in waiting]), groups.owners.top_of(waiting[0])
     queued = Queued(

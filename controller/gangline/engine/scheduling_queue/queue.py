@@ -68,6 +68,7 @@ class SchedulingQueue:
         self._searching: set[Entry] = set()
         self._deferred: dict[Entry, None] = {}
         self._offered_hold: Entry | None = None
+        self._rests_until = -math.inf
         self._last_retry = self._followed_at = -math.inf
         self._checking_since = math.inf
         events.subscribe(
@@ -229,6 +230,7 @@ class SchedulingQueue:
         elif rests and entry.failed_despite_room and entry.search_began < now:
             rest = _REST_PER_SEARCH * (now - entry.search_began)
             entry.not_before = min(now + min(rest, config.max_backoff_seconds), waiting.retry_at)
+            self._rests_until = max(self._rests_until, entry.not_before)
         if entry.changed or (waiting.needed and entry.missed_room):
             self._wake(entry, now)
         else:
@@ -289,6 +291,15 @@ class SchedulingQueue:
             elif entry.waiting and entry.waiting.restraint and entry.state is State.PARKED:
                 entry.changed = True
                 self._wake_at_once(entry)
+
+    def end_rests(self, now: float) -> None:
+        """A nomination has been given up, which may be all that those searches lacked."""
+        for entry in self.entries.values() if now < self._rests_until else ():
+            if now < entry.not_before and entry.waiting and not _backs_off(entry.waiting):
+                entry.not_before = -math.inf
+                if entry.state is State.BACKING_OFF and entry not in self._deferred:
+                    self._wake(entry, now)
+        self._rests_until = -math.inf
 
     def _note(self, event: Event) -> None:
         self._happened.add(RoomFreed if isinstance(event, ClusterChanged) else type(event))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gangline.config import SharingConfig
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.followers import look_ahead
 from gangline.engine.cache.membership import membership_of
 from gangline.engine.decisions import LostWork, Placement, Plan
 from gangline.engine.events import (
@@ -145,6 +146,7 @@ class Sharing:
         if objection or cache.groups.lineage(root).problem:
             return None
         membership = membership_of(group, cache.cluster)
+        look_ahead(membership)
         cheapest, costliest = starters(membership, books.charges)
         smallest = alike(cheapest, books.charges, ledger.users)
         return QuotaRequest(
@@ -350,14 +352,17 @@ class Sharing:
         self._nominations_version = cache.reservations.version
         for nomination in cache.reservations.nominations.values():
             for key, node in nomination.seats.items():
-                if (pod := cache.pods.get(key)) and pod.unbound and key not in cache.assumed:
+                # A mover's stand-in is not charged, since the mover itself still is.
+                follower = nomination.stand_ins.get(key) if nomination.for_followers else None
+                pod = follower or cache.pods.get(key)
+                if pod and pod.unbound and key not in cache.assumed:
                     seated.setdefault(cache.groups.root_of(pod), []).append((pod, node))
         promises = {
             root: Promise(
                 books.ledger.queue_of(root, members := self._live_members(root))[0],
                 self.charge_of(books, seats),
                 books.naming.refuses_to_borrow(root, members),
-                min([pod.priority for pod in members]),
+                min([pod.priority for pod in members], default=0),
             )
             for root, seats in seated.items()
         }

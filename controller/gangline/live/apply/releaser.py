@@ -12,6 +12,7 @@ from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.pod_writes import PodWrites
 from gangline.live.apply.suspender import Suspender
 from gangline.model.attempts import HALF_STARTED, RELEASE_AFTER
+from gangline.model.groups import DECLARED
 from gangline.model.kinds import NODE
 from gangline.model.pods import Pod
 
@@ -50,7 +51,7 @@ class Releaser:
     async def run(self) -> str:
         """Returns why it did not finish, or the empty string. It is then tried again."""
         release, writes = self._release, self._writes
-        if not release.resumed:
+        if not (release.resumed or release.group.key.dialect == DECLARED):
             await self._verify_group()
         await writes.for_each(release.members, self._verify, lambda: not self._failure)
         if not release.resumed:

@@ -114,6 +114,9 @@ class StatusWriter(WriteLoop[GroupKey]):
             patch = pod_condition_patch(pod, condition, time.time())
             if self._lost_nomination(pod):
                 patch["status"]["nominatedNodeName"] = None
+            elif condition.reason == Reason.PREPARING and pod.key in self._view.assumed:
+                # Autoscalers then leave that node alone, and buy no other for this pod.
+                patch["status"]["nominatedNodeName"] = self._view.assumed[pod.key]
             path = POD.path(pod.namespace, pod.name, "status")
             await Request("PATCH", path, patch, strategic=True).send(self._client)
             if not says_the_same(pod.scheduled, condition):

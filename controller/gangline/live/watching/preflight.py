@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gangline.config import Config
+from gangline.dialects.group_status import takes_status
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import StartupError
 from gangline.inputs.feeds import Feed
@@ -92,7 +93,7 @@ def permissions_for(feed: Feed) -> Iterator[Permission]:
     kind = feed.reader.kind
     yield Permission("list", kind)
     yield Permission("watch", kind)
-    if (kind.name.endswith("PodGroup") or kind == QUEUE) and not feed.plugin:
+    if (takes_status(kind) or kind == QUEUE) and not feed.plugin:
         yield Permission("patch", kind, "status")
     if kind == RESOURCE_CLAIM and not feed.plugin:
         yield Permission("create", kind)

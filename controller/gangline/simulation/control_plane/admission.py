@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of, updated
-from gangline.simulation.control_plane.controllers import run_controllers
+from gangline.simulation.control_plane.controllers import Stage, run_controllers
 from gangline.simulation.control_plane.objects import (
     JOB,
     NODE,
@@ -29,22 +29,28 @@ def admit(documents: Sequence[Document]) -> list[Document]:
 
     The input is not changed, and the result shares its unchanged parts.
     """
+    return admit_in_stages(documents, later_stages=False)[0].documents
+
+
+def admit_in_stages(documents: Sequence[Document], later_stages: bool = True) -> list[Stage]:
     objects = Objects(documents)
     pods = PodAdmission(objects)
     storage_class = _default_storage_class(objects)
-    admitted = []
-    for document in run_controllers(objects):
+
+    def admitted(document: Document) -> Document:
         kind = kind_of(document)
         if kind == POD:
-            document = pods.admit(document)
-        elif kind == NODE:
-            document = _with_allocatable(document)
-        elif kind == POD_GROUP:
-            document = filled_from_template(document, objects)
-        elif kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, objects):
-            document = updated(document, "spec", {"storageClassName": storage_class})
-        admitted.append(document)
-    return admitted
+            return pods.admit(document)
+        if kind == NODE:
+            return _with_allocatable(document)
+        if kind == POD_GROUP:
+            return filled_from_template(document, objects)
+        if kind == VOLUME_CLAIM and storage_class and _takes_default_class(document, objects):
+            return updated(document, "spec", {"storageClassName": storage_class})
+        return document
+
+    stages = run_controllers(objects, later_stages)
+    return [each._replace(documents=list(map(admitted, each.documents))) for each in stages]
 
 
 def newest_timestamp(documents: Sequence[Document]) -> float | None:

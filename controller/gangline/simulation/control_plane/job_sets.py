@@ -9,6 +9,7 @@ from gangline.documents.fields import Fields
 from gangline.simulation.control_plane.objects import JOB, JOB_SET, Identity
 from gangline.simulation.control_plane.owners import (
     Offspring,
+    Wait,
     alone_in_domain,
     has_condition,
     is_terminating,
@@ -51,9 +52,29 @@ class _JobSet:
 
     def make_jobs(self) -> None:
         due, objects = set(self._due()), self._offspring.objects
+        later = self._offspring.looks_ahead(self._document) and not self._spec.flag("suspend")
+        jobs: dict[str, list[Document]] = {role: [] for role in self._replicas}
         for entry, name, marks in self._children():
-            if entry.text("name") in due and not objects.get(JOB, self._namespace, name):
-                self._offspring.make(self._document, name, self._job(entry, name, marks))
+            role, job = entry.text("name"), objects.get(JOB, self._namespace, name)
+            if job is None and (role in due or later):
+                job = self._offspring.make(self._document, name, self._job(entry, name, marks))
+                if role not in due:
+                    self._offspring.waits[Identity.of(job)] = self._wait_of(entry, jobs)
+            jobs[role] += [job] if job else []
+
+    def _wait_of(self, entry: Fields, jobs: dict[str, list[Document]]) -> Wait:
+        if not (dependencies := entry.mappings("dependsOn")):
+            roles = list(jobs)
+            return Wait(
+                [x for role in roles[: roles.index(entry.text("name"))] for x in jobs[role]]
+            )
+        started: list[Document] = []
+        complete: list[Document] = []
+        for each in dependencies:
+            (complete if each.text("status") == "Complete" else started).extend(
+                jobs.get(each.text("name"), ())
+            )
+        return Wait(started, complete)
 
     def _due(self) -> Iterator[str]:
         """The names of the replicated Jobs that do not have to wait for another one."""

@@ -42,6 +42,7 @@ def make_job_pods(offspring: Offspring) -> None:
             cause = f"the Jobs up to this one make more than the limit of {MAX_JOB_PODS:,} pods"
             raise job.spec.error("parallelism", cause)
     for job in jobs:
+        offspring.pods_of_jobs[job.identity] = existing[job.identity]
         if job.missing:
             job.make_pods(offspring)
 
@@ -93,7 +94,7 @@ class _Job:
             rank = {_INDEX_KEY: str(index)} if self._indexed else {}
             metadata = {"labels": labels | rank, "annotations": annotations | rank}
             body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
-            offspring.make(self._document, name, body)
+            offspring.pods_of_jobs[self.identity].append(offspring.make(self._document, name, body))
 
     def _is_running(self) -> bool:
         return not (

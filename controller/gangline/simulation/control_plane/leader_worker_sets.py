@@ -8,6 +8,7 @@ from gangline.simulation.control_plane.objects import POD, STATEFUL_SET, Identit
 from gangline.simulation.control_plane.owners import (
     MAX_REPLICAS,
     Offspring,
+    Wait,
     alone_in_domain,
     count_or_one,
     has_condition,
@@ -50,13 +51,19 @@ class LeaderWorkerSet:
         for index in range(self._replicas if self._size > 1 else 0):
             name = f"{self._name}-{index}"
             leader = self._offspring.objects.get(POD, self._namespace, name)
-            if leader and self._lets_workers_start(leader):
+            if leader is None or is_terminating(leader):
+                continue
+            now = self._lets_workers_start(leader)
+            if now or self._offspring.looks_ahead(self._document):
                 labels = {_GROUP_INDEX: str(index), _GROUP_KEY: name_hash(self._namespace, name)}
                 annotations = {f"{_PREFIX}leader-name": name}
-                self._make_set(leader, "workerTemplate", range(1, self._size), labels, annotations)
+                ordinals = range(1, self._size)
+                made = self._make_set(leader, "workerTemplate", ordinals, labels, annotations)
+                if made and not now:
+                    self._offspring.waits[Identity.of(made)] = Wait([leader])
 
     def _lets_workers_start(self, leader: Document) -> bool:
-        if is_terminating(leader) or (self._waits_for_ready and not has_condition(leader, "Ready")):
+        if self._waits_for_ready and not has_condition(leader, "Ready"):
             return False
         # Exclusive workers follow their leader's domain, so it must have one first.
         return not self._exclusive_key or bool(Fields(leader).mapping("spec").text("nodeName"))
@@ -68,11 +75,11 @@ class LeaderWorkerSet:
         ordinals: range,
         labels: dict[str, str],
         annotations: dict[str, str],
-    ) -> None:
+    ) -> Document | None:
         name = Identity.of(owner).name
         exists = self._offspring.objects.get(STATEFUL_SET, self._namespace, name)
         if exists or is_terminating(self._document):
-            return
+            return None
         template = self._group.mapping(role)
         template.required_mapping("spec")
         labels = labels | {_NAME: self._name}
@@ -89,7 +96,7 @@ class LeaderWorkerSet:
             "volumeClaimTemplates": [claim.values for claim in claims],
         }
         body = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"labels": labels}}
-        self._offspring.make(owner, name, body | {"spec": spec})
+        return self._offspring.make(owner, name, body | {"spec": spec})
 
 
 def with_rank(pod: Document, ordinal: int) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields
@@ -14,11 +14,22 @@ MAX_REPLICAS = 200_000
 ENDED_PHASES = ("Succeeded", "Failed")
 
 
+class Wait(NamedTuple):
+    """What a controller waits for, before it makes an object."""
+
+    started: Sequence[Document] = ()
+    """These are pods, or Jobs that stand for all their pods."""
+    complete: Sequence[Document] = ()
+
+
 class Offspring:
     """Adds what controllers make to `objects`, and remembers the owner of each."""
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, later_stages: bool = False) -> None:
         self.objects = objects
+        self.waits: dict[Identity, Wait] = {}
+        self.pods_of_jobs: dict[Identity, list[Document]] = {}
+        self._later_stages = later_stages
         self._by_owner: defaultdict[Identity, list[Document]] = defaultdict(list)
         self._replicas = 0
 
@@ -29,14 +40,22 @@ class Offspring:
         self._by_owner[Identity.of(owner)].append(made)
         return made
 
+    def looks_ahead(self, owner: Document) -> bool:
+        """Whether to make its later stages too. A real cluster's object goes at its own pace."""
+        return self._later_stages and not self.objects.is_from_cluster(owner)
+
     def with_descendants(self, owner: Document) -> Iterator[Document]:
+        """It leaves out those that are made later."""
         yield owner
         for child in self._by_owner.get(Identity.of(owner), ()):
-            yield from self.with_descendants(child)
+            if Identity.of(child) not in self.waits:
+                yield from self.with_descendants(child)
 
     def replicas(self, spec: Fields) -> int:
         """Reads `replicas`, and refuses too large an input before any work is spent on it."""
-        replicas = count_or_one(spec, "replicas")
+        return self.counted(count_or_one(spec, "replicas"), spec)
+
+    def counted(self, replicas: int, spec: Fields) -> int:
         self._replicas += replicas
         if self._replicas > MAX_REPLICAS:
             cause = f"the sets up to this one have more than the limit of {MAX_REPLICAS:,} replicas"
@@ -51,6 +70,11 @@ def count_or_one(fields: Fields, key: str) -> int:
 
 def is_terminating(document: Document) -> bool:
     return Fields(document).mapping("metadata").has("deletionTimestamp")
+
+
+def is_suspended(document: Document) -> bool:
+    spec = Fields(document).mapping("spec")
+    return spec.flag("suspend") or spec.mapping("runPolicy").flag("suspend")
 
 
 def phase_of(pod: Document) -> str:

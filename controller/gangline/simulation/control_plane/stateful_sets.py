@@ -8,6 +8,7 @@ from gangline.simulation.control_plane.leader_worker_sets import with_rank
 from gangline.simulation.control_plane.objects import POD, VOLUME_CLAIM, Identity
 from gangline.simulation.control_plane.owners import (
     Offspring,
+    Wait,
     claim_from,
     has_condition,
     is_terminating,
@@ -22,15 +23,20 @@ def make_stateful_pods(stateful_set: Document, offspring: Offspring) -> None:
     spec = Fields(stateful_set).mapping("spec")
     in_order = spec.choice("podManagementPolicy", "OrderedReady", "Parallel") != "Parallel"
     start = spec.mapping("ordinals").count("start") or 0
+    unready = None
     for ordinal in range(start, start + offspring.replicas(spec)):
         name = f"{set_name}-{ordinal}"
         if (pod := offspring.objects.get(POD, namespace, name)) is None:
             draft = Document(stateful_set.source, _pod(spec, namespace, name, ordinal))
             pod = offspring.make(stateful_set, name, with_rank(draft, ordinal))
+            if unready:
+                offspring.waits[Identity.of(pod)] = Wait([unready])
         if not Fields(pod).mapping("spec").text("nodeName"):
             _make_claims(stateful_set, name, offspring)
         if in_order and (is_terminating(pod) or not has_condition(pod, "Ready")):
-            return
+            if is_terminating(pod) or not offspring.looks_ahead(stateful_set):
+                return
+            unready = pod
 
 
 def _pod(spec: Fields, namespace: str, name: str, ordinal: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from gangline.documents.fields import Fields
 
 # Nothing in these makes a pod.
 _INERT = ("metadata", "status")
+_WITHOUT_TEMPLATES = ("TrainJob", "SparkApplication", "ScheduledSparkApplication")
 
 
 def nested(fields: Fields) -> Iterator[Fields]:
@@ -58,3 +59,11 @@ def is_read_elsewhere(value: Any, key: str) -> bool:
     if isinstance(value, list):
         return any(is_read_elsewhere(item, key) for item in value)
     return isinstance(value, str) and (value == key or value.endswith(f"['{key}']"))
+
+
+def makes_pods(top: Fields) -> bool:
+    """Whether an object other than a pod holds a pod's spec, or is known to name one elsewhere."""
+    kind = top.values.get("kind")
+    if kind in ("Pod", "CustomResourceDefinition"):
+        return False
+    return kind in _WITHOUT_TEMPLATES or any(is_pod_spec(x.values) for x in nested(top))

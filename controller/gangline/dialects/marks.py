@@ -1,0 +1,53 @@
+"""Other schedulers' marks on pods. Ignoring one would silently break a gang or a hard rule."""
+
+from collections.abc import Iterator
+
+from gangline.dialects.wire import Metadata
+
+MIN_MEMBER = (
+    "scheduling.volcano.sh/group-min-member",
+    "kai.scheduler/batch-min-member",
+    "kai.scheduler/min-member",
+)
+KAI_REQUIRED = "kai.scheduler/topology-required-placement"
+KAI_PREFERRED = "kai.scheduler/topology-preferred-placement"
+KUEUE_GROUP = "kueue.x-k8s.io/pod-group-name"
+KUEUE_COUNT = "kueue.x-k8s.io/pod-group-total-count"
+
+GANGS = frozenset(
+    [
+        "armadaproject.io/gangId",
+        "gang.scheduling.koordinator.sh/name",
+        "godel.bytedance.com/pod-group-name",
+        "pod-group.scheduling.sigs.k8s.io",
+        "pod-group.scheduling.sigs.k8s.io/name",
+        "yunikorn.apache.org/task-group-name",
+        "yunikorn.apache.org/task-groups",
+    ]
+)
+# Each has the values that ask for nothing.
+_HARD_RULES = {
+    "gpu-fraction": (),
+    "gpu-memory": (),
+    "gpu-fraction-num-devices": (),
+    "kai.scheduler/segment-size": (),
+    KAI_REQUIRED: (),
+    "volcano.sh/network-topology-mode": ("soft",),
+    "volcano.sh/numa-topology-policy": ("none", "best-effort"),
+}
+UNHONOURED = GANGS | _HARD_RULES.keys()
+
+
+def unhonoured(metadata: Metadata, in_a_group: bool) -> frozenset[str]:
+    """Names for `Pod.rules`. The mark of a gang does no harm on a pod that names a group too."""
+    if UNHONOURED.isdisjoint(metadata.annotations) and GANGS.isdisjoint(metadata.labels):
+        return frozenset()
+    return frozenset(_unhonoured(metadata, in_a_group))
+
+
+def _unhonoured(metadata: Metadata, in_a_group: bool) -> Iterator[str]:
+    for what, marks in (("annotation", metadata.annotations), ("label", metadata.labels)):
+        yield from (f"the {what} {key}" for key in GANGS & marks.keys() if not in_a_group)
+    for key, harmless in _HARD_RULES.items():
+        if metadata.annotations.get(key, "") not in ("", *harmless):
+            yield f"the annotation {key}"

@@ -1,0 +1,44 @@
+"""Says which objects would make pods that a simulation does not, and why."""
+
+from collections.abc import Iterable
+
+from gangline.documents import Document
+from gangline.documents.fields import Fields, kind_of
+from gangline.documents.nesting import makes_pods
+from gangline.simulation.control_plane import objects
+from gangline.simulation.control_plane.owners import is_suspended
+from gangline.simulation.control_plane.templated import LAYOUTS
+
+_SIMULATED = {
+    *LAYOUTS,
+    objects.CRON_JOB,
+    objects.DEPLOYMENT,
+    objects.JOB,
+    objects.JOB_SET,
+    objects.LEADER_WORKER_SET,
+    objects.STATEFUL_SET,
+}
+_BUILT_IN = ("", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller")
+
+
+def left_out(documents: Iterable[Document]) -> dict[str, str]:
+    """By KIND NAMESPACE/NAME."""
+    found = {}
+    for document in documents:
+        if kind_of(document) not in (objects.POD, objects.NODE) and (why := _why(document)):
+            metadata = Fields(document).mapping("metadata")
+            name = metadata.text("name") or metadata.text("generateName")
+            found[f"{document.body['kind']} {metadata.text('namespace') or 'default'}/{name}"] = why
+    return found
+
+
+def _why(document: Document) -> str:
+    if kind_of(document) not in _SIMULATED:
+        return "its controller is not simulated" if makes_pods(Fields(document)) else ""
+    if is_suspended(document):
+        return "it is suspended"
+    batch = kind_of(document) in (objects.JOB, objects.JOB_SET)
+    manager = Fields(document).mapping("spec").text("managedBy") if batch else ""
+    if manager not in _BUILT_IN:
+        return f"it is managed by {manager}"
+    return "" if makes_pods(Fields(document)) else "it holds no pod template"
