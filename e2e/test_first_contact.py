@@ -49,7 +49,7 @@ def test_a_kubeconfig_that_acts_as_another_user_has_that_users_rights(control_pl
     command = [gangline_command(), "explain", "pod/p", "--kubeconfig", tmp_path / "config"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode
-    assert "nobody" in result.stderr
+    assert "may not list the pods" in result.stderr
 
 
 def test_the_server_accepts_every_manifest_in_the_docs(api):

@@ -55,16 +55,16 @@ def test_a_tree_of_three_levels_waits_as_one_and_starts_as_one(api, scheduler):
 def test_every_group_of_a_broken_tree_says_what_is_wrong(api, scheduler):
     api.create(node("n"))
     api.create_all([tree("c1", 1, parent="c2"), tree("c2", 1, parent="c1"), tree("d1", 1)])
-    api.create_all(tree(f"d{depth}", 1, parent=f"d{depth - 1}") for depth in (2, 3, 4))
-    for name, parent in {"looped": "c1", "deep": "d4", "orphan": "late"}.items():
+    api.create_all(tree(f"d{depth}", 1, parent=f"d{depth - 1}") for depth in (2, 3, 4, 5))
+    for name, parent in {"looped": "c1", "deep": "d5", "orphan": "late"}.items():
         api.create_all(job(name, 1, parent=parent))
     cycle = "CompositePodGroup c1 is invalid: its parents form a cycle: c1, c2"
-    depth = "CompositePodGroup d1 is invalid: its tree is over 4 deep"
+    depth = "CompositePodGroup d1 is invalid: its tree is over 5 deep"
     missing = (
         "waiting for CompositePodGroup late (compositepodgroups.gangline.dev), which does not exist"
     )
     expected = dict.fromkeys(["c1", "c2", "looped"], ("False", "Invalid", cycle))
-    expected |= dict.fromkeys(["d1", "d2", "d3", "d4", "deep"], ("False", "Invalid", depth))
+    expected |= dict.fromkeys(["d1", "d2", "d3", "d4", "d5", "deep"], ("False", "Invalid", depth))
     expected["orphan"] = ("False", "WaitingForPodGroup", missing)
     scheduler.wait_for(lambda: statuses(api) == expected)
     assert not api.bindings()
