@@ -41,6 +41,7 @@ RARE = {
     "a later group comes back from off the loop first": 7407,
     "a basic group binds one member and evicts for the next": 24069,
     "a nomination is lost while its victims are within their grace period": 24166,
+    "a pod that has a destination is chosen to move again": 2877,
 }
 
 

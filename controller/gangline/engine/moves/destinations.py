@@ -46,6 +46,9 @@ def find_destinations(
         by_root.setdefault(cache.groups.root_of(pod), []).append(pod)
     found: list[Placement] = []
     try:
+        # A move that was called off keeps its destination for a while, and one pod gets no second.
+        if seated := next((x for x in pods if stand_in_key(x) in cache.cluster.placed), None):
+            return Destinations([], seated)
         for root, members in by_root.items():
             if len(placed := _place(root, members, cache, evaluator, trial)) < len(members):
                 return Destinations(found, members[0])
