@@ -176,6 +176,21 @@ async def test_a_new_client_certificate_gets_new_connections(kubeconfig, tmp_pat
     assert first.closed
 
 
+async def test_a_rotated_authority_is_trusted_without_a_restart(
+    control_plane, kubeconfig, tmp_path, quick_reloads
+):
+    file, right = tmp_path / "ca.crt", control_plane.ca_file.read_text()
+    file.write_text(right)
+    path = kubeconfig(server=control_plane.url, **{"certificate-authority": str(file)})
+    async with connect(path) as client:
+        file.write_text(certificate_pair(tmp_path, "another")["clientCertificateData"])
+        client._transport._reload_in(0)
+        with pytest.raises(Unanswered, match="certificate"):
+            await client.request("GET", "/api")
+        file.write_text(right)
+        await client.request("GET", "/api")
+
+
 async def test_open_watches_leave_room_for_requests(control_plane):
     async with connect(control_plane.kubeconfig) as client, AsyncExitStack() as watches:
         for _ in range(110):

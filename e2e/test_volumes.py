@@ -68,6 +68,17 @@ def wait_for_bindings(api, scheduler, count, group="g"):
     return api.bindings(group)
 
 
+def test_members_are_nominated_while_their_volumes_are_made(api, scheduler):
+    create_gang(api)
+
+    def nominated():
+        nodes = [api.get(POD, f"g-{i}")["status"].get("nominatedNodeName") for i in range(2)]
+        return all(nodes) and nodes == [selected_node(api, f"c{i}") for i in range(2)]
+
+    scheduler.wait_for(nominated)
+    assert not api.bindings()
+
+
 def test_members_get_local_volumes_and_share_a_new_one(api, volume_controller, scheduler):
     modes = ["ReadWriteMany"]
     api.create_all([volume("small", "local", on="n2"), volume("big", "local", size="5Gi", on="n1")])

@@ -193,8 +193,9 @@ def test_the_jobs_of_a_suspended_job_set_are_resumed_with_it():
 
 
 @pytest.mark.parametrize("namespace", ["other", "default"])
-def test_another_broken_job_is_no_obstacle_in_a_live_cluster(namespace):
-    broken = job(2) | {"metadata": {"name": "typo", "namespace": namespace}}
+@pytest.mark.parametrize("kind", [{}, {"apiVersion": "apps/v1", "kind": "Deployment"}])
+def test_another_broken_workload_is_no_obstacle_in_a_live_cluster(namespace, kind):
+    broken = job(2) | kind | {"metadata": {"name": "typo", "namespace": namespace}}
     broken["spec"]["template"]["spec"]["priorityClassName"] = "no-such-class"
     explanation, _ = explain("pg/g", [node("n"), broken, *gang("g", 2)], live=True)
     assert explanation.reason == "Fits"

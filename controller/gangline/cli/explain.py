@@ -13,7 +13,7 @@ from gangline.cli.connection import (
     NamespaceOption,
     UserKubeconfigOption,
 )
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.options import ConfigOption, FilesOption, Output, OutputOption
 from gangline.cli.printing import print_json
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.text import counted, of_nodes, printable
@@ -29,15 +29,7 @@ def explain(
             metavar="KIND/NAME", help="A podgroup, compositepodgroup, job, jobset, lws or pod."
         ),
     ],
-    files: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--filename",
-            "-f",
-            metavar="FILE",
-            help="Manifests to read in place of a cluster. Repeatable.",
-        ),
-    ] = None,
+    files: FilesOption = None,
     namespace: NamespaceOption = None,
     output: OutputOption = Output.TABLE,
     kubeconfig: UserKubeconfigOption = None,

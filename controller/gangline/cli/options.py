@@ -16,6 +16,15 @@ FilesArgument = Annotated[
     list[str],
     typer.Argument(metavar="FILE...", help="YAML or JSON manifests, folders, or - for stdin."),
 ]
+FilesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filename",
+        "-f",
+        metavar="FILE",
+        help="Manifests to read in place of a cluster. Repeatable.",
+    ),
+]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A SchedulerConfiguration file.")
 ]

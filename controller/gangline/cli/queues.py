@@ -1,13 +1,10 @@
 """`gangline queues`."""
 
 import time
-from typing import Annotated
-
-import typer
 
 from gangline.cli import connection
 from gangline.cli.connection import ContextOption, NamesOption, UserKubeconfigOption
-from gangline.cli.options import ConfigOption, Output, OutputOption
+from gangline.cli.options import ConfigOption, FilesOption, Output, OutputOption
 from gangline.cli.printing import print_json, print_table
 from gangline.cli.progress import LONG_WORK_SECONDS, progress
 from gangline.errors import UserError
@@ -15,15 +12,7 @@ from gangline.text import printable
 
 
 def queues(
-    files: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--filename",
-            "-f",
-            metavar="FILE",
-            help="Manifests to read in place of a cluster. Repeatable.",
-        ),
-    ] = None,
+    files: FilesOption = None,
     output: OutputOption = Output.TABLE,
     kubeconfig: UserKubeconfigOption = None,
     context: ContextOption = None,

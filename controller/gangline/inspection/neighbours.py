@@ -7,16 +7,8 @@ from gangline.documents.fields import kind_of
 from gangline.errors import InputError
 from gangline.inspection.targets import Target, identity
 from gangline.simulation.control_plane.admission import admit
-from gangline.simulation.control_plane.objects import (
-    JOB,
-    JOB_SET,
-    LEADER_WORKER_SET,
-    NODE,
-    POD,
-    STATEFUL_SET,
-)
-
-_POD_MAKERS = (JOB, JOB_SET, LEADER_WORKER_SET, STATEFUL_SET)
+from gangline.simulation.control_plane.controllers import POD_MAKERS
+from gangline.simulation.control_plane.objects import NODE, POD
 
 
 def admit_around(target: Target, given: Sequence[Document]) -> list[Document]:
@@ -35,10 +27,10 @@ def admit_around(target: Target, given: Sequence[Document]) -> list[Document]:
 
 def _broken_neighbours(target: Target, near: list[Document]) -> dict[int, Document]:
     """The workloads whose pods would be refused, by their id."""
-    setting = [each for each in near if kind_of(each) not in (*_POD_MAKERS, POD, NODE)]
+    setting = [each for each in near if kind_of(each) not in (*POD_MAKERS, POD, NODE)]
     broken = {}
     for document in near:
-        if kind_of(document) in _POD_MAKERS and not target.names(document):
+        if kind_of(document) in POD_MAKERS and not target.names(document):
             try:
                 admit([*setting, document])
             except InputError:

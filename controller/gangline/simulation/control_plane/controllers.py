@@ -9,6 +9,8 @@ from gangline.simulation.control_plane.job_sets import make_child_jobs
 from gangline.simulation.control_plane.jobs import make_job_pods
 from gangline.simulation.control_plane.leader_worker_sets import LeaderWorkerSet
 from gangline.simulation.control_plane.objects import (
+    JOB,
+    JOB_SET,
     LEADER_WORKER_SET,
     STATEFUL_SET,
     Identity,
@@ -16,7 +18,9 @@ from gangline.simulation.control_plane.objects import (
 )
 from gangline.simulation.control_plane.owners import Offspring
 from gangline.simulation.control_plane.stateful_sets import make_stateful_pods
-from gangline.simulation.control_plane.templated import make_templated
+from gangline.simulation.control_plane.templated import TEMPLATED, make_templated
+
+POD_MAKERS = (JOB, JOB_SET, LEADER_WORKER_SET, STATEFUL_SET, *TEMPLATED)
 
 
 class Stage(NamedTuple):

@@ -74,12 +74,13 @@ LAYOUTS: dict[GroupKind, Layout] = {
     ("ray.io", "RayJob"): _ray("rayClusterSpec."),
     ("ray.io", "RayService"): _ray("rayClusterConfig."),
 }
+TEMPLATED = (DEPLOYMENT, CRON_JOB, *LAYOUTS)
 
 
 def make_templated(offspring: Offspring) -> None:
     """An object that has pods or children in the input is left as it is."""
     objects = offspring.objects
-    if not any(objects.of_kind(kind) for kind in (DEPLOYMENT, CRON_JOB, *LAYOUTS)):
+    if not any(objects.of_kind(kind) for kind in TEMPLATED):
         return
     acted = {
         (Identity.of(each).namespace, owner.text("kind"), owner.text("name"))
