@@ -11,10 +11,11 @@ from e2e.observing import event_reasons
 from e2e.preempting import CLASSES, HIGH, terminating
 from gangline.dialects.wire import timestamp
 from gangline.model.attempts import MOVABLE, RELEASE_AFTER
-from gangline.model.kinds import JOB, JOB_SET, NODE, POD, RESOURCE_QUOTA
+from gangline.model.kinds import JOB, JOB_SET, LEADER_WORKER_SET, NODE, POD, RESOURCE_QUOTA
 from gangline.model.suspensions import SUSPENDED
 from gangline.testing import GPU, Kubelet, commands, node, pod, wait_for
 from tests.dialects.workloads import job, manifest, nodes, notes
+from tests.engine.test_followers import RACKS, led_set, member
 
 URGENT = pod("urgent", gpus=8, **HIGH)
 NODE_CONTROLLERS = ("job-controller", "node-lifecycle-controller", "taint-eviction-controller")
@@ -116,14 +117,27 @@ def test_a_released_job_is_suspended_and_starts_again(api, fragile):
     assert is_unharmed(api, "train")
 
 
+def test_a_leader_keeps_a_rack_for_its_workers(api, start_scheduler, kubelet):
+    """The test plays LeaderWorkerSet's controller, which makes workers once their leader runs."""
+    api.install_crds([minimal_crd(LEADER_WORKER_SET.group, ["v1"], LEADER_WORKER_SET.name)])
+    api.create_all([*RACKS, led_set(topology="rack"), member(0)])
+    scheduler = start_scheduler()
+    scheduler.wait_for(lambda: api.get(POD, "s-0-0")["status"]["phase"] == "Running")
+    api.create_all(pod(f"other-{n}", gpus=8) for n in range(2))
+    scheduler.wait_for(lambda: api.condition(POD, "other-1", "PodScheduled"))
+    api.create_all([member(1), member(2)])
+    scheduler.wait_for(lambda: len(api.bindings()) == 4)
+    assert {api.bindings()[f"s-0-{n}"] for n in range(3)} == {"b0", "b1", "b2"}
+
+
 def test_a_job_set_is_suspended_as_a_whole(api, start_scheduler, kubelet):
     """The test plays JobSet's controller."""
     api.install_crds([minimal_crd(JOB_SET.group, ["v1alpha2"], JOB_SET.name)])
     parts = [{"name": "w", "template": {"spec": job("", 1)["spec"]}}]
     top = api.create(manifest(JOB_SET.api_version, JOB_SET.name, "top", replicatedJobs=parts))
     child = api.create(owned(job("top-w-0", 1), top))
-    member = pod("top-w-0-0", gpus=8, labels={"jobset.sigs.k8s.io/jobset-name": "top"})
-    api.create_all([*CLASSES, *nodes(1), owned(member, child)])
+    worker = pod("top-w-0-0", gpus=8, labels={"jobset.sigs.k8s.io/jobset-name": "top"})
+    api.create_all([*CLASSES, *nodes(1), owned(worker, child)])
     scheduler = start_scheduler()
     scheduler.wait_for(lambda: running(api, "top"))
     api.create(URGENT)

@@ -157,3 +157,24 @@ def test_a_hard_rule_in_a_job_sets_job_template_is_not_ignored():
     confined["template"]["spec"]["scheduling"] = {"schedulingConstraints": topology}
     outcome = simulate([node("n"), job_set(confined)])
     assert list(outcome.reasons.values()) == ["Unsupported"]
+
+
+def test_a_restarted_job_set_does_not_count_the_last_attempts_pods():
+    """JobSet replaces its Jobs one by one, so new pods wait beside old ones that still run."""
+
+    def attempt(number, job_index, nodes=(None, None)):
+        pods = job_set_pods("w", 2)
+        for index, (each, on) in enumerate(zip(pods, nodes, strict=True)):
+            each["metadata"]["name"] = f"w-{job_index}-{index}-try{number}"
+            each["metadata"]["labels"]["jobset.sigs.k8s.io/restart-attempt"] = str(number)
+            each["spec"] |= {"nodeName": on} if on else {}
+        return pods
+
+    driver = Driver(*nodes(4), job_set(part("w", 2, 2)), *attempt(0, 1, ("a2", "a3")))
+    driver.apply(*attempt(1, 0))
+    assert not driver.run()
+    for index in range(2):
+        driver.delete("Pod", f"w-1-{index}-try0")
+    assert not driver.run(5)
+    driver.apply(*attempt(1, 1))
+    assert len(driver.run(5)) == 4

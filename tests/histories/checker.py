@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tests.histories.history import NODE_GPUS, RIVAL
-from tests.histories.oracle import free_in, groups_in, waiting_in
+from tests.histories.oracle import Group, free_in, groups_in, waiting_in
 from tests.histories.server import JOBS, NODES, PODS
 
 RELEASE_SECONDS = 6
@@ -104,6 +104,7 @@ class Checker:
             self._rounds.pop(group.name, None)
         self._check_capacity(pod, node)
         self._check_backfill(group, pod, node)
+        self._check_room_for_workers(group, pod, node)
 
     def _suspended(self, name):
         if not self._server.objects[JOBS][name]["spec"].get("suspend"):
@@ -184,6 +185,27 @@ class Checker:
         if pod.gpus + sum(each.gpus for each in known) > NODE_GPUS:
             self.fail("Capacity", f"{pod.name} overfills {node}")
 
+    def _check_room_for_workers(self, group, pod, node):
+        """A leader goes only where its workers fit, and only a higher priority takes that room."""
+        record = self._record
+        states = record.between(self._loop.now - self._sight())
+
+        def workers_fit(leader, state, *taken):
+            size = len(leader.work.gpus)
+            workers = Group(leader.group, [leader] * (size - 1), [leader])
+            free = free_in(state, {leader.name}, [(leader.node, leader.gpus), *taken])
+            return size == 1 or workers.fits(free)
+
+        if pod.leads and not any(workers_fit(pod._replace(node=node), x) for x in states):
+            self.fail("Whole", f"{pod.name} starts where its workers do not fit")
+        for other in () if record.had(*_FAULTS, since=0) else groups_in(record.now).values():
+            leader, *others = other.bound + other.waiting
+            if leader.leads and leader.node and not others and leader.priority >= group.priority:
+                kept = any(name == other.name for _, name, *_ in states[0].expected)
+                had = all(workers_fit(leader, x) for x in states)
+                if kept and had and not workers_fit(leader, record.now, (node, pod.gpus)):
+                    self.fail("Whole", f"{pod.name} takes the room of {other.name}'s workers")
+
     def _check_order(self, name, attempt, began):
         record, sight = self._record, self._sight(began)
         binds = {x.pod.name: x for x in record.binds if x.attempt == attempt}.values()
@@ -211,6 +233,9 @@ class Checker:
             # The later group's plan was not made from this state.
             return state.time < self._record.between(began)[0].time
         reserved = any(pod.nominated for pod in later.waiting) and later.priority >= first.priority
+        # The seats of pods that were still to come are kept at the priority that they ran at.
+        if any(name == later_name for _, name, *_ in state.expected):
+            reserved |= max(pod.priority for pod in later.waiting) >= first.priority
         room = self._room(state, {first_name, later_name}, began - self._sight(began))
         return self._precedes(first, later) and not reserved and first.fits(room)
 
@@ -411,7 +436,7 @@ class Checker:
         taken = [
             (node, pod.gpus)
             for name, node in seats
-            if (pod := known.get(name)) and pod.group not in owners
+            if (pod := known.get(name.partition("+")[0])) and pod.group not in owners
             if name not in state.pods or not pod.node
         ]
         expected = {seat for each in record.between(since) for seat in each.expected}

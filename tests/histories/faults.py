@@ -233,6 +233,15 @@ FAULTS = {
         0,
         "small top",
     ),
+    "a leader loses its workers' room": (
+        history(
+            (0, "submit", whole_nodes("led", 2, minimum=2, dialect="led")),
+            (0.1, "submit", TOP),
+            (3, "submit", whole_nodes("next", 1)),
+        ),
+        0,
+        "top next",
+    ),
     "a release keeps failing": (
         history(
             (0, "refuse_node", 1),

@@ -26,7 +26,8 @@ class Work(_Brief):
     minimum: int | None = None
     """None makes lone pods, and 0 a basic group."""
     dialect: str = "ours"
-    """A `job` is Indexed, and fails if one of its pods is deleted."""
+    """A `job` is Indexed, and fails if one of its pods is deleted. A `led` one is a replica of a
+    LeaderWorkerSet, whose workers are made once their leader runs."""
     stated: int | None = None
     """The priority in the group's own spec."""
     head_priority: int | None = None
@@ -86,25 +87,40 @@ class History(_Brief):
 
 
 def generate(seed):
-    """Of eight histories, one has team queues, and one has Jobs and work that may be moved."""
-    return {3: shared, 5: long_lived}.get(seed % 8, _unshared)(seed)
+    """Of 16 histories, two have team queues, two have Jobs and moves, and one has leaders."""
+    kinds = {3: shared, 11: shared, 5: long_lived, 13: long_lived, 7: led}
+    return kinds.get(seed % 16, _unshared)(seed)
+
+
+def led(seed):
+    history, rng = _unshared(seed), random.Random(f"leaders {seed}")
+
+    def changed(work):
+        if not (work.minimum and work.volume_after is None and rng.random() < 0.7):
+            return work
+        size, plain = len(work.gpus), {"stated": None, "head_priority": None, "recreated": True}
+        return replace(work, dialect="led", gpus=work.gpus[:1] * size, minimum=size, **plain)
+
+    return _with_works(history, changed)
 
 
 def long_lived(seed):
     history, rng = _unshared(seed), random.Random(f"jobs {seed}")
-    steps = []
-    for step in history.steps:
-        if step.action in ("submit", "run") and (work := step.arguments[0]).scheduler != RIVAL:
-            if work.minimum and rng.random() < 0.6:
-                plain = {"minimum": len(work.gpus), "stated": None, "recreated": True}
-                work = replace(work, dialect="job", whole=True, **plain)
-            after = rng.choice([None, 3, 600]) if work.minimum else None
-            work = replace(work, movable=rng.random() < 0.7, release_after=after)
-            step = step._replace(arguments=(work,))
-        steps.append(step)
+
+    def changed(work):
+        if work.scheduler == RIVAL:
+            return work
+        if work.minimum and rng.random() < 0.6:
+            plain = {"minimum": len(work.gpus), "stated": None, "recreated": True}
+            work = replace(work, dialect="job", whole=True, **plain)
+        after = rng.choice([None, 3, 600]) if work.minimum else None
+        return replace(work, movable=rng.random() < 0.7, release_after=after)
+
+    history = _with_works(history, changed)
     if rng.random() < 0.2:
-        steps.insert(0, Step(0, "revert_suspensions", (rng.choice([0.3, 2]),)))
-    return replace(history, steps=tuple(steps))
+        reverting = Step(0, "revert_suspensions", (rng.choice([0.3, 2]),))
+        return replace(history, steps=(reverting, *history.steps))
+    return history
 
 
 def shared(seed):
@@ -115,12 +131,16 @@ def shared(seed):
         room -= guarantee
         queues.append(Queue(name, guarantee, rng.choice([None, None, None, guarantee + 4])))
 
-    def queued(step):
-        if step.action not in ("submit", "run"):
-            return step
-        return step._replace(arguments=(replace(*step.arguments, queue=rng.choice(queues).name),))
+    history = _with_works(history, lambda work: replace(work, queue=rng.choice(queues).name))
+    return replace(history, queues=tuple(queues))
 
-    return replace(history, steps=tuple(map(queued, history.steps)), queues=tuple(queues))
+
+def _with_works(history, changed):
+    steps = (
+        x._replace(arguments=(changed(*x.arguments),)) if x.action in ("submit", "run") else x
+        for x in history.steps
+    )
+    return replace(history, steps=tuple(steps))
 
 
 def _unshared(seed):

@@ -5,6 +5,7 @@ from gangline.testing import storage
 from tests.histories.history import NODE_GPUS
 from tests.histories.server import GROUPS
 
+_LWS = "leaderworkerset.sigs.k8s.io"
 RACK = "example.com/rack"
 # A node has a CPU more than its GPUs call for, so that GPUs alone decide what fits.
 _CPUS_PER_GPU = 8
@@ -16,7 +17,7 @@ def node(number):
 
 
 def group(work):
-    manifest = _job(work) if work.dialect == "job" else _pod_group(work)
+    manifest = {"job": _job, "led": _led_set}.get(work.dialect, _pod_group)(work)
     if work.release_after is not None:
         notes = manifest["metadata"].setdefault("annotations", {})
         notes["gangline.dev/release-degraded-after-seconds"] = str(work.release_after)
@@ -49,6 +50,16 @@ def _job(work):
     return {"metadata": metadata, "spec": spec}
 
 
+def _led_set(work):
+    notes = {"gangline.dev/topology": RACK} if work.rack_bound else {}
+    notes |= {"gangline.dev/disruption-mode": "PodGroup"} if work.whole else {}
+    replica = {"size": len(work.gpus), "workerTemplate": {"spec": pod(work, 0, 0)["spec"]}}
+    return {
+        "metadata": {"name": work.name, "namespace": "default", "annotations": notes},
+        "spec": {"startupPolicy": "LeaderReady", "leaderWorkerTemplate": replica},
+    }
+
+
 def pod(work, rank, serial, job_uid=None):
     gpus = work.gpus[rank]
     manifest = testing.pod(
@@ -77,6 +88,9 @@ def pod(work, rank, serial, job_uid=None):
     if work.dialect == "job":
         owner = {"apiVersion": "batch/v1", "kind": "Job", "name": work.name, "uid": job_uid}
         metadata["ownerReferences"] = [owner | {"controller": True}]
+    elif work.dialect == "led":
+        marks = {"name": work.name, "group-index": "0", "worker-index": str(rank)}
+        metadata["labels"] |= {f"{_LWS}/{key}": value for key, value in marks.items()}
     elif work.dialect == "volcano":
         metadata.setdefault("annotations", {})["scheduling.k8s.io/group-name"] = work.name
     elif work.dialect == "native":

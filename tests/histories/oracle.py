@@ -61,6 +61,13 @@ def groups_in(state):
         if pod.live:
             group = groups.get(pod.group) or groups.setdefault(pod.group, Group(pod.group, [], []))
             (group.bound if pod.node else group.waiting).append(pod)
+    for group in groups.values():
+        leaders = [pod for pod in group.waiting if pod.leads]
+        if leaders:
+            # Its workers count as waiting with it, and those of the last leader do not count.
+            ranks = range(1, len(group.work.gpus))
+            workers = [leaders[0]._replace(name=f"{leaders[0].name}+{x}") for x in ranks]
+            groups[group.name] = Group(group.name, leaders + workers, [])
     return groups
 
 

@@ -29,6 +29,10 @@ class Pod(NamedTuple):
         return self.name if self.work.minimum is None else self.work.name
 
     @property
+    def leads(self):
+        return self.work.dialect == "led" and self.name.endswith("-0")
+
+    @property
     def live(self):
         return self.leaves_by == math.inf
 

@@ -211,7 +211,8 @@ class Run:
                 if key in each.stand_ins or (
                     pod.annotations.get(MOVABLE) and not pod.nominated_node
                 ):
-                    yield key, pod.labels["work"], each.seats[key], pod.shape.request(GPU)
+                    work = pod.labels.get("work") or each.owner.key.name
+                    yield key, work, each.seats[key], pod.shape.request(GPU)
 
         def noting(now):
             decision = step(now)

@@ -23,6 +23,7 @@ GROUPS = {
     "native": ("scheduling.k8s.io/v1beta1", "podgroups"),
     "volcano": ("scheduling.volcano.sh/v1beta1", "podgroups"),
     "job": JOBS,
+    "led": ("leaderworkerset.x-k8s.io/v1", "leaderworkersets"),
 }
 ALWAYS_SERVED = (
     *(PODS, NODES, BUDGETS, COMPOSITES, QUEUES, GROUPS["ours"]),

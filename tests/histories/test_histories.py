@@ -42,6 +42,10 @@ RARE = {
     "a basic group binds one member and evicts for the next": 24069,
     "a nomination is lost while its victims are within their grace period": 24166,
     "a pod that has a destination is chosen to move again": 2877,
+    "a moved gang's seats outrank a pod that waits": 8533,
+    "the room of a leader's workers is taken while it is off the loop": 39,
+    "one worker of a leader is refused": 2407,
+    "a rival takes the room that was cleared for a leader's workers": 3559,
 }
 
 

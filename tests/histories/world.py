@@ -21,6 +21,8 @@ class World:
         self._works = {}
         self._serial = count()
         self._pending = set()
+        self._staffed = set()
+        """The uids of the leaders whose workers have been made."""
         self._revert_after = None
         server.listeners.append(self._react)
 
@@ -35,11 +37,13 @@ class World:
             claim = storage.claim(work.name, "slow", modes=["ReadWriteMany"])
             self._server.create(CLAIMS, claim)
         nodes = self._first_fit(work) if running and work.volume_after is None else None
-        for rank in range(len(work.gpus)):
+        for rank in range(len(work.gpus) if nodes or work.dialect != "led" else 1):
             pod = self._pod(work, rank)
             if nodes:
                 pod["spec"]["nodeName"], pod["status"] = nodes[rank], _running()
             self._server.create(PODS, pod)
+            if nodes:
+                self._staffed.add(pod["metadata"]["uid"])
 
     def finish(self, name):
         self._works.pop(name, None)
@@ -98,7 +102,9 @@ class World:
 
     def _react_to_pod(self, name, pod, gone):
         work, leaving = pod["metadata"]["labels"]["work"], "deletionTimestamp" in pod["metadata"]
-        if gone or leaving or pod["status"]["phase"] == "Failed":
+        if work in self._server.objects[GROUPS["led"]]:
+            self._soon(0.2, self._follow_leader, work)
+        elif gone or leaving or pod["status"]["phase"] == "Failed":
             self._soon(0.5, self._recreate, work)
         if leaving and not gone:
             self._soon(pod["spec"]["terminationGracePeriodSeconds"], self._stop, name)
@@ -128,6 +134,29 @@ class World:
         for pod in filter(_live, self._members(name)) if self._is_suspended(name) else ():
             self._server.delete_pod(pod)
         self._recreate(name)
+
+    def _follow_leader(self, name):
+        """As LeaderWorkerSet 0.10 does: a replica that has lost a pod is made anew."""
+        if (work := self._works.get(name)) is None:
+            return
+        pods = self._members(name)
+        leader = next((x for x in pods if x["metadata"]["labels"]["rank"] == "0"), None)
+        uid = leader and leader["metadata"]["uid"]
+        if leader is None:
+            # The last leader's workers are deleted only after the next one has been made.
+            self._server.create(PODS, self._pod(work, 0))
+        elif uid in self._staffed:
+            if sum(map(_live, pods)) < len(work.gpus):
+                self._server.delete_pod(leader)
+        elif len(pods) > 1:
+            for pod in (each for each in pods if each is not leader):
+                self._server.delete_pod(pod)
+        elif leader["status"]["phase"] == "Failed":
+            self._server.delete_pod(leader)
+        elif _live(leader) and leader["status"]["phase"] == "Running":
+            self._staffed.add(uid)
+            for rank in range(1, len(work.gpus)):
+                self._server.create(PODS, self._pod(work, rank))
 
     def _revert(self, name):
         self._server.patch(JOBS, self._server.objects[JOBS][name], {"spec": {"suspend": False}})

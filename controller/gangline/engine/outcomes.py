@@ -200,14 +200,15 @@ class Outcomes:
         plan.repairs = self.recovery.repair_of(entry.key)
         plan.dry_run_first = last_resort or self.recovery.was_released(entry.key)
         if plan.followers:
-            self.replacements.await_followers(entry.queued, plan.followers, now)
+            evicted = entry.cycles.payoff.rounds > 0
+            self.replacements.await_followers(entry.queued, plan.followers, now, evicted)
         if not plan.heavy:
             self.validator.trust(plan)
 
     def _begin_eviction(self, entry: Entry, eviction: Eviction, now: float) -> None:
         assert eviction.plan
         seats = {pod.key: node for pod, node in eviction.plan.placements}
-        nomination = Reservation(Purpose.NOMINATION, entry.queued, seats)
+        nomination = Reservation(Purpose.NOMINATION, entry.queued, seats, evicted_for=True)
         self.cache.reservations.nominate(with_followers(nomination, eviction.plan.followers))
         self.replacements.reserve(eviction.destinations, now)
         self.count_as_leaving(eviction.victims, now)

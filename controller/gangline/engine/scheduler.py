@@ -225,7 +225,7 @@ class Scheduler:
             self._outcomes.count_as_leaving(pods, now)
             return Decision(self._cache.groups.key_of(pods[0]), Eviction(pods))
         self._follow_changes(now)
-        if release := self._recovery.next_release(now, self._queue.busy):
+        if release := self._recovery.next_release(now, self._queue.is_acting):
             if release.destinations:
                 self._replacements.follow_lost(release.group.key, (), now)
                 self._replacements.reserve(release.destinations, now)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.model.attempts import Attempt, ReleaseMark
+from gangline.model.attempts import HALF_STARTED, Attempt, ReleaseMark
 from gangline.model.device_claims import DeviceClaim
 from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
@@ -154,6 +154,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def unbound(self) -> bool:
         return not self.node and self.live
+
+    @property
+    def failed_to_start(self) -> bool:
+        """Whether it got a node in vain: it was rejected there, or its gang never ran whole."""
+        return self.rejected or bool(self.released and self.released.reason == HALF_STARTED)
 
     @property
     def rank(self) -> int:

@@ -82,7 +82,7 @@ class Cache:
         self.evicting: dict[str, float] = {}
         """By uid: our victims that the watch does not show as terminating yet, and until when."""
         self.rejected: LRUCache[str, Pod] = LRUCache(_REMEMBERED_REJECTIONS)
-        """By its controller's uid, the last pod that evicted and was rejected by its kubelet."""
+        """By its controller's uid, the last pod that evicted and then failed to start."""
         self.marked: set[str] = set()
         """The pods on nodes that are marked as preempted."""
         self.arrivals: dict[str, int] = {}
@@ -276,7 +276,7 @@ class Cache:
             self.reservations.read_nomination(key, pod)
         if old and pod and pod.holds_room and (not old.node or differ_as_victims(old, pod)):
             self._publish(VictimAppeared(pod))
-        if pod and pod.rejected and pod.owner and EVICTIONS in pod.annotations:
+        if pod and pod.owner and EVICTIONS in pod.annotations and pod.failed_to_start:
             self.rejected[pod.owner.uid] = pod
         if old and not (pod and pod.live):
             self.evicting.pop(old.uid, None)

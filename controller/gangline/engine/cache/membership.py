@@ -65,6 +65,12 @@ class Membership:
         return {role: count - have[role] for role, count in self.group.roles if count > have[role]}
 
     @property
+    def lone_leader(self) -> Pod | None:
+        """The first pod of a gang that it leads, while it is the only one on a node."""
+        alone = self.group.first_pod_leads and len(self.placed) == 1 and is_first(self.placed[0])
+        return self.placed[0] if alone else None
+
+    @property
     def missing_role(self) -> str:
         if not self.group.roles:
             return ""

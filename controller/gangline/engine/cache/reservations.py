@@ -47,6 +47,8 @@ class Reservation:
     """A hold lets those backfill that will have ended by then. Stand-ins lapse then."""
     for_followers: bool = False
     """Whether its stand-ins are those of a gang whose first pod comes alone."""
+    evicted_for: bool = False
+    """Whether pods were evicted to make room for those."""
     superseded: frozenset[str] = frozenset()
     """The keys of waiting pods that are not the ones that its stand-ins stand for."""
     early: bool = False

@@ -4,7 +4,7 @@ Other groups are placed between the slices. They see the part that is assumed, s
 A later member whose node they have taken goes to another, or a busy cluster would spoil every plan.
 """
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
@@ -59,10 +59,20 @@ def confirm_more(
         return None
     if not (assignment.keeps_domains() and (proposal.seats or assignment.whole(root))):
         return None
+    if not _followers_fit(proposal.plan, assignment):
+        return None
     proposal.version = cluster.version if unchanged else -1
     moves = assignment.moves
     stateful = {pod.key: x.stateful for x, pods, _ in moves if x.stateful for pod in pods}
     return replace(proposal.plan, placements=assignment.placements(moves), stateful=stateful)
+
+
+def _followers_fit(plan: Plan, assignment: Assignment) -> bool:
+    if not plan.followers:
+        return True
+    slots = assignment.evaluator.shape_fit(plan.followers[0].pod.shape).slots
+    wanted = Counter(assignment.nodes.row(node) for _, node in plan.followers)
+    return all(row is not None and slots[row] >= count for row, count in wanted.items())
 
 
 def _take_seats(assignment: Assignment, seats: deque[tuple[str, str]], unchanged: bool) -> bool:

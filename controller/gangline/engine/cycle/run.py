@@ -321,7 +321,8 @@ class _Cycle:
         assignment, payoff = self.assignment, self.state.payoff
         preemptor = self._preemptor(scope)
         members = [pod for each in assignment.root.pod_sets for pod in each.pods]
-        payoff.inherit(members, context.cache, self.now)
+        leader = assignment.root.membership.lone_leader
+        payoff.inherit([*members, leader] if leader else members, context.cache, self.now)
         if (rows := self._nominated_rows()) and rounds.awaits_victims(preemptor, rows):
             return self._awaiting_victims(waiting)
         payoff.room_lost(context.cache, self.now)

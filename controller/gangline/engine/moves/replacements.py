@@ -14,6 +14,7 @@ from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.priority import EffectivePriority
 from gangline.engine.sharing.sharing import Sharing
+from gangline.model.attempts import EVICTIONS
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.state.trial import Trial
@@ -98,8 +99,11 @@ class Replacements:
             self.reserve([each for each in found if each.pod.node], now)
             self._lost[root] = wanted
 
-    def await_followers(self, owner: QueuedGroup, seats: Sequence[Placement], since: float) -> None:
-        reservation = with_followers(Reservation(Purpose.NOMINATION, owner, {}), seats)
+    def await_followers(
+        self, owner: QueuedGroup, seats: Sequence[Placement], since: float, evicted: bool
+    ) -> None:
+        reservation = Reservation(Purpose.NOMINATION, owner, {}, evicted_for=evicted)
+        with_followers(reservation, seats)
         reservation.until = since + self._cache.config.holds.follower_seconds
         self._cache.reservations.expect(reservation)
 
@@ -117,7 +121,8 @@ class Replacements:
         if leading.to_follow and recent and not kept and cache.owns(first):
             followers = followers_of(leading, first)[:_MAX_FOLLOWERS]
             if seats := self._destinations(root, followers, ()):
-                self.await_followers(self._owner(root, [first]), seats, first.started)
+                evicted = EVICTIONS in first.annotations
+                self.await_followers(self._owner(root, [first]), seats, first.started, evicted)
 
     def _owner(self, key: GroupKey, pods: Sequence[Pod]) -> QueuedGroup:
         priority = max(self._cache.priorities.as_victims(pods).values())

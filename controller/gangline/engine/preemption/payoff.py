@@ -30,7 +30,7 @@ class Payoff:
         self._culprits: set[str] = set()
 
     def inherit(self, members: Sequence[Pod], cache: Cache, now: float) -> None:
-        """A pod that its kubelet rejected has not started, so its replacement inherits too."""
+        """The replacement of a pod that failed to start inherits too."""
         counts = list(filter(None, map(_read, members))) if self._inherits else []
         self._inherits = False
         for owner in {pod.owner.uid for pod in members if pod.owner} if cache.rejected else ():

@@ -145,6 +145,9 @@ class SchedulerView:
         nominations, pods = self._cache.reservations.nominations.values(), self.pods
         seats = (seat for each in nominations for seat in each.seats.items())
         waiting = {node for key, node in seats if key in pods and self.owns(pods[key])}
+        waiting.update(
+            node for x in nominations if x.for_followers and x.evicted_for for node in x.nodes
+        )
         return waiting | {node for key, node in self.assumed.items() if pods[key].nominated_node}
 
     def in_order(self) -> list[QueuedGroup]:

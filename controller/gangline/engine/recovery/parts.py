@@ -9,7 +9,6 @@ from gangline.engine.cache.membership import Membership, membership_of
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.state.groups import MAX_DEPTH
-from gangline.state.runs import is_first
 
 
 @dataclass(slots=True)
@@ -38,11 +37,6 @@ def short_parts(root: Group, cache: Cache) -> list[Part]:
     if any(depth > MAX_DEPTH for _, depth in groups.tree(root.key)):
         return []
     membership = membership_of(root, cache.cluster)
-    if root.first_pod_leads and not any(
-        x.node and not is_first(x) for x in groups.members(root.key)
-    ):
-        # Its followers are on their way.
-        return []
     for each in membership.walk():
         each.placed = [
             pod

@@ -15,6 +15,7 @@ from gangline.engine.jobs.suspension import loss_from_evicting
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.recovery import releases
 from gangline.engine.recovery.evidence import Evidence, HalfStart
+from gangline.engine.recovery.leaders import lone_leader
 from gangline.engine.recovery.parts import Part, is_stranded, short_parts
 from gangline.engine.recovery.rollouts import excused_until
 from gangline.model.attempts import DEGRADED, Attempt
@@ -146,8 +147,10 @@ class Recovery:
             self.gangs.pop(root, None)
             return
         gang = self.gangs[root] = self._recovery_of(group)
-        gang.parts = short_parts(group, self._cache)
+        leader = lone_leader(group, self._cache)
+        gang.parts = [] if leader and now < leader.deadline else short_parts(group, self._cache)
         gang.half_starts = gang.evidence.weigh(group, members, gang.parts, now)
+        gang.half_starts += map(leader.half_start, gang.parts) if leader else ()
         lacking = (pod for part in gang.parts for pod in part.members.values())
         gang.lost = [x for x in lacking if x.holds_room and x.node in self._cache.unreachable]
         self._excuse_rollout(gang, members, now)
@@ -157,6 +160,7 @@ class Recovery:
             gang.backoff = 0
         # A half-started gang stops being urgent at its deadline, even if it is not released.
         times = [gang.due, *(each.deadline for each in gang.half_starts if each.deadline > now)]
+        times += [leader.deadline] if leader and leader.deadline > now else []
         times += [now + _OBSTACLE_RECHECK_SECONDS] if gang.obstacle or gang.lost else []
         times += [gang.excused_until] if gang.excused_until and gang.excused_until > now else []
         if min(times) < math.inf and not gang.releasing:

@@ -127,6 +127,13 @@ class SchedulingQueue:
         entry = self.entries.get(key)
         return entry is not None and (entry.state is State.BUSY or entry.proposal is not None)
 
+    def is_acting(self, key: GroupKey) -> bool:
+        """Whether it is busy with more than a search, whose answer could be dropped."""
+        if not self.busy(key):
+            return False
+        entry = self.entries[key]
+        return entry.proposal is not None or not entry.searching
+
     @property
     def set_aside(self) -> Iterable[QueuedGroup]:
         """The ready groups that later ones are passing."""
