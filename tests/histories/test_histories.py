@@ -42,6 +42,7 @@ RARE = {
     "a basic group binds one member and evicts for the next": 24069,
     "a nomination is lost while its victims are within their grace period": 24166,
     "a pod that has a destination is chosen to move again": 2877,
+    "a member is deleted unseen, and another can use its room": 5264,
     "a moved gang's seats outrank a pod that waits": 8533,
     "the room of a leader's workers is taken while it is off the loop": 39,
     "one worker of a leader is refused": 2407,

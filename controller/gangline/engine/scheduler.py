@@ -333,6 +333,10 @@ class Scheduler:
         entry = self._queue.entries[root]
         entry.refused, entry.learned = True, entry.learned or news
 
+    def note_deleted(self, pod: Pod, now: float) -> None:
+        """A bind did not find this member, so the next plan prefers the others."""
+        self._cache.refusals.note_deleted(pod, now)
+
     def announce(self, plan: Plan, waiting: Waiting | None) -> None:
         """Say what an attempt is waiting for, or that it no longer is."""
         self._queue.entries[plan.group.key].waiting = waiting

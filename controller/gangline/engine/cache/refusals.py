@@ -1,4 +1,4 @@
-"""The nodes and victims that the API server has refused, to be avoided while there are others."""
+"""The nodes, victims and members that the API server has refused, avoided while there are others."""
 
 import math
 from collections.abc import Iterable
@@ -29,6 +29,7 @@ class Refusals:
         # The key is the root of a tree, or a namespace.
         self._nodes: dict[GroupKey | str, dict[str, _Refusal]] = {}
         self._victims: dict[str, _Refusal] = {}
+        self._deleted: dict[str, _Refusal] = {}
         self._expiry = math.inf
 
     @property
@@ -51,6 +52,17 @@ class Refusals:
         news = victim.key not in self._victims
         self._victims[victim.key] = self._refusal(victim, now)
         return news
+
+    def note_deleted(self, pod: Pod, now: float) -> None:
+        """Its bind did not find it, although the watch still shows it."""
+        self._deleted[pod.uid] = self._refusal(pod, now)
+
+    def existing(self, pods: list[Pod], need: int) -> list[Pod]:
+        """Those that were not found deleted, or all if that leaves fewer than `need`."""
+        if not self._deleted:
+            return pods
+        left = [pod for pod in pods if pod.uid not in self._deleted]
+        return left if len(left) >= need else pods
 
     def note_accepted(self, root: GroupKey, placements: Iterable[Placement]) -> None:
         """These binds, or their dry runs, have passed."""
@@ -83,6 +95,6 @@ class Refusals:
             return {key: each for key, each in refusals.items() if each.until > now}
 
         self._nodes = {key: left for key, each in self._nodes.items() if (left := fresh(each))}
-        self._victims = fresh(self._victims)
-        tables = (self._victims, *self._nodes.values())
+        self._victims, self._deleted = fresh(self._victims), fresh(self._deleted)
+        tables = (self._victims, self._deleted, *self._nodes.values())
         self._expiry = min((x.until for table in tables for x in table.values()), default=math.inf)

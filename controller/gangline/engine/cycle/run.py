@@ -72,6 +72,9 @@ def run_cycle(
     reserved_nodes = take_reserved_room(context, membership, queued, trial, now)
     avoiding = cache.refusals.any_left(now) and not state.last_resort
     closed_nodes = cache.refusals.close_nodes(queued.key, cache.cluster, trial) if avoiding else 0
+    for each in membership.walk() if avoiding else ():
+        if not each.group.roles:
+            each.waiting = cache.refusals.existing(each.waiting, max(1, each.need))
     look_ahead(membership)
     with context.tracer.span("classify"):
         root = build_request(membership, context.evaluator.plugins, cache.cluster)

@@ -165,6 +165,8 @@ class BindSender:
         if failure:
             if bind.refused:
                 self._scheduler.note_refusal(progress.plan, pod, bind.node, time.time())
+            if bind.not_found:
+                self._scheduler.note_deleted(pod, time.time())
             progress.lost += 1
             progress.failure = progress.failure or f"cannot bind pod {pod.name}: {failure}"
         else:

@@ -31,6 +31,7 @@ class Bind:
     in_doubt: bool = False
     """Whether a request that named the pod's present version went unanswered."""
     refused: bool = False
+    not_found: bool = False
 
     def body(self) -> dict[str, Any]:
         pod = self.pod
@@ -61,6 +62,7 @@ class Binder:
             # A 5xx can come from a proxy that gave up on a request that is still on its way.
             bind.in_doubt |= not isinstance(error, ApiError) or error.status >= 500
             bind.refused = is_refusal(error)
+            bind.not_found = isinstance(error, ApiError) and error.status == 404
             return error
         return None
 
