@@ -1,4 +1,4 @@
-"""The nodes, victims and members that the API server has refused, avoided while there are others."""
+"""The nodes, victims and members that the API server refused, avoided while there are others."""
 
 import math
 from collections.abc import Iterable
