@@ -5,7 +5,6 @@ import runpy
 import pytest
 
 from gangline.engine.framework.loading import HOOKS, hooks_of
-from gangline.engine.framework.prebind import awaited, writes_for
 from gangline.plugin import Plugin
 from gangline.testing import node, pod
 from tests.driver import Driver
@@ -53,10 +52,10 @@ def test_the_relation_serves_a_search(tour):
 
 def test_the_reservation_writes_and_waits(tour):
     driver = Driver(node("a"), pod("p", labels={"prefetch": ""}), plugins={"x": tour["Prefetch"]})
-    plan, plugins = driver.scheduler.step(0).outcome, driver.scheduler.plugins
-    [write] = writes_for(plan, plugins)["default/p"]
+    plan = driver.scheduler.step(0).outcome
+    [write] = driver.scheduler.writes_for(plan, driver.now)["default/p"]
     assert write.patch == {"data": {"copyTo": "a"}}
-    assert awaited(plan, plugins)
+    assert driver.scheduler.awaited(plan)
     order = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"copiedTo": "a"}}
     driver.apply(order | {"metadata": {"name": "p", "namespace": "default"}})
-    assert awaited(plan, plugins) is None
+    assert driver.scheduler.awaited(plan) is None

@@ -11,7 +11,7 @@ from gangline.install import rbac
 from gangline.kube.discovery import Permission
 from gangline.live.loop import Loop
 from gangline.live.monitoring.metrics import Metrics
-from gangline.live.watching.preflight import _WRITES, SUSPENDING, permissions_for
+from gangline.live.watching.preflight import _WRITES, DELETING_CLAIMS, SUSPENDING, permissions_for
 from gangline.telemetry.tracing import NO_TRACING
 
 # The reporter falls back to these where an older CRD has no status subresource.
@@ -26,6 +26,7 @@ async def test_the_role_matches_the_code():
         for each in (
             *_WRITES,
             *SUSPENDING,
+            DELETING_CLAIMS,
             *FALLBACKS,
             *(x for feed in feeds for x in permissions_for(feed)),
         )

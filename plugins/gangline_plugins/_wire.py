@@ -8,6 +8,7 @@ class Wire(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
 
 
 class _Owner(Wire, frozen=True):
+    name: str = ""
     uid: str = ""
     controller: bool = False
 

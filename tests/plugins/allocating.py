@@ -3,12 +3,21 @@
 import math
 from copy import deepcopy
 
+from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.decisions import Plan
-from gangline.engine.framework.prebind import writes_for
 from gangline.inputs.feeds import feeds
-from gangline.testing import node, pod
-from gangline.testing.devices import device_claim, device_class, device_slice, named
+from gangline.testing import GPU, node, pod
+from gangline.testing.devices import (
+    device,
+    device_claim,
+    device_class,
+    device_slice,
+    mig_slices,
+    named,
+    profile,
+    request,
+)
 from tests.evicting_driver import EvictingDriver
 
 NO_BACKOFF = {"queue": {"initialBackoffSeconds": 0.001, "maxBackoffSeconds": 0.001}}
@@ -18,6 +27,35 @@ def machines(*counts):
     """Nodes n0, n1... with so many devices each, or with these, and the class `gpu`."""
     nodes = [node(f"n{i}") for i in range(len(counts))]
     return [device_class(), *nodes, *(device_slice(f"n{i}", n) for i, n in enumerate(counts))]
+
+
+def dra_machines(*counts):
+    """The same with no device plugin. The class serves the GPU resource."""
+    slices = [device_slice(f"n{i}", n) for i, n in enumerate(counts)]
+    nodes = [node(f"n{i}", gpus=0) for i in range(len(counts))]
+    return [device_class(extendedResourceName=GPU), *nodes, *slices]
+
+
+def mig_machines(*counts, apart=False):
+    """With so many GPUs each. The class `gpu` has the whole ones, and `mig` the partitions."""
+    whole, mig = device_class(extendedResourceName=GPU), device_class("mig")
+    for each, sign in ((whole, ""), (mig, "!")):
+        each["spec"]["selectors"].append({"cel": {"expression": sign + profile("whole")}})
+    slices = [x for i, n in enumerate(counts) for x in mig_slices(f"n{i}", n, apart=apart)]
+    return [whole, mig, *(node(f"n{i}", gpus=0) for i in range(len(counts))), *slices]
+
+
+def part(name, count=1):
+    return request(count=count, of="gpu" if name == "whole" else "mig", where=profile(name))
+
+
+def shareable(name="d", memory="80Gi", **policy):
+    capacity = {"value": memory} | ({"requestPolicy": policy} if policy else {})
+    return device(name, allowMultipleAllocations=True, capacity={"memory": capacity})
+
+
+def share(memory, name="gpu", count=1):
+    return request(name, count, capacity={"requests": {"memory": memory}})
 
 
 def user(name, *requests, constraints=(), **options):
@@ -50,7 +88,10 @@ class AllocatingDriver(EvictingDriver):
             self._version += 1
             manifest["metadata"]["resourceVersion"] = str(self._version)
             key = (manifest["kind"], manifest["metadata"]["name"])
-            if self.lagging and key in self.objects and key[0] == "ResourceClaim":
+            ours = key in self.objects or "ownerReferences" in manifest["metadata"]
+            if self.lagging and ours and key[0] == "ResourceClaim":
+                fresh = {"uid": f"unseen-{self._version}", "creationTimestamp": timestamp(self.now)}
+                manifest["metadata"] = fresh | manifest["metadata"]
                 self.objects[key] = manifest
                 self._unseen.append(manifest)
             else:
@@ -60,6 +101,7 @@ class AllocatingDriver(EvictingDriver):
         if kind == "Pod":
             super().delete(kind, name)
             return
+        self._unseen = [each for each in self._unseen if each["metadata"]["name"] != name]
         namespace = self.objects.pop((kind, name))["metadata"].get("namespace")
         feed = next(each for each in feeds(self.scheduler) if each.reader.kind.name == kind)
         feed.deliver(f"{namespace}/{name}" if namespace else name, None)
@@ -75,6 +117,34 @@ class AllocatingDriver(EvictingDriver):
         results = self.status(claim).get("allocation", {}).get("devices", {}).get("results", ())
         return [f"{each['pool']}/{each['device']}" for each in results]
 
+    @property
+    def claims(self):
+        return [name for kind, name in self.objects if kind == "ResourceClaim"]
+
+    def extended_claim(self, name):
+        """What the pod's status says of its claim for extended resources."""
+        return self.pods[name].get("status", {}).get("extendedResourceClaimStatus", {})
+
+    def play_controller(self):
+        """Frees the claims whose pods have all gone."""
+        for name in self.claims:
+            consumers = self.status(name).get("reservedFor", ())
+            if consumers and not any(each["name"] in self.pods for each in consumers):
+                self.deallocate(name)
+
+    def settle(self, rounds=6):
+        """Victims leave one at a time, and their claims are freed later. Returns what started."""
+        started = self.run(1)
+        for _ in range(rounds):
+            while self.terminating:
+                self.delete("Pod", self.terminating[0])
+                started |= self.run(1)
+                self.play_controller()
+                started |= self.run(1)
+            self.tidy()
+            started |= self.run(3)
+        return started
+
     def deallocate(self, *claims):
         for name in claims:
             self.apply(self.objects["ResourceClaim", name] | {"status": {}})
@@ -86,7 +156,7 @@ class AllocatingDriver(EvictingDriver):
 
     def writes(self, plan):
         found = []
-        for writes in writes_for(plan, self.scheduler.plugins).values():
+        for writes in self.scheduler.writes_for(plan, self.now).values():
             found += [each for each in writes if each not in found]
         return found
 
@@ -94,10 +164,17 @@ class AllocatingDriver(EvictingDriver):
         """As one chain per object. Returns whether all landed."""
         written = set()
         for write in writes:
+            if write.verb == "create":
+                written.add((write.kind.name, write.name))
+                self.apply(_created(write))
+                continue
             old = self.objects[key := (write.kind.name, write.name)]
             if key not in written and write.version not in ("", old["metadata"]["resourceVersion"]):
                 return False
             written.add(key)
+            if write.verb == "delete":
+                self.delete(*key)
+                continue
             new = _merged(old, write.patch)
             if write.strategic:
                 if "allocation" not in old.get("status", {}):
@@ -129,6 +206,11 @@ class AllocatingDriver(EvictingDriver):
 
     def why(self, name):
         return self.condition(name).message
+
+
+def _created(write):
+    header = {"apiVersion": write.kind.api_version, "kind": write.kind.name}
+    return _merged(header | write.patch, {"metadata": {"namespace": write.namespace}})
 
 
 def _merged(old, patch):

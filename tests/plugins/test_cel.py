@@ -138,10 +138,30 @@ def test_an_expression_can_fail_on_a_device(expression, message):
         matches(spelled_out(expression), GPU)
 
 
-@pytest.mark.parametrize("value", [{"ints": [1]}, {"version": "one"}])
-def test_an_unreadable_attribute_is_named(value):
-    with pytest.raises(SelectorError, match="failed on a device: odd: "):
-        matches("true", CelDevice("d", {"odd": value}, {}))
+@pytest.mark.parametrize("value", [{"floats": [1]}, {"version": "one"}, {"versions": [1]}])
+def test_an_unreadable_attribute_fails_only_the_selectors_that_read_it(value):
+    device = CelDevice("d", {"odd": value, "even": {"int": 2}}, {})
+    assert matches("device.driver == 'd' && device.attributes['d'].even == 2", device)
+    with pytest.raises(SelectorError, match=r"failed on a device: .*odd"):
+        matches("device.attributes['d'].odd == 1", device)
+
+
+@pytest.mark.parametrize(
+    ("value", "present", "absent"),
+    [
+        ({"string": "ab"}, "'ab'", "'a'"),
+        ({"strings": ["a", "b"]}, "'b'", "'ab'"),
+        ({"int": 1}, "1", "2"),
+        ({"ints": [0, 1]}, "1", "true"),
+        ({"bools": [False]}, "false", "true"),
+        ({"version": "1.2.3"}, "semver('1.2.3')", "semver('1.2.4')"),
+        ({"versions": ["1.0.0", "2.0.0+x"]}, "semver('2.0.0')", "semver('3.0.0')"),
+    ],
+)
+def test_includes_takes_a_scalar_or_a_list(value, present, absent):
+    device = CelDevice("d", {"x": value}, {})
+    assert matches(f"device.attributes['d'].x.includes({present})", device)
+    assert not matches(f"device.attributes['d'].x.includes({absent})", device)
 
 
 def test_the_cost_of_a_loop_depends_on_the_device():

@@ -2,7 +2,6 @@
 
 import pytest
 
-from gangline.engine.framework.prebind import awaited, writes_for
 from gangline.inputs.feeds import feeds
 from gangline.testing import node, pod
 from gangline.testing.storage import SELECTED_NODE, claim, csi_node, mounts, storage_class, volume
@@ -29,7 +28,7 @@ def planned(*objects):
     """A plan whose writes are on their way."""
     driver = Driver(*BASICS, *objects, USER)
     plan = driver.scheduler.step(0).outcome
-    return driver, plan, writes_for(plan, driver.scheduler.plugins)["default/p"]
+    return driver, plan, driver.scheduler.writes_for(plan, driver.now)["default/p"]
 
 
 def versioned(manifest, version="1"):
@@ -88,10 +87,10 @@ def test_a_plan_holds_through_each_step_of_provisioning():
     named = chosen | {"spec": chosen["spec"] | {"volumeName": "v"}}
     for step in (chosen, named | {"status": {"phase": "Pending"}}, named):
         driver.apply(versioned(step, "2"))
-        assert "waiting for PersistentVolumeClaim data" in awaited(plan, driver.scheduler.plugins)
+        assert "waiting for PersistentVolumeClaim data" in driver.scheduler.awaited(plan)
         assert not driver.scheduler.recheck(plan)
     driver.apply(volume("v", "made", on="a"))
-    assert awaited(plan, driver.scheduler.plugins) is None
+    assert driver.scheduler.awaited(plan) is None
     assert not driver.scheduler.recheck(plan)
 
 
@@ -119,7 +118,7 @@ def test_a_choice_that_cannot_take_effect_ends_the_wait(why, case):
     class_name, change = case
     driver, plan, _ = planned(versioned(claim("data", class_name)), versioned(volume("v", "local")))
     driver.apply(versioned(change, "2"))
-    assert awaited(plan, driver.scheduler.plugins).reason == f"PersistentVolumeClaim data {why}"
+    assert driver.scheduler.awaited(plan).reason == f"PersistentVolumeClaim data {why}"
 
 
 def test_a_failed_attempt_frees_its_volume():

@@ -31,7 +31,7 @@ _CONSTRUCTED = {
     *("Apart", "Demand", "Domains", "EvictionPolicy", "Highest", "Mask", "Near", "Overruns"),
     *("Plugin", "Poller", "Refusal", "Slope", "Spread", "Total", "Watch", "Write"),
     *("GroupKey", "Kind", "NodeSelector", "NodeTerm", "PodSelector", "Requirement", "Taint"),
-    *("SelectorIndex", "Tally"),
+    *("SelectorIndex", "Tally", "Counted", "DeviceCount"),
 }
 _OPERATORS = ("__bool__", "__len__")
 _SET_BY_INIT = {

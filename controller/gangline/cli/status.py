@@ -54,18 +54,23 @@ def status(
     from gangline.config import load_config
     from gangline.dialects.catalogue import READERS
     from gangline.inspection.status import status_of
+    from gangline.model.kinds import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
     from gangline.telemetry.logs import configure_logging
 
     configure_logging("warning", "text")
     settings, shown = load_config(config), None
     names = scheduler_name or settings.scheduler_names
-    kinds = [reader.kind for reader in READERS]
+    kinds = [*(reader.kind for reader in READERS), DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM]
     wanted = "" if all_namespaces else namespace or None
     while True:
         with progress(LONG_WORK_SECONDS) as stages:
             stages.begin("Reading the cluster")
             reading, chosen = connection.read(kubeconfig, context, kinds, wanted)
-            current = status_of(reading.documents, settings, names, chosen, domain, time.time())
+            documents = reading.documents
+            if RESOURCE_CLAIM.resource in reading.forbidden:
+                # Without the claims, every device would seem free.
+                documents = [x for x in documents if x.body["kind"] != RESOURCE_SLICE.name]
+            current = status_of(documents, settings, names, chosen, domain, time.time())
         timeless = replace(
             current, queue=[replace(each, waited_seconds=0) for each in current.queue]
         )

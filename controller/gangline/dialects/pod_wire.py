@@ -16,9 +16,14 @@ Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Positive = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
+class Named(Wire):
+    name: str = ""
+
+
 class Resources(Wire):
     requests: dict[str, Quantity] = {}
     limits: dict[str, Quantity] = {}
+    claims: tuple[Named, ...] = ()
 
 
 class Port(Wire):
@@ -172,6 +177,24 @@ class ContainerStatus(Wire):
     allocated_resources: dict[str, Quantity] | None = None
 
 
+class ExtendedClaim(Wire):
+    resource_claim_name: str = ""
+
+
+class DeviceCost(Named):
+    quantity: Quantity = 0
+    per_pod: Quantity = 0
+    per_container: Quantity = 0
+
+
+class ClaimCosts(Wire):
+    containers: tuple[str, ...] = ()
+    resources: dict[str, Quantity] | None = None
+    """The form of Kubernetes 1.36."""
+    mapping: tuple[DeviceCost, ...] = ()
+    overhead: tuple[DeviceCost, ...] = ()
+
+
 class PodStatus(Wire):
     phase: str = ""
     reason: str = ""
@@ -184,6 +207,8 @@ class PodStatus(Wire):
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
     resource_claim_statuses: tuple[ResourceClaim, ...] = ()
+    extended_resource_claim_status: ExtendedClaim | None = None
+    node_allocatable_resource_claim_statuses: tuple[ClaimCosts, ...] = ()
     resize: str = ""
 
     def condition(self, type_: str) -> Condition | None:

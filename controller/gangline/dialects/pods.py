@@ -16,10 +16,11 @@ from gangline.dialects.links import declared_minimum, group_links, set_links, st
 from gangline.dialects.marks import unhonoured
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
-from gangline.dialects.requests import pod_requests
+from gangline.dialects.requests import container_devices, pod_requests
 from gangline.dialects.wire import Identity, Metadata, Reader, seconds
 from gangline.model import rules
 from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
+from gangline.model.device_claims import PodDevices
 from gangline.model.groups import DECLARED
 from gangline.model.kinds import POD
 from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
@@ -31,7 +32,7 @@ _MIRROR = "kubernetes.io/config.mirror"
 _REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinity")
 _NODE_OWNERS = ("DaemonSet", "Node")
 
-_shapes: LRUCache[bytes, Shape] = LRUCache(2048)
+_shapes: LRUCache[bytes, tuple[Shape, PodDevices]] = LRUCache(2048)
 _encode = msgspec.json.Encoder().encode
 
 _INLINE_DISKS = [
@@ -43,7 +44,9 @@ _INLINE_DISKS = [
 
 def _read(wire: PodWire) -> Pod:
     metadata, spec, status = wire.metadata, wire.spec, wire.status
-    shape = _cached_shape(spec, status)
+    shape, devices = _cached_shape(spec, status)
+    if extended := status.extended_resource_claim_status:
+        devices = msgspec.structs.replace(devices, extended_claim=extended.resource_claim_name)
     peers = _shared(peer_rules(spec, metadata))
     volumes = tuple(_volumes(spec, metadata.name)) if spec.volumes else ()
     entries = spec.resource_claims
@@ -84,6 +87,7 @@ def _read(wire: PodWire) -> Pod:
         peers=peers,
         volumes=volumes,
         claims=claims,
+        devices=devices,
         rules=hard_rules | marks if marks else hard_rules,
         started=seconds(status.start_time) if status.start_time else metadata.created,
         time_limit=(spec.active_deadline_seconds or math.inf)
@@ -141,8 +145,9 @@ def _phase(phase: str) -> Any:
     return _one_copy(phase) if phase in ("Succeeded", "Failed") else "Active"
 
 
-def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
+def _cached_shape(spec: PodSpec, status: PodStatus) -> tuple[Shape, PodDevices]:
     """Most pods repeat a few specs, and encoding one is far cheaper than adding it up."""
+    costs = status.node_allocatable_resource_claim_statuses
     key = _encode(
         (
             (spec.containers, spec.init_containers, spec.overhead, spec.resources),
@@ -151,13 +156,17 @@ def _cached_shape(spec: PodSpec, status: PodStatus) -> Shape:
             (status.container_statuses, status.init_container_statuses),
             (status.resources, status.allocated_resources),
             status.resize_refused,
+            costs and (costs, bool(spec.node_name)),
         )
     )
     try:
         return _shapes[key]
     except KeyError:
-        shape = _shapes[key] = _shape(spec, status)
-        return shape
+        found = _shapes[key] = (
+            _shape(spec, status),
+            PodDevices(container_devices(spec), "", bool(costs)),
+        )
+        return found
 
 
 def _shape(spec: PodSpec, status: PodStatus) -> Shape:

@@ -3,7 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from gangline.dialects.pod_wire import Container, ContainerStatus, PodSpec, PodStatus, Resources
+from gangline.dialects.pod_wire import (
+    ClaimCosts,
+    Container,
+    ContainerStatus,
+    PodSpec,
+    PodStatus,
+    Resources,
+)
+from gangline.model.device_claims import ContainerDevices
 from gangline.model.quantity import MAX_AMOUNT, Quantity, in_units, thousandths
 
 # Thousandths by resource. For a Counter, `+` adds and `|` takes the larger of each.
@@ -25,12 +33,41 @@ def pod_requests(spec: PodSpec, status: PodStatus) -> tuple[tuple[str, int], ...
     if spec.resources:
         _apply_pod_level(total, spec, spec.resources, status)
     total += amounts(spec.overhead, "spec.overhead")
+    for claim in status.node_allocatable_resource_claim_statuses if spec.node_name else ():
+        total += _device_costs(claim)
     total["pods"] = 1000
     # The cap is one more than that on nodes, so that an absurd request still fits nowhere.
     return tuple(
         (resource, min(in_units(resource, amount), MAX_AMOUNT + 1))
         for resource, amount in sorted(total.items())
     )
+
+
+def container_devices(spec: PodSpec) -> tuple[ContainerDevices, ...]:
+    found = []
+    for position, container in enumerate((*spec.init_containers, *spec.containers)):
+        asked = +_asked(container.resources, "resources")
+        extended = sorted((name, in_units(name, n)) for name, n in asked.items() if "/" in name)
+        claims = tuple([each.name for each in container.resources.claims])
+        if extended or claims:
+            lasting = container.sidecar or position >= len(spec.init_containers)
+            found.append(
+                ContainerDevices(container.name, position, lasting, tuple(extended), claims)
+            )
+    return tuple(found)
+
+
+def _device_costs(claim: ClaimCosts) -> Amounts:
+    field = "status.nodeAllocatableResourceClaimStatuses"
+    total = amounts(claim.resources, field)
+    for each in claim.mapping + claim.overhead:
+        for quantity in (
+            each.quantity,
+            each.per_pod,
+            *[each.per_container] * len(claim.containers),
+        ):
+            total += amounts({each.name: quantity}, field)
+    return total
 
 
 def _containers(spec: PodSpec, status: PodStatus) -> Amounts:

@@ -83,7 +83,6 @@ class Reader(Generic[W]):
         stand_in: Callable[[Identity, dict[str, Any], str], object] = lambda *_: None,
     ) -> None:
         self.kind = kind
-        self._wire_type = wire_type
         self._decoder = msgspec.json.Decoder(wire_type)
         self._to_model = to_model
         self._stand_in = stand_in
@@ -105,7 +104,9 @@ class Reader(Generic[W]):
             return self._decoder.decode(raw)
         except msgspec.ValidationError:
             # To Kubernetes a null field is an absent one. Nulls are rare, so they take a slow path.
-            return msgspec.convert(without_nulls(msgspec.json.decode(raw)), self._wire_type)
+            return self._decoder.decode(
+                msgspec.json.encode(without_nulls(msgspec.json.decode(raw)))
+            )
 
     @staticmethod
     def _identity(wire: object, raw: bytes | msgspec.Raw) -> Identity:

@@ -29,7 +29,7 @@ from gangline.engine.events import (
     StatusChanged,
 )
 from gangline.engine.framework.calls import HookCall, PluginError
-from gangline.engine.framework.prebind import leftovers
+from gangline.engine.framework.prebind import awaited, leftovers, writes_for
 from gangline.engine.framework.quarantine import Topic
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.messages import message_for
@@ -52,9 +52,9 @@ from gangline.engine.scheduling_queue.queue import SchedulingQueue
 from gangline.engine.sharing.sharing import Sharing
 from gangline.model.attempts import Attempt
 from gangline.model.groups import GroupKey
-from gangline.model.kinds import RESOURCE_CLAIM, Kind
+from gangline.model.kinds import Kind
 from gangline.model.pods import Pod
-from gangline.plugin import Plugin, Write
+from gangline.plugin import Plugin, Refusal, Write
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
 
@@ -162,6 +162,7 @@ class Scheduler:
 
     def advance(self, now: float) -> None:
         """Let time pass without deciding anything, for a caller that only asks."""
+        self._cache.follow_provided()
         self._sharing.advance(now)
 
     def end_backoffs(self) -> None:
@@ -201,7 +202,7 @@ class Scheduler:
     def tell_plugin(self, call: HookCall, topic: Topic, *args: Any) -> None:
         """Hand a plugin a watched object or polled data, between cycles."""
         if any(each.plugin == call.plugin for each in self.plugins.claim_devices):
-            self._sharing.devices_changed(args[1] if args[0] == RESOURCE_CLAIM else "")
+            self._sharing.devices_changed(*args[:2])
         try:
             unchanged = call(*args) is False
             if not self.plugins.quarantine.end(call.plugin, topic) and unchanged:
@@ -212,6 +213,7 @@ class Scheduler:
         if call.plugin in self.plugins.cached:
             self._events.publish(RulesChanged())
         self._order_is_stale |= any(x.plugin == call.plugin for x in self.plugins.queue_key)
+        self._cache.provided.stale = True
         self._cache.cluster.touch()
         self._events.publish(ClusterChanged())
 
@@ -219,7 +221,7 @@ class Scheduler:
 
     def step(self, now: float) -> Decision | None:
         """Make the next decision, if any is due. A plan is assumed at once."""
-        self._sharing.advance(now)
+        self.advance(now)
         self._cache.reservations.lapse(now)
         if pods := self._interrupted.due(now):
             self._outcomes.count_as_leaving(pods, now)
@@ -252,6 +254,14 @@ class Scheduler:
         """The trees whose status may have changed since the last call."""
         outdated, self._outdated = self._outdated, {}
         return outdated
+
+    def writes_for(self, plan: Plan, now: float) -> dict[str, list[Write]]:
+        """What must be written before the plan is bound, by pod key. Raises `PluginError`."""
+        return writes_for(plan, self.plugins, self._cache.cluster, now)
+
+    def awaited(self, plan: Plan) -> str | Refusal | None:
+        """What is not ready after those writes, or never will be. Raises `PluginError`."""
+        return awaited(plan, self.plugins, self._cache.cluster)
 
     def leftovers(self) -> list[list[Write]]:
         """The writes with which plugins give back what no attempt needs. Raises `PluginError`."""

@@ -57,7 +57,8 @@ _POD_SPEC = (
     "terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes workloadRef"
 )
 _POD_STATUS = (
-    "allocatedResources conditions containerStatuses initContainerStatuses nominatedNodeName phase "
+    "allocatedResources conditions containerStatuses extendedResourceClaimStatus "
+    "initContainerStatuses nodeAllocatableResourceClaimStatuses nominatedNodeName phase "
     "reason resize resourceClaimStatuses resources startTime"
 )
 _VOLUME_WITH_CONTENT = ("name", "persistentVolumeClaim", "ephemeral")

@@ -10,7 +10,7 @@ from gangline.config import Config
 from gangline.documents import Document
 from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
-from gangline.inspection.layout import is_gpu, label_carriers, rack_key
+from gangline.inspection.layout import accelerators, label_carriers, rack_key
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
 from gangline.model.pods import Pod
@@ -104,9 +104,8 @@ def _free_gpus(view: SchedulerView, key: str) -> list[FreeGpus]:
     nodes = cluster.nodes
     label, rows = nodes.label(key), []
     domains = ["(other)" if key else "(all)", *label.values]
-    for resource in sorted(filter(is_gpu, nodes.resources)):
-        total = nodes.allocatable(resource)
-        free = np.maximum(cluster.free(resource), 0) * ~nodes.cordoned
+    for found in accelerators(cluster, view.devices()):
+        resource, total, free = found.resource, found.total, found.free * ~nodes.cordoned
         sums = (
             np.bincount(label.ids + 1, each, len(domains)).astype(int).tolist()
             for each in (free, total, (free == total) & (total > 0))

@@ -20,7 +20,7 @@ from gangline.live.monitoring.gauges import Gauges
 from gangline.live.monitoring.listener import listening
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.runtime import raise_open_file_limit
-from gangline.live.watching.preflight import check_cluster, check_suspending
+from gangline.live.watching.preflight import check_cluster, check_optional
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
@@ -58,7 +58,7 @@ async def serve(
             _log.info("Connected", server=client.host, version=version)
             loop = running = Loop(client, scheduler, tracer, metrics)
             await check_cluster(client, loop.feeds, config)
-            await check_suspending(client, scheduler)
+            await check_optional(client, scheduler)
             if listen:
                 metrics.registry.register(Gauges(scheduler, loop))
                 # A standby is ready, or a rolling update would wait for it for ever.

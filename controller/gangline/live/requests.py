@@ -15,7 +15,14 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, write: Write, patch: dict[str, Any], version: str) -> Self:
-        """A patch to the object of a plugin's write. Any `version` is a precondition."""
+        """A plugin's write, with this patch. Any `version` is a precondition."""
+        kind = write.kind
+        if write.verb == "create" and patch is write.patch:
+            header = {"apiVersion": kind.api_version, "kind": kind.name}
+            return cls("POST", kind.path(write.namespace), header | patch)
+        if write.verb == "delete":
+            options = {"preconditions": {"resourceVersion": version}} if version else {}
+            return cls("DELETE", kind.path(write.namespace, write.name), options)
         if version:
             patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
         path = write.kind.path(write.namespace, write.name, write.subresource)

@@ -47,6 +47,8 @@ class Node(Struct, frozen=True, gc=False):
     cordoned: bool = False
     features: tuple[str, ...] = ()
     """What its kubelet declares that it can do."""
+    provided: frozenset[str] = frozenset()
+    """The resources in `allocatable` that a plugin has put there."""
 
     @property
     def unreachable(self) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.model.attempts import HALF_STARTED, Attempt, ReleaseMark
-from gangline.model.device_claims import DeviceClaim
+from gangline.model.device_claims import NO_DEVICES, DeviceClaim, PodDevices
 from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
 from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector
@@ -121,6 +121,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     peers: PeerRules = NO_PEER_RULES
     volumes: tuple[Volume, ...] = ()
     claims: tuple[DeviceClaim, ...] = ()
+    devices: PodDevices = NO_DEVICES
     rules: frozenset[str] = frozenset()
     """The kinds of hard rule it has. It stays pending unless a plugin evaluates each."""
     scheduled: Condition | None = None

@@ -5,7 +5,7 @@ rely on. Those in docs/public-surface.txt are public. The rest, and the submodul
 """
 
 from gangline.model import rules
-from gangline.model.device_claims import DeviceClaim
+from gangline.model.device_claims import ContainerDevices, DeviceClaim
 from gangline.model.groups import Group, GroupKey, TopologyLevel
 from gangline.model.kinds import Kind
 from gangline.model.nodes import Node, Taint, Toleration
@@ -36,7 +36,9 @@ from gangline.plugin.values import (
     Apart,
     Bools,
     Candidates,
+    Counted,
     Demand,
+    DeviceCount,
     Domains,
     Finding,
     Floats,
@@ -63,8 +65,11 @@ __all__ = [
     "Bools",
     "Candidates",
     "Cluster",
+    "ContainerDevices",
+    "Counted",
     "Demand",
     "DeviceClaim",
+    "DeviceCount",
     "Domains",
     "EvictionPolicy",
     "Finding",

@@ -8,7 +8,7 @@ means "nothing to say". One that raises fails the group being scheduled, and is 
 Scores run from 0 to 100; the engine multiplies them by the plugin's weight and adds them up.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import pluggy
@@ -21,6 +21,7 @@ from gangline.plugin.preemption import EvictionPolicy, Victims
 from gangline.plugin.values import (
     Candidates,
     Demand,
+    DeviceCount,
     Domains,
     Finding,
     Floats,
@@ -97,15 +98,35 @@ class Hooks:
         `polled`.
         """
 
-    # Team queues, for quotas on a DeviceClass
+    # Devices. A resource here is an extended one, or deviceclass.resource.kubernetes.io/CLASS.
 
     @_spec
-    def claim_devices(self, claim: str) -> dict[str, float] | None:
-        """How many devices of each class the claim NAMESPACE/NAME has, or needs at least."""
+    def node_resources(self, requested: Collection[str], nodes: Nodes) -> dict[str, Ints] | None:
+        """Resources that count as allocatable on the nodes that do not advertise them.
+
+        `requested` has the names of the second form that pods ask for. It is asked between cycles,
+        after `object_changed` and when nodes change.
+        """
+
+    @_spec
+    def claim_devices(
+        self, claim: str, resources: Collection[str], nodes: Nodes
+    ) -> dict[str, float] | None:
+        """How much of these resources the claim NAMESPACE/NAME has, or needs at least."""
+
+    @_spec
+    def request_devices(
+        self, resource: str, resources: Collection[str], nodes: Nodes
+    ) -> dict[str, float] | None:
+        """How much of these resources a request for one unit of `resource` stands for."""
 
     @_spec
     def class_devices(self, name: str, cluster: Cluster) -> Ints | None:
         """How many devices of a class each node has. One that several reach counts once."""
+
+    @_spec
+    def device_counts(self, cluster: Cluster) -> Iterable[DeviceCount] | None:
+        """The devices to show in `gangline status` and in reports."""
 
     # Static rules depend on the shape and the nodes. Answers are kept until a node changes.
 
@@ -140,6 +161,7 @@ class Hooks:
         Members with equal keys are interchangeable to this plugin. None means that the plugin has
         no stake in that member, and its stateful hooks are skipped for it. Without this hook they
         run for every pod, and no two members are taken to be alike, which makes searches longer.
+        A key in `Counted` spares the calls for each member.
         """
 
     @_spec
@@ -205,11 +227,11 @@ class Hooks:
         """Forget that: the trial was undone, the attempt failed, or the pod is bound or gone."""
 
     @_spec
-    def prepare(self, pod: Pod) -> Iterable[Write] | None:
+    def prepare(self, pod: Pod, now: float, cluster: Cluster) -> Iterable[Write] | None:
         """The writes that make the pod's reservation real. Those to one object keep their order."""
 
     @_spec
-    def awaiting(self, pod: Pod) -> str | Refusal | None:
+    def awaiting(self, pod: Pod, cluster: Cluster) -> str | Refusal | None:
         """What is not ready yet, after the writes, or a `Refusal` if it never will be.
 
         No member is bound until this is None for all. It is asked again when `object_changed` ran.

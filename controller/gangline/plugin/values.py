@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,18 @@ class Refusal:
 
 
 Finding = Mask | Demand | Refusal
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A key from `classify` that lets such members be placed by counting, many at once.
+
+    It promises that `filter` gives the whole rule as settled masks and demands, and that placing a
+    member lowers only its own node's `free`, by just the `need`. Answers of `filter` and `score`
+    are reused for the groups with the same shape and key that follow at once.
+    """
+
+    key: Hashable
 
 
 @dataclass(slots=True)
@@ -177,6 +189,16 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True)
+class DeviceCount:
+    """The whole devices of one kind on each node. One that several nodes reach counts once."""
+
+    resource: str
+    total: Ints
+    free: Ints
+    """Those of which no part is in use."""
+
+
+@dataclass(frozen=True, slots=True)
 class Watch:
     """A kind of API object to follow."""
 
@@ -221,3 +243,5 @@ class Write:
     """Whether the patches are strategic merge patches, and not JSON merge patches."""
     undo_if: dict[str, Any] | None = None
     """Fields that the object must have at that moment for `undo` to be safe. None means unset."""
+    verb: Literal["patch", "create", "delete"] = "patch"
+    """For `create`, `patch` is the object. Start-up does not check the right to these two."""

@@ -65,6 +65,9 @@ class Nodes(Protocol):
 
     def allocatable(self, resource: str) -> Ints: ...
 
+    def advertise(self, resource: str) -> Bools:
+        """The nodes that have some by their own status, and not through `node_resources`."""
+
     def label(self, key: str) -> Label: ...
 
     def labelled(self, selector: Selector) -> Bools: ...

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from gangline.engine.queries.view import SchedulerView
-from gangline.inspection.layout import is_gpu, rack_key
+from gangline.inspection.layout import accelerators, is_gpu, rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod
@@ -38,7 +39,7 @@ class Gang(Struct):
     """Empty for the entry that stands for all the lone pods that do not matter here."""
     kind: str
     pods: dict[State, int]
-    gpus: dict[State, int]
+    gpus: dict[State, float]
     waits: list[Wait]
     queue: str = ""
 
@@ -49,7 +50,7 @@ class Share(Struct):
     gang: int
     state: State
     pods: int
-    gpus: int
+    gpus: float
     millicores: int
     names: list[str]
 
@@ -80,7 +81,7 @@ class _Member(NamedTuple):
     pod: Pod
     state: State
     node: str
-    gpus: int
+    gpus: float
 
 
 def simulation_page(
@@ -91,7 +92,11 @@ def simulation_page(
 ) -> str:
     """`before` has the pods from before the run, since the victims have left the cluster."""
     by_gang: dict[GroupKey, list[_Member]] = defaultdict(list)
-    for member in _members(before.values(), outcome):
+    devices = [each for each in view.devices() if is_gpu(each.resource)]
+    gpus = sum(each.total for each in accelerators(view.cluster, devices)) + np.zeros(
+        view.cluster.nodes.size, int
+    )
+    for member in _members(before.values(), outcome, view, [each.resource for each in devices]):
         by_gang[_gang_key(member, view.groups)].append(member)
 
     gangs: list[Gang] = []
@@ -108,16 +113,22 @@ def simulation_page(
     racks: dict[str | None, list[Host]] = defaultdict(list)
     nodes = filter(None, map(table.get, range(table.size)))
     for node in sorted(nodes, key=lambda node: natural_order(node.name)):
-        racks[node.labels.get(label) if label else None].append(_host(node, on_node[node.name]))
+        host = _host(node, int(gpus[table.row(node.name)]), on_node[node.name])
+        racks[node.labels.get(label) if label else None].append(host)
     names = sorted(racks, key=lambda name: (name is None, natural_order(name or "")))
     placements = Placements(label, [Rack(name, racks[name]) for name in names], gangs, queues)
     return render_page("simulate", placements, ["map.js", "gangs.js"])
 
 
-def _members(pods: Iterable[Pod], outcome: Outcome) -> Iterator[_Member]:
-    victims = set(outcome.evictions)
-    for pod in pods:
-        gpus = _gpus(pod.shape.requests)
+def _members(
+    pods: Iterable[Pod], outcome: Outcome, view: SchedulerView, devices: Sequence[str]
+) -> Iterator[_Member]:
+    victims, counted = set(outcome.evictions), set[str]()
+    for pod in (each for each in pods if each.phase == "Active"):
+        gpus: float = sum(amount for resource, amount in pod.shape.requests if is_gpu(resource))
+        for claim in {f"{pod.namespace}/{each.claim}" for each in pod.claims} - counted:
+            counted.add(claim)
+            gpus += round(sum(view.devices_in(claim, devices).values()), 3)
         if pod.key in victims:
             yield _Member(pod, "evicted", pod.node, gpus)
         elif pod.key in outcome.bindings:
@@ -126,10 +137,6 @@ def _members(pods: Iterable[Pod], outcome: Outcome) -> Iterator[_Member]:
             yield _Member(pod, "waiting", "", gpus)
         elif pod.holds_room:
             yield _Member(pod, "terminating" if pod.terminating else "before", pod.node, gpus)
-
-
-def _gpus(amounts: Iterable[tuple[str, int]]) -> int:
-    return sum(amount for resource, amount in amounts if is_gpu(resource))
 
 
 def _gang_key(member: _Member, groups: Groups) -> GroupKey:
@@ -157,7 +164,7 @@ def _gang(key: GroupKey, members: Sequence[_Member], groups: Groups, outcome: Ou
     return Gang(key.name, key.namespace, kind, dict(pods), gpus, commonest)
 
 
-def _host(node: Node, members: dict[tuple[State, int], list[_Member]]) -> Host:
+def _host(node: Node, gpus: int, members: dict[tuple[State, int], list[_Member]]) -> Host:
     shares = [
         Share(
             gang,
@@ -171,7 +178,7 @@ def _host(node: Node, members: dict[tuple[State, int], list[_Member]]) -> Host:
     ]
     return Host(
         node.name,
-        gpus=_gpus(node.allocatable.items()),
+        gpus=gpus,
         millicores=node.allocatable.get("cpu", 0),
         shares=sorted(shares, key=lambda share: _STATES.index(share.state)),
         cordoned=node.cordoned,

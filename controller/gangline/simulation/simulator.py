@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gangline.config import Config
+from gangline.dialects.device_versions import as_v1
 from gangline.dialects.wire import Record
 from gangline.documents import Document
 from gangline.documents.fields import kind_of
@@ -79,7 +80,8 @@ class Simulator:
 
         If `tolerant`, a bad object is taken as the live scheduler takes it, and is no error.
         """
-        for document in documents:
+        for given in documents:
+            document = Document(given.source, as_v1(given.body))
             version, kind = document.body["apiVersion"], document.body["kind"]
             known = self._feeds.get((version.rpartition("/")[0], kind), ())
             matching = [feed for feed in known if feed.reader.kind.api_version == version]

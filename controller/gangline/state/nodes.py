@@ -124,6 +124,13 @@ class NodeTable:
     def allocatable(self, resource: str) -> Ints:
         return self._allocatable.view(resource)
 
+    def advertise(self, resource: str) -> Bools:
+        def compute() -> Bools:
+            provided = self._where(lambda node: resource in node.provided)
+            return (self.allocatable(resource) > 0) & ~provided
+
+        return self.cached(("advertise", resource), compute)
+
     def label(self, key: str) -> Label:
         if (label := self._labels.get(key)) is None:
             if key not in self._label_keys:

@@ -52,7 +52,14 @@ class ControlPlane:
     scheduler_kubeconfig: Path
     unprivileged_kubeconfig: Path
 
-    def __init__(self, *, api_server_flags: Sequence[str] = (), with_rbac: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        api_server_flags: Sequence[str] = (),
+        feature_gates: Sequence[str] = (),
+        with_rbac: bool = True,
+    ) -> None:
+        self._gates = [f"--feature-gates={gate}=true" for gate in feature_gates]
         self._with_rbac = with_rbac
         self.port = free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
@@ -87,7 +94,7 @@ class ControlPlane:
         command = commands.api_server(
             self.port, self._etcd_port, self.ca_file.parent, self.directory / "tokens.csv"
         )
-        self._api_server = self.spawn([*command, *self._api_server_flags])
+        self._api_server = self.spawn([*command, *self._gates, *self._api_server_flags])
         wait_for(
             self._ready,
             "kube-apiserver to be ready",
@@ -132,12 +139,13 @@ class ControlPlane:
     def start_kube_scheduler(self, **config: Any) -> Process:
         """It takes the pods of `default-scheduler`. Keywords are fields of its configuration."""
         settings = commands.kube_scheduler_config(self.kubeconfig) | config
-        return self.spawn(commands.kube_scheduler(self.write_yaml("kube-scheduler", settings)))
+        command = commands.kube_scheduler(self.write_yaml("kube-scheduler", settings))
+        return self.spawn([*command, *self._gates])
 
     def start_controller_manager(
         self, controllers: Sequence[str] = commands.CONTROLLERS
     ) -> Process:
-        return self.spawn(commands.controller_manager(self.kubeconfig, controllers))
+        return self.spawn(commands.controller_manager(self.kubeconfig, controllers) + self._gates)
 
     def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         """Start a process that will not outlive the control plane."""

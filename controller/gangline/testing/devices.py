@@ -7,6 +7,15 @@ from gangline.testing.builders import Manifest
 
 DRIVER = "gpu.example.com"
 
+# Of an A100 of 40 GiB: each profile's multiprocessors, memory slices and places.
+MIG_PROFILES = {
+    "1g.5gb": (14, 1, range(7)),
+    "2g.10gb": (28, 2, (0, 2, 4)),
+    "3g.20gb": (42, 4, (0, 4)),
+    "4g.20gb": (56, 4, (0,)),
+    "whole": (98, 8, (0,)),
+}
+
 _TYPES = {bool: "bool", int: "int", str: "string"}
 
 
@@ -39,6 +48,41 @@ def device_slice(
         **(where or {"nodeName": name}),
     }
     return _manifest("ResourceSlice", {"name": name}, spec)
+
+
+def counters(**amounts: Any) -> Manifest:
+    """For a counter set, what a device consumes of one, or a device's `capacity`."""
+    return {name.replace("_", "-"): {"value": str(each)} for name, each in amounts.items()}
+
+
+def mig_slices(
+    node: str, gpus: int, *, apart: bool = False, driver: str = DRIVER
+) -> list[Manifest]:
+    """GPUs with dynamic MIG. The counters are `apart` from the devices after Kubernetes 1.34."""
+    pool: Manifest = {"pool": node, "slices": gpus + apart, "nodeName": node}
+    slices, sets = [], []
+    for gpu in (f"gpu-{number}" for number in range(gpus)):
+        devices = []
+        for kind, (cores, width, starts) in MIG_PROFILES.items():
+            for start in starts:
+                drawn = {f"memory_slice_{each}": 1 for each in range(start, start + width)}
+                used = counters(multiprocessors=cores, memory=f"{5 * width}Gi", **drawn)
+                name = f"{gpu}-{kind.partition('.')[0]}-{start}"
+                attributes = {"profile": kind, "parentUUID": f"{node}-{gpu}"}
+                consumed = [{"counterSet": gpu, "counters": used}]
+                devices.append(device(name, attributes, consumesCounters=consumed))
+        # The last device is the whole GPU, which consumes all that there is.
+        sets.append({"name": gpu, "counters": used})
+        own: Manifest = {} if apart else {"sharedCounters": sets[-1:]}
+        slices.append(device_slice(f"{node}-{gpu}", devices, driver=driver, **pool, **own))
+    if apart:
+        slices.append(device_slice(node, [], driver=driver, sharedCounters=sets, **pool))
+    return slices
+
+
+def profile(name: str) -> str:
+    """A selector for one of `MIG_PROFILES`, which may go by its first part, as in `3g`."""
+    return f'device.attributes[device.driver].profile.startsWith("{name}")'
 
 
 def request(

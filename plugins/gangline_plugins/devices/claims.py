@@ -1,16 +1,20 @@
 """ResourceClaims, and which of them a pod uses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from gangline.plugin import DeviceClaim, Group, NodeSelector, Pod, Refusal
 from gangline_plugins.devices import wire
+from gangline_plugins.devices.capacity import Amounts, amounts_of
 
 FINALIZER = "resource.kubernetes.io/delete-protection"
 FENCE = "gangline.dev/given-back"
+EXTENDED = "resource.kubernetes.io/extended-resource-claim"
+MADE_BY_US = {"app.kubernetes.io/managed-by": "gangline"}
 MAX_CONSUMERS = 256
+PLANNED = "planned"
 
 
 class Spec(Struct, frozen=True, cache_hash=True):
@@ -20,12 +24,32 @@ class Spec(Struct, frozen=True, cache_hash=True):
     constraints: tuple[wire.Constraint, ...]
 
 
+class Take(NamedTuple):
+    device: wire.DeviceId
+    share: Amounts | None = None
+    """What it consumes of each capacity. None if it has the device to itself."""
+
+
 class Allocation(NamedTuple):
-    devices: frozenset[wire.DeviceId]
-    """Those that it keeps from other claims, which admin access does not."""
+    takes: tuple[Take, ...]
+    """What it keeps from other claims, which admin access does not."""
     nodes: NodeSelector | None
-    shares: bool = False
-    """Whether it has only part of some device."""
+    conditional: bool = False
+    """Whether a device has binding conditions."""
+
+    @classmethod
+    def of(cls, takes: Iterable[Take], nodes: NodeSelector | None, conditional: bool) -> Self:
+        return cls(
+            tuple(sorted(takes, key=lambda x: (x.device, x.share or ()))), nodes, conditional
+        )
+
+
+class Unready(NamedTuple):
+    """A binding condition that is not true yet, or a failure condition that is."""
+
+    device: wire.DeviceId
+    condition: str
+    failed: bool
 
 
 class Claim(Struct, frozen=True, gc=False):
@@ -42,8 +66,11 @@ class Claim(Struct, frozen=True, gc=False):
     config: tuple[wire.Config, ...]
     allocation: Allocation | None
     consumers: tuple[wire.Consumer, ...]
-    served: tuple[str, ...] = ()
-    """The request for which each of its devices was allocated."""
+    unready: tuple[Unready, ...] = ()
+    """Failures come first."""
+    made_for: str = ""
+    """The key of the pod whose extended resources it stands for, if any."""
+    made_by_us: bool = False
 
     @classmethod
     def read(cls, key: str, claim: wire.Claim) -> Self:
@@ -62,10 +89,18 @@ class Claim(Struct, frozen=True, gc=False):
             devices.config,
             _allocation(status.allocation) if status.allocation else None,
             status.reserved_for,
-            tuple([x.request for x in status.allocation.devices.results])
-            if status.allocation
-            else (),
+            tuple(sorted(_unready(claim), key=lambda each: not each.failed)),
+            _made_for(claim) if metadata.annotations.get(EXTENDED) == "true" else "",
+            MADE_BY_US.items() <= metadata.labels.items(),
         )
+
+    @property
+    def planned(self) -> bool:
+        """Whether it is ours to create, and the watch has not shown it."""
+        return not self.uid and self.version == PLANNED
+
+    def continues(self, earlier: Self) -> bool:
+        return self.owner == earlier.owner if earlier.planned else self.uid == earlier.uid
 
     def __str__(self) -> str:
         return f"ResourceClaim {self.name}"
@@ -75,16 +110,17 @@ class Use(NamedTuple):
     claim: Claim
     consumer: wire.Consumer
     """Whom the claim is reserved for on this pod's behalf: the pod, or its group."""
+    served: tuple[tuple[str, str], ...] = ()
+    """The extended resources that the claim stands for, each with its class."""
+
+    def __str__(self) -> str:
+        return " and ".join(resource for resource, _ in self.served) or str(self.claim)
 
 
 class Lack(NamedTuple):
     refusal: Refusal
     claim: str = ""
     """The key of the claim whose change could end it."""
-
-
-def claim_keys(pod: Pod) -> set[str]:
-    return {f"{pod.namespace}/{entry.claim}" for entry in pod.claims if entry.claim}
 
 
 def uses_of(pod: Pod, group: Group | None, claims: Mapping[str, Claim]) -> list[Use] | Lack:
@@ -134,9 +170,38 @@ def _use(
 
 
 def _allocation(allocation: wire.Allocation) -> Allocation:
-    kept = [each for each in allocation.devices.results if not each.admin_access]
-    return Allocation(
-        frozenset([(each.driver, each.pool, each.device) for each in kept]),
-        allocation.node_selector,
-        any(each.share_id for each in kept),
-    )
+    results = allocation.devices.results
+    takes = [Take(_id(each), _share(each)) for each in results if not each.admin_access]
+    conditional = any(each.binding_conditions for each in results)
+    return Allocation.of(takes, allocation.node_selector, conditional)
+
+
+def _id(given: wire.Result | wire.DeviceStatus) -> wire.DeviceId:
+    return given.driver, given.pool, given.device
+
+
+def _share(result: wire.Result) -> Amounts | None:
+    try:
+        return amounts_of(result.consumed_capacity or {}) if result.share_id else None
+    except ValueError:
+        # How much it has is not known, so nothing more is given out.
+        return None
+
+
+def _unready(claim: wire.Claim) -> Iterator[Unready]:
+    status = claim.status
+    for result in status.allocation.devices.results if status.allocation else ():
+        if not (result.binding_conditions or result.binding_failure_conditions):
+            continue
+        device = _id(result)
+        own = (x for x in status.devices if (_id(x), x.share_id) == (device, result.share_id))
+        true = {each.type for x in own for each in x.conditions or () if each.status == "True"}
+        yield from (
+            Unready(device, x, True) for x in result.binding_failure_conditions if x in true
+        )
+        yield from (Unready(device, x, False) for x in result.binding_conditions if x not in true)
+
+
+def _made_for(claim: wire.Claim) -> str:
+    owners = (each for each in claim.metadata.owner_references if each.controller)
+    return next((f"{claim.metadata.namespace}/{each.name}" for each in owners), "")

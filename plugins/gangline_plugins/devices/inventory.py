@@ -1,19 +1,33 @@
-"""The devices as arrays: which nodes reach each, and how many of a set are free on each node.
+"""The devices as arrays: which are free, and how many requests each node could still serve.
 
 A device is a number, good until the catalogue changes.
 """
 
-from collections.abc import Container, Iterable
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from gangline.plugin import Bools, Ints, Nodes
-from gangline_plugins.devices.catalogue import Catalogue, Reach
-from gangline_plugins.devices.wire import DeviceId
+from gangline.plugin import Bools, Floats, Ints, Nodes
+from gangline_plugins.devices import wire
+from gangline_plugins.devices.capacity import Amounts
+from gangline_plugins.devices.cards import Layout, Load, Taken, load_of
+from gangline_plugins.devices.catalogue import Catalogue
+from gangline_plugins.devices.claims import Take
+from gangline_plugins.devices.pools import Matches
+from gangline_plugins.devices.wiring import Wiring
 
-_NO_ROWS: Ints = np.zeros(0, np.int64)
+# A slot on a card is counted in parts, since it may take several pods to free it.
+_PARTS = 1000
+
+
+@dataclass(slots=True, eq=False)
+class Card:
+    numbers: Ints
+    reaches: list[int]
+    load: Load
 
 
 @dataclass(slots=True, eq=False)
@@ -21,118 +35,216 @@ class Supply:
     """A set of devices. One that several nodes reach is counted on each of them."""
 
     members: Bools
+    asked: Amounts | None
+    """What each request wants of a shareable device. None counts a share of any size."""
+    cards: dict[Card, list[tuple[int, bytes]]]
+    """The members on each card, by reach."""
+    footprint: Bools
+    """The devices that taking a member can affect."""
+    per_reach: Ints
     free: Ints
+    """Per node, at most how many requests for one device it can serve."""
+    begun: Ints
+    """How many of those on cards that are in use already."""
+
+    @property
+    def unit(self) -> int:
+        return _PARTS if self.cards else 1
 
     def covers(self, other: "Supply") -> bool:
-        return self is other or not (other.members & ~self.members).any()
+        return self is other or (
+            self.asked in (None, other.asked) and not (other.members & ~self.members).any()
+        )
+
+    def touches(self, other: "Supply") -> bool:
+        return bool((self.footprint & other.members).any())
+
+
+class Attribute(NamedTuple):
+    ids: Ints
+    """For each device an index into `values`, or -1 if it has none."""
+    values: list[frozenset[object]]
+    """A scalar is a set of one."""
 
 
 class Inventory:
-    def __init__(self, catalogue: Catalogue, held: Container[DeviceId], nodes: Nodes) -> None:
-        pools = list(catalogue.pools())
-        self.devices = [device for pool in pools for device in pool.devices]
-        self.numbers = {device.id: number for number, device in enumerate(self.devices)}
-        self.free = np.array([device.id not in held for device in self.devices], bool)
-        self.local = np.array([bool(device.reach.node) for device in self.devices], bool)
-        self.supplies: dict[bytes, Supply] = {}
-        self._in_flux = {reach for pool in pools for reach in pool.in_flux}
-        self._reaches: dict[Reach, int] = {}
-        self._reach_of = np.array(
-            [self._reaches.setdefault(each.reach, len(self._reaches)) for each in self.devices],
-            np.int64,
-        )
-        order = np.argsort(self._reach_of, kind="stable")
-        self._by_reach = np.split(order, np.cumsum(np.bincount(self._reach_of))[:-1])
-        self._attributes: dict[str, Ints] = {}
-        self.locate(nodes)
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        held: Mapping[wire.DeviceId, Sequence[Amounts | None]],
+        nodes: Nodes,
+    ) -> None:
+        self._held = held
+        self._pools = pools = list(catalogue.pools())
+        self.devices = devices = [device for pool in pools for device in pool.devices]
+        self.numbers = {device.id: number for number, device in enumerate(devices)}
+        in_flux = (reach for pool in pools for reach in pool.in_flux)
+        self.wiring = Wiring([each.reach for each in devices], in_flux, nodes)
+        self.conditional: Bools = np.array([bool(x.traits.conditions) for x in devices], bool)
+        self.costly: Bools = np.array([bool(x.traits.costs) for x in devices], bool)
+        self.shareable: Bools = np.zeros(len(devices), bool)
+        self.sizes: Floats = np.ones(len(devices))
+        self.free: Bools = np.ones(len(devices), bool)
+        self.state: Ints = np.ones(len(devices), np.int64)
+        """All that decides whether a device can be had, as a number."""
+        self.cards: list[Card] = []
+        self.card_of: Ints = np.full(len(devices), -1)
+        self.position: Ints = np.zeros(len(devices), np.int64)
+        self.supplies: dict[tuple[bytes, Amounts | None], Supply] = {}
+        self.stamps: Ints = np.zeros(nodes.size, np.int64)
+        """For each node, the `version` at which one of its devices last changed."""
+        self.version = 0
+        self._attributes: dict[str, Attribute] = {}
+        self._offsets = np.cumsum([0, *(len(pool.devices) for pool in pools)])[:-1].tolist()
+        for pool, offset in zip(pools, self._offsets, strict=True):
+            for layout, numbers in pool.cards:
+                self._add_card(layout, numbers + offset)
+        for device, shares in held.items():
+            for share in shares:
+                self.change(Take(device, share), 1)
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.wiring.nodes
 
     def locate(self, nodes: Nodes) -> None:
         """Work out again what depends on the nodes."""
-        self.nodes = nodes
-        self._rows = [self._rows_of(reach) for reach in self._reaches]
-        widths = np.array([len(rows) for rows in self._rows], np.int64)
-        self.width: Ints = widths[self._reach_of]
-        self._link_rows = np.concatenate([_NO_ROWS, *self._rows])
-        self._link_reaches = np.repeat(np.arange(len(widths)), widths)
-        self.in_flux = np.zeros(nodes.size, bool)
-        """The nodes whose devices are not all known."""
-        for reach in self._in_flux:
-            self.in_flux[self._rows_of(reach)] = True
+        self.wiring.locate(nodes)
+        self.version += 1
+        self.stamps = np.full(nodes.size, self.version)
         for supply in self.supplies.values():
-            supply.free = self.totals(supply.members & self.free)
+            self._recount(supply)
 
-    def supply(self, members: Bools) -> Supply:
+    def matches(self, selectors: tuple[wire.Selector, ...]) -> Matches:
+        found = [pool.matches(selectors) for pool in self._pools]
+        errors = {
+            offset + number: error
+            for each, offset in zip(found, self._offsets, strict=True)
+            for number, error in each.errors.items()
+        }
+        return Matches(np.concatenate([np.zeros(0, bool), *(x.selected for x in found)]), errors)
+
+    def supply(self, members: Bools, asked: Amounts | None = None) -> Supply:
         """The same object for the same devices, kept up to date from now on."""
-        if (supply := self.supplies.get(key := np.packbits(members).tobytes())) is None:
-            supply = self.supplies[key] = Supply(members, self.totals(members & self.free))
+        asked = asked if (members & self.shareable).any() else None
+        if (supply := self.supplies.get(key := (np.packbits(members).tobytes(), asked))) is None:
+            cards = {each: self._by_reach(each, members) for each in self.cards_with(members)}
+            footprint = members | np.isin(self.card_of, self.card_of[members & (self.card_of >= 0)])
+            none = np.zeros(0, np.int64)
+            supply = self.supplies[key] = Supply(members, asked, cards, footprint, none, none, none)
+            self._recount(supply)
         return supply
 
-    def set_free(self, device: DeviceId, free: bool) -> None:
-        if (number := self.numbers.get(device)) is None:
+    def cards_with(self, members: Bools) -> list[Card]:
+        return [self.cards[each] for each in np.unique(self.card_of[members]).tolist() if each >= 0]
+
+    def card(self, number: int) -> Card | None:
+        return self.cards[index] if (index := self.card_of[number]) >= 0 else None
+
+    def taken(self, take: Take) -> Taken:
+        return Taken.of(int(self.position[self.numbers[take.device]]), take.share)
+
+    def change(self, take: Take, sign: int) -> None:
+        """The ledger has just taken this, or with a `sign` of -1, given it back."""
+        if (number := self.numbers.get(take.device)) is None:
             return
-        self.free[number] = free
-        rows = self.rows(number)
-        for supply in self.supplies.values():
-            if supply.members[number]:
-                supply.free[rows] += 1 if free else -1
+        self.version += 1
+        if card := self.card(number):
+            taken = [self.taken(take)]
+            self._set_load(card, card.load.plus(taken) if sign > 0 else card.load.minus(taken))
+        elif (free := take.device not in self._held) != self.free[number]:
+            self.free[number] = self.state[number] = free
+            reach = self.wiring.reach_of[number]
+            self.stamps[rows := self.wiring.rows[reach]] = self.version
+            for supply in self.supplies.values():
+                if supply.members[number]:
+                    supply.per_reach[reach] -= sign
+                    supply.free[rows] -= sign
 
-    def count(self, devices: Iterable[DeviceId], supply: Supply) -> int:
-        numbers = map(self.numbers.get, devices)
-        return sum([bool(supply.members[each]) for each in numbers if each is not None])
+    def freed(self, supply: Supply, takes: Sequence[Take]) -> Ints:
+        """What each of these adds to a supply, in its units, if they are all given back.
 
-    def rows(self, number: int) -> Ints:
-        rows: Ints = self._rows[self._reach_of[number]]
-        return rows
-
-    def near(self, row: int) -> Ints:
-        """The devices that a node reaches."""
-        reaches = self._link_reaches[self._link_rows == row].tolist()
-        return np.concatenate([_NO_ROWS, *(self._by_reach[each] for each in reaches)])
-
-    def totals(self, per_device: Bools | Ints) -> Ints:
-        """For each node, the sum over the devices that it reaches."""
-        per_reach = np.zeros(len(self._rows), np.int64)
-        np.add.at(per_reach, self._reach_of, per_device.astype(np.int64, copy=False))
-        per_node = np.zeros(self.nodes.size, np.int64)
-        np.add.at(per_node, self._link_rows, per_reach[self._link_reaches])
-        return per_node
-
-    def attribute(self, name: str) -> Ints:
-        """For each device an id of its value, or -1 if it has none."""
-        if name not in self._attributes:
-            ids: dict[bytes, int] = {}
-            values = (device.attribute(name) for device in self.devices)
-            self._attributes[name] = np.array(
-                [ids.setdefault(msgspec.json.encode(x), len(ids)) if x else -1 for x in values],
-                np.int64,
+        The slots that a card gains are divided among its takers by their size.
+        """
+        gains = np.zeros(len(takes), np.int64)
+        by_card: dict[Card, list[int]] = {}
+        for index, take in enumerate(takes):
+            if (number := self.numbers.get(take.device)) is None or not supply.footprint[number]:
+                continue
+            if card := self.card(number):
+                by_card.setdefault(card, []).append(index)
+            else:
+                gains[index] = supply.unit
+        for card, indexes in by_card.items():
+            after = card.load.minus(taken := [self.taken(takes[each]) for each in indexes])
+            gain = sum(
+                after.slots(members, supply.asked) - card.load.slots(members, supply.asked)
+                for _, members in supply.cards[card]
             )
+            size = after.layout.size
+            sizes = [size(x.position, None if x.whole else x.share) or 1e-6 for x in taken]
+            gains[indexes] = [math.ceil(_PARTS * gain * each / sum(sizes)) for each in sizes]
+        return gains
+
+    def attribute(self, name: str) -> Attribute:
+        if name not in self._attributes:
+            ids: dict[frozenset[object], int] = {}
+            values = (device.cel.values_of(name) for device in self.devices)
+            numbers = [ids.setdefault(each, len(ids)) if each else -1 for each in values]
+            self._attributes[name] = Attribute(np.array(numbers, np.int64), list(ids))
         return self._attributes[name]
 
     def matched_sets(self, supply: Supply, attribute: str, size: int) -> Ints:
         """Per node: how many sets of free devices with one value a supply of local ones yields."""
-        values = self.attribute(attribute)
+        values = self.attribute(attribute).ids
         usable = np.flatnonzero(supply.members & self.free & (values >= 0))
-        kinds = self._reach_of[usable] * len(values) + values[usable]
+        kinds = self.wiring.reach_of[usable] * len(values) + values[usable]
         _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
         sets = np.zeros(len(values), np.int64)
         sets[usable[first]] = counts // size
-        return self.totals(sets)
+        return self.wiring.totals(sets)
 
-    def islands(self, members: Bools) -> tuple[Ints, Ints]:
-        """Parts of the cluster that share none of these devices: each node's, and their free."""
-        ids = np.arange(self.nodes.size)
-        for reach in np.unique(self._reach_of[members & (self.width > 1)]).tolist():
-            joined = ids[self._rows[reach]]
-            ids[np.isin(ids, joined)] = joined.min()
-        ids = np.unique(ids, return_inverse=True)[1]
-        island_of = np.zeros(len(self._rows), np.int64)
-        island_of[self._link_reaches] = ids[self._link_rows]
-        usable = members & self.free & (self.width > 0)
-        return ids, np.bincount(island_of[self._reach_of[usable]], minlength=ids.max(initial=0) + 1)
+    def links(self, supply: Supply) -> list[list[int]]:
+        """The reaches through which a member that one node takes is missed on others."""
+        wiring = self.wiring
+        wide = np.unique(wiring.reach_of[supply.members & (wiring.width > 1)]).tolist()
+        return [[x] for x in wide] + [x.reaches for x in supply.cards if len(x.reaches) > 1]
 
-    def _rows_of(self, reach: Reach) -> Ints:
-        if reach.node:
-            row = self.nodes.row(reach.node)
-            return _NO_ROWS if row is None else np.array([row])
-        selector = reach.selector
-        return np.flatnonzero(self.nodes.matching(selector) if selector else self.nodes.present)
+    def _add_card(self, layout: Layout, numbers: Ints) -> None:
+        self.card_of[numbers], self.position[numbers] = len(self.cards), np.arange(len(numbers))
+        self.shareable[numbers], self.sizes[numbers] = layout.shareable, layout.sizes
+        reaches = sorted(set(self.wiring.reach_of[numbers].tolist()))
+        self.cards.append(card := Card(numbers, reaches, load_of(layout, ())))
+        self.free[numbers], self.state[numbers] = card.load.free, card.load.key
+
+    def _by_reach(self, card: Card, members: Bools) -> list[tuple[int, bytes]]:
+        own, reach_of = members[card.numbers], self.wiring.reach_of[card.numbers]
+        return [(reach, (own & (reach_of == reach)).tobytes()) for reach in card.reaches]
+
+    def _recount(self, supply: Supply) -> None:
+        wiring = self.wiring
+        supply.per_reach = wiring.by_reach(supply.members & self.free & (self.card_of < 0))
+        begun = np.zeros_like(supply.per_reach)
+        for card in supply.cards:
+            for reach, slots, of_begun in _slots(supply, card, card.load):
+                supply.per_reach[reach] += slots
+                begun[reach] += of_begun
+        supply.free, supply.begun = wiring.by_node(supply.per_reach), wiring.by_node(begun)
+
+    def _set_load(self, card: Card, load: Load) -> None:
+        old, card.load, rows = card.load, load, self.wiring.rows
+        self.free[card.numbers], self.state[card.numbers] = load.free, load.key
+        for reach in card.reaches:
+            self.stamps[rows[reach]] = self.version
+        for supply in self.supplies.values():
+            for sign, each in ((-1, old), (1, load)) if card in supply.cards else ():
+                for reach, slots, begun in _slots(supply, card, each):
+                    supply.per_reach[reach] += sign * slots
+                    supply.free[rows[reach]] += sign * slots
+                    supply.begun[rows[reach]] += sign * begun
+
+
+def _slots(supply: Supply, card: Card, load: Load) -> Iterable[tuple[int, int, int]]:
+    for reach, members in supply.cards[card]:
+        slots = load.slots(members, supply.asked)
+        yield reach, slots, slots if load.taken else 0

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 
 from msgspec import to_builtins
 
-from gangline.plugin import Cluster, GroupKey, Kind, Pod, Write
+from gangline.plugin import Cluster, GroupKey, Pod, Write
 from gangline_plugins.devices import wire
+from gangline_plugins.devices.choices import FREED
 from gangline_plugins.devices.claims import FENCE, FINALIZER, Claim
 from gangline_plugins.devices.ledger import Ledger
-
-_POD = Kind("v1", "Pod", "pods")
 
 
 class Leftovers:
@@ -20,7 +19,8 @@ class Leftovers:
 
     def suspect(self, key: str) -> None:
         claim = self._ledger.claims.get(key)
-        if claim and (claim.consumers or key in self._ledger.choices):
+        held = claim and (claim.consumers or claim.made_for or key in self._ledger.choices)
+        if claim and held and not claim.planned:
             self._suspects.add(key)
         else:
             self._suspects.discard(key)
@@ -42,6 +42,8 @@ class Leftovers:
                     x.holds_room for c in choice.consumers for x in _pods(claim, c, cluster)
                 ):
                     yield [_fence(claim, choice.fence)]
+            elif claim.made_for:
+                yield from self._extended(claim, cluster, parked)
             elif waiting := _waiting(claim, cluster):
                 # A pod that has yet to have its turn may use the allocation as it is.
                 stale = {x: pods for x, pods in waiting.items() if all(map(parked, pods))}
@@ -51,6 +53,20 @@ class Leftovers:
             else:
                 self._suspects.remove(key)
                 self._returning.pop(key, None)
+
+    def _extended(
+        self, claim: Claim, cluster: Cluster, parked: Callable[[Pod], bool]
+    ) -> Iterator[list[Write]]:
+        """The garbage collector deletes such a claim only with its pod."""
+        pod = cluster.pod(claim.made_for)
+        if pod is None or pod.uid != claim.owner or claim.deleting:
+            self._suspects.remove(claim.key)
+        elif pod.unbound:
+            yield from [list(_deleting(claim, pod))] if parked(pod) else []
+        elif claim.made_by_us and pod.node and pod.devices.extended_claim != claim.name:
+            yield list(_deleting(claim, pod))
+        else:
+            self._suspects.remove(claim.key)
 
 
 def _waiting(claim: Claim, cluster: Cluster) -> dict[wire.Consumer, list[Pod]]:
@@ -79,15 +95,32 @@ def _fence(claim: Claim, mark: str) -> Write:
     return Write(wire.CLAIM, claim.namespace, claim.name, patch)
 
 
+def _fencing(pod: Pod, claim: Claim) -> Write:
+    """A bind that an earlier leader sent could still land, until the pod's version has changed."""
+    patch: dict[str, object] = {"metadata": {"annotations": {FENCE: claim.version}}}
+    if pod.devices.extended_claim == claim.name:
+        patch["status"] = {"extendedResourceClaimStatus": None}
+    return Write(wire.POD, pod.namespace, pod.name, patch, pod.version, subresource="status")
+
+
 def _giving_back(claim: Claim, stale: dict[wire.Consumer, list[Pod]]) -> Iterator[Write]:
-    # A bind that an earlier leader sent could still land, until the pod's version has changed.
-    mark = {"metadata": {"annotations": {FENCE: claim.version}}}
-    for pod in (pod for pods in stale.values() for pod in pods):
-        yield Write(_POD, pod.namespace, pod.name, mark, pod.version, subresource="status")
+    yield from (_fencing(pod, claim) for pods in stale.values() for pod in pods)
     kept = [to_builtins(each) for each in claim.consumers if each not in stale]
-    status: dict[str, object] = {"reservedFor": kept or None}
     # Without the finalizer, the allocation is not a scheduler's.
-    if not kept and FINALIZER in claim.finalizers:
-        status["allocation"] = None
+    freed = not kept and FINALIZER in claim.finalizers
+    status = FREED if freed else {"reservedFor": kept or None}
     target = (wire.CLAIM, claim.namespace, claim.name)
     yield Write(*target, {"status": status}, claim.version, subresource="status")
+
+
+def _deleting(claim: Claim, pod: Pod) -> Iterator[Write]:
+    """The devices are freed first, so that they do not depend on the right to delete."""
+    target = (wire.CLAIM, claim.namespace, claim.name)
+    if claim.allocation:
+        yield from [_fencing(pod, claim)] if pod.unbound else []
+        yield Write(*target, {"status": FREED}, claim.version, subresource="status")
+    elif FINALIZER in claim.finalizers:
+        others = [each for each in claim.finalizers if each != FINALIZER]
+        yield Write(*target, {"metadata": {"finalizers": others}}, claim.version)
+    else:
+        yield Write(*target, {}, claim.version, verb="delete")

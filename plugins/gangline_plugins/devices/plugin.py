@@ -1,16 +1,19 @@
 """The hooks: kube-scheduler's DynamicResources, for a whole gang at once."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gangline.plugin import (
     Cluster,
+    DeviceCount,
     Finding,
     Floats,
     Ints,
     Kind,
+    Nodes,
     Plugin,
     Pod,
     Refusal,
@@ -21,15 +24,17 @@ from gangline.plugin import (
     rules,
 )
 from gangline_plugins.devices import wire
+from gangline_plugins.devices.attempts import Attempts
 from gangline_plugins.devices.catalogue import Catalogue
-from gangline_plugins.devices.choices import allocating, joining
-from gangline_plugins.devices.claims import Claim, Lack, Use
+from gangline_plugins.devices.claims import Claim, Lack, Take
+from gangline_plugins.devices.extended import PLAIN, Extended
 from gangline_plugins.devices.guests import Guests
-from gangline_plugins.devices.ledger import Booking, Ledger
+from gangline_plugins.devices.ledger import Ledger
 from gangline_plugins.devices.leftovers import Leftovers
 from gangline_plugins.devices.members import Members
-from gangline_plugins.devices.quota import class_devices, devices_by_class
+from gangline_plugins.devices.overheads import Overheads
 from gangline_plugins.devices.rules import Rules
+from gangline_plugins.devices.siblings import Siblings
 from gangline_plugins.devices.stock import Stock
 
 # Beyond this, pods whose claims come late are found by the queue's sweep.
@@ -46,10 +51,15 @@ class Devices(Plugin):
     def __init__(self, args: object) -> None:
         super().__init__(args)
         self._catalogue = Catalogue()
-        self._ledger = Ledger(self._set_free)
-        self._guests = Guests(self._ledger)
-        self._leftovers = Leftovers(self._ledger)
+        self._ledger = ledger = Ledger(self._follow_take)
+        self._extended = Extended(self._catalogue, ledger)
+        self._siblings = Siblings(ledger)
+        self._guests = Guests(ledger, self._siblings, self._extended)
+        self._leftovers = Leftovers(ledger)
+        self._attempts = Attempts(ledger, self._leftovers)
         self._stock: Stock | None = None
+        self._overheads: Overheads | None = None
+        self._served: object = None
         # The claims that a pod was refused for. Most changes to others concern nobody.
         self._missed: set[str] = set()
 
@@ -69,13 +79,13 @@ class Devices(Plugin):
             case _:
                 changed = self._catalogue.set_rule(key, value)
         if changed:
-            self._stock = None
+            self._stock = self._overheads = None
         return changed
 
     @hook
     def pods_moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
         for pod, row in zip(pods, rows, strict=True):
-            if not pod.claims:
+            if not (pod.claims or pod.devices.containers):
                 continue
             if pod.node:
                 self._ledger.bound_pod_moved(pod, sign)
@@ -83,174 +93,144 @@ class Devices(Plugin):
                 self._guests.came(pod, row)
             else:
                 self._guests.left(pod)
+            if self._overheads:
+                self._overheads.stirred.add(pod.key)
+
+    @hook
+    def node_resources(self, requested: Collection[str], nodes: Nodes) -> dict[str, Ints] | None:
+        if not (classes := self._catalogue.serving([*self._catalogue.named, *requested])):
+            return None
+        offered = self._stock_for(nodes).offered(classes)
+        served = {resource: np.flatnonzero(each).tobytes() for resource, each in offered.items()}
+        if served != self._served:
+            self._served = served
+            self._guests.look_again()
+        return offered
 
     @hook
     def classify(self, pods: Sequence[Pod], cluster: Cluster) -> list[Hashable] | None:
-        if not (claiming := [pod for pod in pods if pod.claims]):
+        if not (concerned := [pod for pod in pods if self._concerns(pod, cluster.nodes)]):
             return None
         if self._stock and self._stock.overgrown:
-            self._stock = None
-        stock = self._catch_up(cluster)
-        members = Members(claiming, cluster, stock, self._ledger, self._obstacle)
-        self._rules = Rules(members, stock, self._ledger, self._guests)
+            self._stock = self._overheads = None
+        stock, ledger = self._catch_up(cluster), self._ledger
+        obstacle = partial(self._attempts.obstacle, stock)
+        members = Members(concerned, cluster, stock, ledger, self._extended, obstacle)
+        self._siblings.begin(members)
+        self._rules = Rules(members, ledger, self._guests, self._siblings, self._overheads)
         if len(self._missed) > _MAX_MISSED:
             self._missed.clear()
-        for uses in members.uses.values():
-            if isinstance(uses, Lack):
+        for pod in concerned:
+            if isinstance(uses := members.uses[pod.key], Lack):
                 self._missed.add(uses.claim)
-            else:
-                for use in uses:
-                    self._leftovers.suspect(use.claim.key)
-        return [members.key(pod, self._rules.refusal(pod)) if pod.claims else None for pod in pods]
+            for key in ledger.keys_of(pod) | {use.claim.key for use in members.uses_of(pod)}:
+                self._leftovers.suspect(key)
+        return [self._rules.key(pod) if pod.key in members.uses else None for pod in pods]
 
     @hook
     def filter(self, pod: Pod, cluster: Cluster) -> Refusal | Iterator[Finding]:
         self._catch_up(cluster)
-        return self._rules.refusal(pod) or self._rules.findings(self._uses(pod))
+        return self._rules.refusal(pod) or self._rules.findings(pod, cluster)
 
     @hook
     def score(self, pod: Pod, cluster: Cluster) -> Floats | None:
-        """Nodes that have enough for an earlier entry of `firstAvailable` are better."""
-        uses = self._ledger.unallocated(self._uses(pod))
-        wants = self._catch_up(cluster).wants(uses)
-        if isinstance(wants, Refusal) or len(wants.options) == len(wants.requests):
-            return None
-        ranked = [request for request in wants.requests if len(request) > 1]
-        scores = np.zeros(cluster.nodes.size)
-        for request in ranked:
-            enough = [option.selection.supply.free >= option.fewest for option in request]
-            scores += np.select(enough, list(np.linspace(100, 0, len(request))))
-        return scores / len(ranked)
+        self._catch_up(cluster)
+        return self._rules.scores(pod)
 
     @hook
     def relate(self, pods: Sequence[Pod], cluster: Cluster) -> Iterator[Relation]:
         self._catch_up(cluster)
-        able = (pod.claims and not self._rules.refusal(pod) for pod in pods)
-        return self._rules.relations(
-            [self._uses(pod) if ok else [] for pod, ok in zip(pods, able, strict=True)]
-        )
+        return self._rules.relations(pods)
 
     @hook
     def reserve(self, pod: Pod, row: int, cluster: Cluster) -> None:
-        stock, members, uses = self._catch_up(cluster), self._rules.members, self._uses(pod)
-        shares = any(use.claim.key in members.shared for use in self._ledger.unallocated(uses))
-        if not stock.book(pod, row, uses, members.supplies, widest=shares):
+        stock = self._catch_up(cluster)
+        uses = self._rules.members.uses_of(pod) + self._extended.on_node(pod, row, cluster.nodes)
+        if not self._siblings.book(stock, pod, row, uses):
             raise LookupError(f"the devices for pod {pod.name} are not on the node")
 
     @hook
     def unreserve(self, pod: Pod) -> None:
-        if pod.claims:
-            for key in self._ledger.release(pod):
+        if pod.key in self._ledger.bookings:
+            for key in self._siblings.release(pod):
                 self._leftovers.suspect(key)
             self._guests.lost_booking(pod)
 
     @hook
-    def prepare(self, pod: Pod) -> Iterator[Write]:
-        ledger = self._ledger
-        for booking in ledger.bookings.get(pod.key, ()):
-            if self._spoilt(booking):
-                # `awaiting` reports it.
-                return
-            claim = ledger.claims[booking.use.claim.key]
-            choice = ledger.choices.get(claim.key)
-            if choice is None:
-                # Also if it seems to be reserved already: the watch may be behind.
-                yield joining(claim, [booking.use.consumer])
-                continue
-            if not choice.writes:
-                choice.consumers = list(dict.fromkeys(ledger.holders(claim.key).values()))
-                choice.writes = list(allocating(claim, choice, choice.consumers))
-                choice.fence = claim.version
-            yield from choice.writes
-
-    @hook
-    def awaiting(self, pod: Pod) -> str | Refusal | None:
-        for booking in self._ledger.bookings.get(pod.key, ()):
-            if reason := self._spoilt(booking):
-                return Refusal(reason)
-            claim = self._ledger.claims[booking.use.claim.key]
-            # A join names no version, so only the watch can tell which allocation was joined.
-            if not booking.allocates and booking.use.consumer not in claim.consumers:
-                return f"waiting for {claim} to be reserved"
-        return None
-
-    @hook
-    def claim_devices(self, claim: str) -> dict[str, float] | None:
-        if (known := self._ledger.claims.get(claim)) is None:
-            return None
-        choice = self._ledger.choices.get(claim)
-        return devices_by_class(
-            known, [option.name for option, _ in choice.picks] if choice else None
+    def prepare(self, pod: Pod, now: float, cluster: Cluster) -> Iterator[Write]:
+        self._siblings.fix(pod)
+        if self._catalogue.costly:
+            self._catch_up(cluster)
+        return self._attempts.writes(
+            pod, self._overheads.records(pod) if self._overheads else [], now
         )
 
     @hook
-    def class_devices(self, name: str, cluster: Cluster) -> Ints | None:
-        return class_devices(name, self._catalogue, cluster.nodes)
+    def awaiting(self, pod: Pod, cluster: Cluster) -> str | Refusal | None:
+        return self._attempts.awaited(pod, cluster)
 
     @hook
     def tidy(self, cluster: Cluster, parked: Callable[[Pod], bool]) -> Iterator[list[Write]]:
         return self._leftovers.writes(cluster, parked)
 
-    def _uses(self, pod: Pod) -> list[Use]:
-        uses = self._rules.members.uses[pod.key]
-        return [] if isinstance(uses, Lack) else uses
+    @hook
+    def claim_devices(
+        self, claim: str, resources: Collection[str], nodes: Nodes
+    ) -> dict[str, float] | None:
+        if (known := self._ledger.claims.get(claim)) is None:
+            return None
+        counts, allocation = self._stock_for(nodes).counts, self._ledger.allocation(claim)
+        taken = counts.of_takes(allocation.takes, resources) if allocation else None
+        return counts.of_spec(known.spec, resources) if taken is None else taken
 
-    def _catch_up(self, cluster: Cluster) -> Stock:
-        """Work is put off until a pod with claims needs it."""
+    @hook
+    def request_devices(
+        self, resource: str, resources: Collection[str], nodes: Nodes
+    ) -> dict[str, float] | None:
+        served = self._catalogue.serving([resource])
+        return self._stock_for(nodes).counts.of_request(resource, resources) if served else None
+
+    @hook
+    def class_devices(self, name: str, cluster: Cluster) -> Ints | None:
+        if name not in self._catalogue.classes:
+            return None
+        nodes, names = cluster.nodes, (x for x, y in self._catalogue.named.items() if y == name)
+        total, _ = self._stock_for(nodes).counts.of_class(name)
+        return sum((nodes.allocatable(each) * nodes.advertise(each) for each in names), total)
+
+    @hook
+    def device_counts(self, cluster: Cluster) -> Iterator[DeviceCount] | None:
+        return self._catch_up(cluster).counts.listed() if self._catalogue.classes else None
+
+    def _concerns(self, pod: Pod, nodes: Nodes) -> bool:
+        if pod.claims or pod.devices.extended_claim or self._catalogue.costly:
+            return True
+        return self._extended.variants(pod, nodes) is not PLAIN
+
+    def _stock_for(self, nodes: Nodes) -> Stock:
+        """Work is put off until something needs it."""
         if self._stock is None:
-            self._stock = Stock(self._catalogue, self._ledger, cluster.nodes)
-        self._stock.follow(cluster.nodes)
-        self._ledger.follow_pods(cluster)
-        self._guests.provide(self._stock, cluster)
+            self._stock = Stock(self._catalogue, self._ledger, nodes)
+        self._stock.follow(nodes)
         return self._stock
 
-    def _set_free(self, device: wire.DeviceId, free: bool) -> None:
+    def _catch_up(self, cluster: Cluster) -> Stock:
+        stock = self._stock_for(cluster.nodes)
+        self._ledger.follow_pods(cluster)
+        self._guests.provide(stock, cluster)
+        if self._catalogue.costly:
+            self._overheads = self._overheads or Overheads(stock, self._ledger, self._guests.seated)
+            self._overheads.follow_pods()
+        return stock
+
+    def _follow_take(self, take: Take, sign: int) -> None:
         if self._stock:
-            self._stock.inventory.set_free(device, free)
+            self._stock.inventory.change(take, sign)
 
     def _set_claim(self, key: str, claim: Claim | None) -> bool:
         matters = self._ledger.set_claim(key, claim) or key in self._missed
         self._missed.discard(key)
         self._leftovers.suspect(key)
+        if claim and self._overheads:
+            self._overheads.stirred |= {f"{claim.namespace}/{x.name}" for x in claim.consumers}
         return matters
-
-    def _obstacle(self, pod: Pod, use: Use) -> str:
-        claim, ledger = use.claim, self._ledger
-        if bookings := ledger.bookings.get(pod.key):
-            booking = next((x for x in bookings if x.use.claim.key == claim.key), None)
-            if booking is None:
-                return f"{claim} is new to the plan"
-            return self._spoilt(booking) or self._withdrawn(booking)
-        choice = ledger.choices.get(claim.key)
-        if (choice and choice.writes) or self._leftovers.is_returning(claim):
-            return f"waiting for a write to {claim} to show"
-        return self._clash(claim)
-
-    def _spoilt(self, booking: Booking) -> str:
-        planned = booking.use.claim
-        claim = self._ledger.claims.get(planned.key)
-        if claim is None or claim.deleting or claim.uid != planned.uid:
-            return f"{planned} was deleted"
-        if self._ledger.allocation(claim.key) != booking.allocation:
-            return f"the allocation of {claim} has changed"
-        return self._clash(claim)
-
-    def _clash(self, claim: Claim) -> str:
-        if self._ledger.clashes(claim.key) and not (claim.allocation and claim.allocation.shares):
-            return f"a device of {claim} is allocated to another claim too"
-        return ""
-
-    def _withdrawn(self, booking: Booking) -> str:
-        """Whether a device that was chosen has since been removed, tainted or changed."""
-        claim = booking.use.claim
-        if self._stock is None or (choice := self._ledger.choices.get(claim.key)) is None:
-            return ""
-        if isinstance(wants := self._stock.wants([booking.use]), Refusal):
-            return wants.reason
-        inventory = self._stock.inventory
-        supplies = {option.name: option.selection.supply for option in wants.options}
-        for option, device in choice.picks:
-            offered = inventory.count([device.id], supplies[option.name])
-            if not offered or inventory.devices[inventory.numbers[device.id]] != device:
-                return f"a device that was chosen for {claim} has changed"
-        return ""

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangline.plugin import Bools, Ints, Refusal, Toleration
+from gangline.plugin import Bools, Refusal, Toleration
 from gangline_plugins.devices import wire
-from gangline_plugins.devices.catalogue import Catalogue, Device
+from gangline_plugins.devices.capacity import Amounts, amounts_of, share_for, suffices
+from gangline_plugins.devices.catalogue import Catalogue
 from gangline_plugins.devices.cel import SelectorError, check
 from gangline_plugins.devices.claims import Spec
-from gangline_plugins.devices.inventory import Inventory, Supply
+from gangline_plugins.devices.inventory import Attribute, Inventory, Supply
+from gangline_plugins.devices.slices import Device
 
 MAX_DEVICES = 32
 """Per claim. The API server allows no more results."""
@@ -19,13 +21,18 @@ MAX_DEVICES = 32
 
 class Selection(NamedTuple):
     selected: Bools
-    """By the selectors alone."""
+    """By the selectors, and the capacity that is asked."""
     supply: Supply
     """Those of them that may be allocated."""
     skipped: str
     """Why most of the others may not."""
     errors: dict[int, str]
     """The devices on which a selector fails."""
+    asked: Amounts
+
+    def share_of(self, device: Device) -> Amounts | None:
+        """None if it is taken whole."""
+        return share_for(device.traits.capacities, self.asked) if device.traits.shareable else None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,7 +62,7 @@ class Rule(NamedTuple):
 
     options: frozenset[Option]
     attribute: str
-    values: Ints
+    values: Attribute
     distinct: bool
 
 
@@ -114,9 +121,13 @@ class Recipes:
         return Recipe(tuple(requests), tuple(rules))
 
     def _objection(self, request: str, ask: wire.Ask) -> Refusal | None:
-        if ask.capacity:
-            reason = f"{request} uses consumable capacity, which Gangline does not support"
+        if ask.derived_attributes:
+            reason = f"{request} uses derivedAttributes, which Gangline does not support"
             return Refusal(reason, unsupported=True)
+        try:
+            _asked(ask)
+        except ValueError as error:
+            return Refusal(f"the capacity of {request} is invalid: {error}", unsupported=True)
         if ask.allocation_mode not in ("ExactCount", "All") or ask.count < 1:
             return Refusal(f"{request} has an unknown mode or an invalid count", unsupported=True)
         if (device_class := self._catalogue.classes.get(ask.device_class_name)) is None:
@@ -134,32 +145,41 @@ class Recipes:
 
     def _option(self, name: str, ask: wire.Ask) -> Option:
         device_class = self._catalogue.classes[ask.device_class_name]
-        key = (device_class.selectors + ask.selectors, ask.tolerations)
+        key = (device_class.selectors + ask.selectors, ask.tolerations, _asked(ask))
         if key not in self._selections:
             self._selections[key] = self._select(*key)
         return Option(name, ask, self._selections[key], device_class.config)
 
     def _select(
-        self, selectors: tuple[wire.Selector, ...], tolerations: tuple[Toleration, ...]
+        self,
+        selectors: tuple[wire.Selector, ...],
+        tolerations: tuple[Toleration, ...],
+        asked: Amounts,
     ) -> Selection:
-        devices = self._inventory.devices
-        selected, usable = np.zeros(len(devices), bool), np.zeros(len(devices), bool)
-        skipped: Counter[str] = Counter()
-        errors = {}
-        for number, device in enumerate(devices):
-            try:
-                if not device.selected_by(selectors):
-                    continue
-            except SelectorError as error:
-                errors[number] = str(error)
+        inventory = self._inventory
+        selected, errors = inventory.matches(selectors)
+        usable, skipped = selected.copy(), Counter[str]()
+        for number in np.flatnonzero(selected).tolist():
+            device = inventory.devices[number]
+            if (asked or device.traits.shareable) and not _has_capacity(device, asked):
+                selected[number], why = False, "lack the capacity, or do not allow that amount"
+            elif not (why := device.skipped or _repelled(device, tolerations)):
                 continue
-            selected[number] = True
-            if why := device.skipped or _repelled(device, tolerations):
-                skipped[why] += 1
-            else:
-                usable[number] = True
+            usable[number] = False
+            skipped[why] += 1
         why = skipped.most_common(1)[0][0] if skipped else ""
-        return Selection(selected, self._inventory.supply(usable), why, errors)
+        return Selection(selected, inventory.supply(usable, asked), why, errors, asked)
+
+
+def _asked(ask: wire.Ask) -> Amounts:
+    return amounts_of(ask.capacity.requests) if ask.capacity else ()
+
+
+def _has_capacity(device: Device, asked: Amounts) -> bool:
+    capacities = device.traits.capacities
+    if device.traits.problem or not device.traits.shareable:
+        return bool(device.traits.problem) or suffices(capacities, asked)
+    return share_for(capacities, asked) is not None
 
 
 def _repelled(device: Device, tolerations: tuple[Toleration, ...]) -> str:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from gangline.plugin import Nodes, Pod, Refusal
+from gangline.plugin import Ints, Nodes, Refusal
 from gangline_plugins.devices.catalogue import Catalogue
-from gangline_plugins.devices.choices import choice_of
+from gangline_plugins.devices.choices import Choice, Chosen, choice_of
 from gangline_plugins.devices.claims import Use
+from gangline_plugins.devices.counts import Counts
 from gangline_plugins.devices.inventory import Inventory, Supply
 from gangline_plugins.devices.ledger import Ledger
+from gangline_plugins.devices.preferences import Preferences
 from gangline_plugins.devices.recipes import Recipe, Recipes
+from gangline_plugins.devices.search import Pick
 from gangline_plugins.devices.wants import Wants
 
 # Every allocation updates every supply, so those of claims that are long gone must not pile up.
@@ -19,8 +22,10 @@ _MAX_SPECS = 1024
 class Stock:
     def __init__(self, catalogue: Catalogue, ledger: Ledger, nodes: Nodes) -> None:
         self.inventory = Inventory(catalogue, ledger.held, nodes)
-        self._ledger = ledger
+        self.preferences = Preferences(self.inventory, ledger.setbacks)
         self._recipes = Recipes(catalogue, self.inventory)
+        self.counts = Counts(catalogue, self.inventory, self._recipes)
+        self._offered: tuple[dict[str, str], dict[str, Ints]] | None = None
         self._wants: dict[tuple[Recipe, ...], Wants] = {}
         self._nodes_token = nodes.cached(Stock, object)
 
@@ -33,37 +38,45 @@ class Stock:
         if (token := nodes.cached(Stock, object)) is not self._nodes_token:
             self._nodes_token = token
             self.inventory.locate(nodes)
+            self._offered = None
+
+    def offered(self, classes: dict[str, str]) -> dict[str, Ints]:
+        """How much each node has of the resources that these classes serve."""
+        if self._offered is None or self._offered[0] != classes:
+            totals, servable = self.inventory.wiring.totals, self.counts.servable
+            self._offered = classes, {x: totals(servable(name)) for x, name in classes.items()}
+        return self._offered[1]
 
     def wants(self, uses: Sequence[Use]) -> Wants | Refusal:
         recipes = []
         for use in uses:
             recipe = self._recipes.get(use.claim.spec)
             if isinstance(recipe, Refusal):
-                return Refusal(f"{use.claim}: {recipe.reason}", unsupported=recipe.unsupported)
+                return Refusal(f"{use}: {recipe.reason}", unsupported=recipe.unsupported)
             recipes.append(recipe)
         if (wants := self._wants.get(key := tuple(recipes))) is None:
             wants = self._wants[key] = Wants(key, self.inventory)
         return wants
 
-    def book(
-        self,
-        pod: Pod,
-        row: int,
-        uses: Sequence[Use],
-        wanted: Sequence[Supply] = (),
-        widest: bool = False,
-    ) -> bool:
-        """Choose devices on a node. Returns whether the claims fit. If not, nothing is booked."""
-        chosen = {}
-        if open_uses := self._ledger.unallocated(uses):
-            wants, node = self.wants(open_uses), self.inventory.nodes.get(row)
-            if isinstance(wants, Refusal) or node is None:
-                return False
-            if (picks := wants.feasibility.choose(row, wanted, widest)) is None:
-                return False
-            devices = self.inventory.devices
-            for index, use in enumerate(open_uses):
-                own = [(pick.option, devices[pick.device]) for pick in picks if pick.claim == index]
-                chosen[use.claim.key] = choice_of(own, node.name)
-        self._ledger.book(pod, uses, chosen)
-        return True
+    def choose(
+        self, uses: Sequence[Use], row: int, spared: Sequence[Supply] = (), widest: bool = False
+    ) -> dict[str, Choice] | None:
+        """Devices on a node for claims that have none, by the claim's key. Nothing is taken."""
+        if not uses:
+            return {}
+        if isinstance(wants := self.wants(uses), Refusal) or not self.inventory.nodes.get(row):
+            return None
+        picks = wants.feasibility.choose(row, self.preferences.devices(wants, row, spared, widest))
+        return None if picks is None else self.choices([(use, row) for use in uses], picks)
+
+    def choices(
+        self, claims: Sequence[tuple[Use, int]], picks: Sequence[Pick]
+    ) -> dict[str, Choice]:
+        """`claims` has the parties of the search, each with its row."""
+        devices, chosen = self.inventory.devices, {}
+        for index, (use, row) in enumerate(claims):
+            node = self.inventory.nodes.get(row)
+            assert node
+            own = [Chosen(x.option, devices[x.device], x.share) for x in picks if x.claim == index]
+            chosen[use.claim.key] = choice_of(own, node.name)
+        return chosen

@@ -1,13 +1,22 @@
 """Quotas on a DeviceClass."""
 
 import random
+from itertools import chain
 
 import pytest
 
-from gangline.testing import pod, pod_group, queue
-from gangline.testing.devices import device_claim, named, request
+from gangline.testing import GPU, pod, pod_group, queue
+from gangline.testing.devices import device_claim, device_class, device_slice, named, request
 from tests.engine.sharing.teams import report, told
-from tests.plugins.allocating import AllocatingDriver, machines
+from tests.plugins.allocating import (
+    AllocatingDriver,
+    dra_machines,
+    machines,
+    mig_machines,
+    part,
+    share,
+    shareable,
+)
 
 
 def team(name, **amounts):
@@ -74,3 +83,42 @@ def test_each_claim_in_use_is_charged_once_whoever_comes_and_goes(seed):
             assert list(driver.run(1)) == [f"p{step}"]
         used = sum(report(driver, name).quotas[0].used for name in "ab")
         assert used == 1000 * sum(sizes[claim] for claim in set().union(*users.values()))
+
+
+def asker(name, how):
+    labels = {"gangline.dev/queue": "a"}
+    if isinstance(how, str):
+        containers = [{"name": "main", "resources": {"limits": {how: 1}}}]
+        return [pod(name, labels=labels, containers=containers)]
+    return [device_claim(name, how), pod(name, labels=labels, resourceClaims=named(name))]
+
+
+WHOLE = [*dra_machines(8), device_class("any")]
+
+
+@pytest.mark.parametrize("quota", [{"deviceClassName": "gpu"}, {"resource": GPU}])
+@pytest.mark.parametrize(
+    ("cluster", "how", "started", "used"),
+    [
+        (WHOLE, GPU, 2, 2000),
+        (WHOLE, "deviceclass.resource.kubernetes.io/gpu", 2, 2000),
+        (WHOLE, "deviceclass.resource.kubernetes.io/any", 2, 2000),
+        (WHOLE, request(), 2, 2000),
+        (WHOLE, request(of="any"), 2, 2000),
+        (
+            [*WHOLE, device_class("any", selectors=[]), device_slice("x", 1, driver="x")],
+            request(of="any"),
+            2,
+            2000,
+        ),
+        (mig_machines(8), GPU, 2, 2000),
+        (mig_machines(8), part("3g"), 4, 1968),
+        (dra_machines([shareable(name) for name in "abc"]), share("20Gi"), 8, 2000),
+    ],
+)
+def test_a_gpu_is_charged_once_however_it_is_reached(quota, cluster, how, started, used):
+    limit = queue("a", namespaces=["default"], quotas=[quota | {"limit": 2}])
+    driver = AllocatingDriver(*cluster, limit, *chain(*(asker(f"a{i}", how) for i in range(10))))
+    assert len(driver.run()) == started
+    assert report(driver, "a").quotas[0].used == used
+    assert told(driver, "a9")[0] == "OverQuota"

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gangline.config import Config
 from gangline.engine.cache.defaults import with_defaults
 from gangline.engine.cache.made_groups import MadeGroups, combined
+from gangline.engine.cache.provided import ProvidedResources
 from gangline.engine.cache.refusals import Refusals
 from gangline.engine.cache.reservations import Reservation, Reservations
 from gangline.engine.cache.resource_quotas import ResourceQuotas
@@ -69,6 +70,7 @@ class Cache:
         self.priorities = Priorities(config.priorities, self.groups)
         self.reservations = Reservations(config.holds, events)
         self.refusals = Refusals()
+        self.provided = ProvidedResources(plugins, self.cluster.nodes)
         self.queues: dict[str, TeamQueue] = {}
         self.resource_quotas = ResourceQuotas()
         self.suspendable = {JOB, JOB_SET} if config.jobs.suspend else set()
@@ -139,6 +141,11 @@ class Cache:
             self._set_priority_class(key, value)
         else:
             self._set_groups(kind, key, value)
+
+    def follow_provided(self) -> None:
+        """Bring the nodes up to date with what plugins provide on them."""
+        if sum([self.cluster.set_node(x.name, x) for x in self.provided.changed_nodes()]):
+            self._publish(ClusterChanged())
 
     def set_dialect(self, resource: str, known: bool) -> None:
         """The message of a pod that waits for its group says whether that kind could be read."""
@@ -227,7 +234,7 @@ class Cache:
         if row is not None and (flipped or (node is None) != (self.cluster.nodes.get(row) is None)):
             for pod in self.cluster.pods_on(row):
                 self._publish(GroupChanged(self.groups.root_of(pod)))
-        if self.cluster.set_node(name, node):
+        if self.cluster.set_node(name, node and self.provided.applied_to(node)):
             self._publish(ClusterChanged())
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
@@ -235,6 +242,8 @@ class Cache:
         if old and pod and old.uid != pod.uid:
             self._set_pod(key, None)
             old = None
+        if (changed := old or pod) and not (old and pod):
+            self.provided.count(changed, -1 if old else 1)
         if old and pod and pod.rejected and (old.running or old.phase == "Failed"):
             # A kubelet that restarts can reject a pod that it has been running.
             pod = replace(pod, rejected=old.rejected)

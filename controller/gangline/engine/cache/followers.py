@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gangline.engine.cache.membership import Membership
 from gangline.model import rules
+from gangline.model.device_claims import PodDevices
 from gangline.model.nodes import Toleration
 from gangline.model.pods import NO_PEER_RULES, Pod
 
@@ -43,6 +44,7 @@ def followers_of(membership: Membership, first: Pod) -> list[Pod]:
         peers=NO_PEER_RULES,
         volumes=(),
         claims=(),
+        devices=PodDevices(like.devices.containers),
         rules=like.rules - _UNKNOWABLE,
     )
     # No real pod's name has a plus sign. The numbers rank them after the first pod.

@@ -1,7 +1,7 @@
 """Chooses the nodes to hold for a gang that has waited too long: those nearest to being free."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +60,14 @@ class HoldPlanner:
         self._demands = [each for fit in fits for each in fit.findings if isinstance(each, Demand)]
 
     def plan(
-        self, history: HoldHistory, holding: bool, config: HoldConfig, now: float
+        self, history: HoldHistory, holding: Reservation | None, config: HoldConfig, now: float
     ) -> Reservation | None:
         """Returns None if the gang would not fit even once all running work has ended."""
         history.shunned = {name: until for name, until in history.shunned.items() if until > now}
+        # What is still taken for pods that are gone would look as if it never came free.
+        draining = any(each.coming is not None for each in self._demands)
+        if holding and draining and now - history.progress_at < config.stall_seconds:
+            return replace(holding, owner=self._group, scope=self._scope)
         if (proposal := self._propose(history)) is None:
             return None
         hold, lacking = proposal

@@ -70,6 +70,7 @@ def relocation_for(
         found, left_out = find_destinations(
             placed + waiting, queued.key, cache, context.evaluator, assignment.trial
         )
+    assignment.classify_again()
     return [] if left_out else found
 
 

@@ -101,7 +101,7 @@ def reserve_early(context: CycleContext, plan: Plan, trial: Trial) -> Plan | Non
             if call.plugin in early.get(pod.key, ()):
                 call(pod, cluster.nodes.row(node), cluster)
     plan = replace(plan, stateful=early)
-    return plan if awaited(plan, plugins) else None
+    return plan if awaited(plan, plugins, cluster) else None
 
 
 @dataclass(slots=True)
@@ -401,7 +401,7 @@ class _Cycle:
         with self.context.tracer.span("hold"):
             self.quota.keep_to_guarantee()
             planner = HoldPlanner(assignment, queued, self.context.running, scope, self.now)
-            hold = planner.plan(history, queued.key in reservations.holds, config, self.now)
+            hold = planner.plan(history, reservations.holds.get(queued.key), config, self.now)
         if hold:
             hold.early = early
             hold.stand_ins = {

@@ -13,19 +13,21 @@ def needs_preparing(plan: Plan, plugins: Plugins) -> bool:
     return any(_concerned(plan, plugins.prepare + plugins.awaiting))
 
 
-def writes_for(plan: Plan, plugins: Plugins) -> dict[str, list[Write]]:
+def writes_for(
+    plan: Plan, plugins: Plugins, cluster: Cluster, now: float
+) -> dict[str, list[Write]]:
     """Returns the writes by pod key. Raises `PluginError`."""
     writes: dict[str, list[Write]] = {}
     for call, pod in _concerned(plan, plugins.prepare):
-        writes.setdefault(pod.key, []).extend(call.many((Write,), pod))
+        writes.setdefault(pod.key, []).extend(call.many((Write,), pod, now, cluster))
     return writes
 
 
-def awaited(plan: Plan, plugins: Plugins) -> str | Refusal | None:
+def awaited(plan: Plan, plugins: Plugins, cluster: Cluster) -> str | Refusal | None:
     """The first refusal, else the first thing that is not ready. Raises `PluginError`."""
     first = None
     for call, pod in _concerned(plan, plugins.awaiting):
-        result = call(pod)
+        result = call(pod, cluster)
         if isinstance(result, Refusal):
             return result
         if result is not None and not isinstance(result, str):

@@ -19,7 +19,8 @@ from gangline.telemetry.tracing import NO_TRACING, Tracer
 # These also run outside cycles, where each span would be a trace of its own.
 _UNTRACED = (
     *("queue_key", "pods_moved", "object_changed", "unreserve", "awaiting", "polled"),
-    *("order_changed", "claim_devices", "class_devices", "metrics"),
+    *("order_changed", "claim_devices", "request_devices", "class_devices", "device_counts"),
+    *("node_resources", "metrics"),
 )
 
 _log = get_logger(__name__)
@@ -62,7 +63,10 @@ class Plugins:
         self.order_changed = self._calls("order_changed")
         self.admit = self._calls("admit")
         self.claim_devices = self._calls("claim_devices")
+        self.request_devices = self._calls("request_devices")
         self.class_devices = self._calls("class_devices")
+        self.device_counts = self._calls("device_counts")
+        self.node_resources = self._calls("node_resources")
         self.metrics = self._calls("metrics")
         self.filter_static = self._calls("filter_static")
         self.score_static = self._calls("score_static")

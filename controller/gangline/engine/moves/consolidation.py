@@ -138,4 +138,6 @@ def _destinations(preemptor: Preemptor, plan: PreemptionPlan, cache: Cache) -> D
         whole = not deficits(assignment) and assignment.try_redo(plan.moves)
         if not whole or loss_from_evicting(movers, cache):
             return Destinations([], (movers or assignment.root.pod_sets[0].pods)[0])
-        return find_destinations(movers, own, cache, assignment.evaluator, assignment.trial)
+        found = find_destinations(movers, own, cache, assignment.evaluator, assignment.trial)
+    assignment.classify_again()
+    return found

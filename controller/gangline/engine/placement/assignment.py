@@ -67,8 +67,9 @@ class Assignment:
 
     def try_place(self, pod_set: PodSet, rows: Sequence[int], pods: Sequence[Pod]) -> bool:
         """Place pods on nodes that were chosen elsewhere, for as long as the filters agree."""
-        if not pod_set.stateful:
-            if (np.bincount(rows, minlength=self.nodes.size) > self.fit(pod_set).slots).any():
+        if not pod_set.dependent:
+            slots = self.evaluator.fit(pod_set, pods[0]).slots
+            if (np.bincount(rows, minlength=self.nodes.size) > slots).any():
                 return False
             self.place(pod_set, rows, pods)
             return True
@@ -136,6 +137,12 @@ class Assignment:
         finally:
             self.undo()
             self.trial.rollback(checkpoint)
+
+    def classify_again(self) -> None:
+        """Plugins answer for the pods that they classified last, which were another group's."""
+        pods = [pod for each in self.root.membership.walk() for pod in each.waiting]
+        for call in self.evaluator.plugins.classify:
+            call(pods, self.evaluator.cluster)
 
     def placements(self, moves: Iterable[Move]) -> list[Placement]:
         names = self.nodes.names

@@ -29,7 +29,9 @@ def closest_domain(
 ) -> int:
     """Chooses among the domains that have nodes in `within`, which must not be empty."""
     domains, hopes = _by_promise(Bounds(assignment, request), required, within)
-    counted = len(request.pod_sets) == 1 and not (request.composite or request.pod_sets[0].stateful)
+    counted = len(request.pod_sets) == 1 and not (
+        request.composite or request.pod_sets[0].dependent
+    )
     if counted or len(domains) == 1:
         return domains[0]
     mark, before, moves = assignment.mark(), assignment.placed, 0

@@ -61,7 +61,7 @@ def fill_in_order(
             if count := min(assignment.remaining(pod_set), goal - assignment.placed):
                 _place_pod_set(assignment, pod_set, within, count)
         # A member that depends on another may fit now that the other is there.
-        order = tuple(each for each in order if each.stateful and assignment.remaining(each))
+        order = tuple(each for each in order if each.dependent and assignment.remaining(each))
         if assignment.placed in (before, goal) or not order:
             return
 
@@ -213,7 +213,7 @@ def _place_pod_set(
     assignment: Assignment, pod_set: PodSet, within: Bools | None, count: int
 ) -> None:
     # Dependent members change the room for each other, so they go one at a time.
-    for batch in [1] * count if pod_set.stateful else [count]:
+    for batch in [1] * count if pod_set.dependent else [count]:
         fit = assignment.fit(pod_set)
         rows = (fit.open if within is None else fit.open & within).nonzero()[0]
         if not len(rows):

@@ -24,7 +24,7 @@ def is_countable(assignment: Assignment) -> bool:
     root = assignment.root
     if root.composite or root.preferred or root.role_minimums or len(root.pod_sets) != 1:
         return False
-    return not (root.pod_sets[0].stateful or root.pod_sets[0].refusal)
+    return not (root.pod_sets[0].dependent or root.pod_sets[0].refusal)
 
 
 class BatchPlacer:
@@ -42,9 +42,8 @@ class BatchPlacer:
         cluster = assignment.evaluator.cluster
         # What borrowers have changes with each plan, and where a guarantee holds with each queue.
         covered = pod_set.covered
-        kind = (
-            object() if covered and (covered.lent or covered.nodes is not None) else pod_set.shape
-        )
+        unique = covered and (covered.lent or covered.nodes is not None)
+        kind = object() if unique else (pod_set.shape, pod_set.counted)
         follows = (kind, level, cluster.version) == self._kept_for
         if level:
             rows = self._in_one_domain(assignment, pod_set, level, follows)

@@ -13,7 +13,7 @@ from gangline.engine.placement.partitions import Partition, partition_at
 from gangline.engine.precedence.members import importance, is_head, tier
 from gangline.model import rules
 from gangline.model.pods import Pod, Shape
-from gangline.plugin import Bools, Domains, Finding, Ints, Mask, Refusal
+from gangline.plugin import Bools, Counted, Domains, Finding, Ints, Mask, Refusal
 from gangline.state.cluster import ClusterState
 from gangline.state.nodes import NodeTable
 
@@ -35,13 +35,20 @@ class PodSet:
     shape: Shape
     pods: list[Pod]
     stateful: frozenset[str]
-    """The stateful plugins that must see each pod. With none, the pods are placed by counting."""
+    """The stateful plugins that must see each pod."""
+    counted: Mapping[str, Counted]
+    """The keys of those that let its pods be placed by counting all the same."""
     refusal: Refusal | None = None
     within: Mask | None = None
     """The nodes on which its queue's guarantee lets it reclaim."""
     limits: Callable[[Pod], Sequence[Finding]] | None = None
     """What its queue's limits leave for the next pod, if they could be exceeded."""
     covered: Covered | None = None
+
+    @property
+    def dependent(self) -> bool:
+        """Whether its pods change the room for each other, and so are placed one at a time."""
+        return len(self.stateful) > len(self.counted)
 
 
 @dataclass(slots=True, eq=False)
@@ -229,8 +236,11 @@ class _Builder:
 
     def _pod_set(self, pods: list[Pod]) -> PodSet:
         pod = pods[0]
-        stateful = frozenset(name for name, keys in self._keys.items() if keys[pod.key] is not None)
-        pod_set = PodSet(self._pod_sets, pod.shape, pods, stateful)
+        own = {
+            name: keys[pod.key] for name, keys in self._keys.items() if keys[pod.key] is not None
+        }
+        counted = {name: key for name, key in own.items() if isinstance(key, Counted)}
+        pod_set = PodSet(self._pod_sets, pod.shape, pods, frozenset(own), counted)
         self._pod_sets += 1
         if pod.problem:
             pod_set.refusal = Refusal(f"pod {pod.name} is invalid: {pod.problem}", unsupported=True)

@@ -10,6 +10,7 @@ from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import membership_of
 from gangline.engine.cache.resource_quotas import refusal
 from gangline.engine.decisions import Reason, Resumption, Suspension, Waiting
+from gangline.engine.framework.devices import device_amounts, device_counts
 from gangline.engine.jobs.resource_quotas import tie_breaks
 from gangline.engine.jobs.suspension import may_suspend, resumptions, suspensions_for
 from gangline.engine.placement.evaluator import Evaluator
@@ -26,7 +27,7 @@ from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.model.queues import QueueReport, TeamQueue
-from gangline.plugin import Cluster
+from gangline.plugin import Cluster, DeviceCount
 from gangline.state.groups import Groups
 
 
@@ -78,6 +79,13 @@ class SchedulerView:
         self._recovery = recovery
         self._evaluator = evaluator
         self._sharing = sharing
+
+    def devices(self) -> list[DeviceCount]:
+        return device_counts(self._evaluator.plugins.device_counts, self.cluster)
+
+    def devices_in(self, claim: str, resources: Collection[str]) -> Mapping[str, float]:
+        calls = self._evaluator.plugins.claim_devices
+        return device_amounts(calls, claim, resources, self.cluster.nodes)
 
     def verdict(self, root: GroupKey) -> Waiting | None:
         """Why the tree's last cycle left it waiting."""

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from cachetools import LRUCache
 
-from gangline.engine.framework.calls import PluginError
+from gangline.engine.framework.calls import HookCall, PluginError
+from gangline.engine.framework.devices import device_amounts
 from gangline.engine.framework.registry import Plugins
 from gangline.engine.precedence.quota_request import Cell, Charge
 from gangline.engine.sharing.tree import QueueTree
@@ -48,7 +49,7 @@ class Charges:
         self.capacity: dict[int, int] = {}
         """What the cluster has, by quota key."""
         self.resources = {key.resource for key in tree.keys.values()}
-        self.counts_devices = any(x.startswith(DEVICE_CLASS_PREFIX) for x in self.resources)
+        self.counts_devices = any("/" in each for each in self.resources)
         self._keys = tree.keys
         self._cluster = cluster
         self._plugins = plugins
@@ -56,7 +57,12 @@ class Charges:
         self._cells: list[dict[str, Cell]] = []
         self._charges: dict[tuple[Amounts, int], Charge] = {}
         self._amounts: LRUCache[Shape, Amounts] = LRUCache(_CACHED)
+        self._units: LRUCache[str, dict[str, float]] = LRUCache(_CACHED)
         self.follow_nodes()
+
+    def units_have_changed(self) -> bool:
+        """Whether a request for some extended resource now stands for other devices."""
+        return any(self._unit_of(name) != known for name, known in self._units.items())
 
     def follow_nodes(self) -> Ints:
         """Returns the rows whose class has changed."""
@@ -104,15 +110,16 @@ class Charges:
     def amounts(self, pod: Pod, claims: Collection[str] = ()) -> Amounts:
         """What it asks for of the resources that Queues list, with the devices of these claims."""
         if (amounts := self._amounts.get(pod.shape)) is None:
-            listed = (each for each in pod.shape.requests if each[0] in self.resources)
-            amounts = tuple([(x, in_thousandths(x, need)) for x, need in listed if need])
-            self._amounts[pod.shape] = amounts
+            amounts = self._amounts[pod.shape] = self._requested(pod.shape)
         if not claims:
             return amounts
         total = Counter(dict(amounts))
         for claim in claims:
-            total.update(self._devices_in(claim))
+            total.update(self.devices_in(claim))
         return tuple(sorted(total.items()))
+
+    def devices_in(self, claim: str) -> dict[str, int]:
+        return self._listed(self._ask(self._plugins.claim_devices, claim))
 
     def claims_of(self, pod: Pod) -> list[str]:
         """The keys of the ResourceClaims that it uses, if any Queue counts devices."""
@@ -155,12 +162,23 @@ class Charges:
                 _log.exception("A plugin failed", error=str(error))
         return nodes.allocatable(resource)
 
-    def _devices_in(self, claim: str) -> dict[str, int]:
-        for call in self._plugins.claim_devices:
-            try:
-                if counts := call.one(dict, claim):
-                    named = {DEVICE_CLASS_PREFIX + x: round(1000 * n) for x, n in counts.items()}
-                    return {x: amount for x, amount in named.items() if x in self.resources}
-            except (PluginError, TypeError, ValueError) as error:
-                _log.exception("A plugin failed", error=str(error))
-        return {}
+    def _requested(self, shape: Shape) -> Amounts:
+        total: Counter[str] = Counter()
+        for name, need in shape.requests:
+            if self.counts_devices and "/" in name and name not in self._units:
+                self._units[name] = self._unit_of(name)
+            if unit := self._units.get(name):
+                total.update(self._listed({x: need * each for x, each in unit.items()}))
+            elif name in self.resources:
+                total[name] += in_thousandths(name, need)
+        return tuple(sorted((+total).items()))
+
+    def _unit_of(self, resource: str) -> dict[str, float]:
+        return self._ask(self._plugins.request_devices, resource)
+
+    def _listed(self, counts: dict[str, float]) -> dict[str, int]:
+        """Rounded down, so that the parts of one device never add up to more than one."""
+        return {x: max(1, int(1000 * n + 1e-6)) for x, n in counts.items() if x in self.resources}
+
+    def _ask(self, calls: list[HookCall], about: str) -> dict[str, float]:
+        return device_amounts(calls, about, self.resources, self._cluster.nodes)

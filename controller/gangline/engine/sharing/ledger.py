@@ -192,16 +192,17 @@ class Ledger:
     ) -> Charged:
         cache, charges, uid = self._cache, self._charges, pod.uid or pod.key
         node, claims = pod.node or cache.assumed[pod.key], charges.claims_of(pod)
-        amounts = charges.amounts(pod, [x for x in claims if next(iter(self.users[x])) == pod.key])
+        paid = [each for each in claims if next(iter(self.users[each])) == pod.key]
         offered = cache.cluster.nodes.resources
         accelerators = [(x, 1000 * n) for x, n in pod.shape.requests if "/" in x and x in offered]
-        accelerators += [each for each in amounts if each[0].startswith(DEVICE_CLASS_PREFIX)]
+        # Quotas can know one device by several names, and its hours count under one.
+        accelerators += [max(x.items(), key=_by_name) for x in map(charges.devices_in, paid) if x]
         return Charged(
             pod,
             node,
             root,
             account,
-            charges.charge(amounts, charges.class_of(node)),
+            charges.charge(charges.amounts(pod, paid), charges.class_of(node)),
             tuple(accelerators),
             claims,
             priority,
@@ -332,6 +333,10 @@ class Ledger:
                 self.lent.setdefault(resource, Tally()).add(row, sign * min(amount, 2**48))
             self.lent = {resource: tally for resource, tally in self.lent.items() if tally}
         unit.borrows = borrows
+
+
+def _by_name(amount: tuple[str, int]) -> tuple[bool, int, str]:
+    return not amount[0].startswith(DEVICE_CLASS_PREFIX), amount[1], amount[0]
 
 
 def _likeness(unit: Unit) -> tuple[object, ...]:

@@ -33,7 +33,7 @@ from gangline.engine.sharing.standing import Promise, Standing, Standings, borro
 from gangline.engine.sharing.tree import QueueTree
 from gangline.engine.sharing.waiting import WaitingDemand
 from gangline.model.groups import GroupKey
-from gangline.model.kinds import QUEUE
+from gangline.model.kinds import DEVICE_CLASS, QUEUE, RESOURCE_CLAIM
 from gangline.model.pods import Pod
 from gangline.model.queues import History, TeamQueue
 from gangline.telemetry.logs import get_logger
@@ -80,12 +80,15 @@ class Sharing:
     def _note_queues(self, _: QueuesChanged) -> None:
         self._queues_changed = True
 
-    def devices_changed(self, claim: str = "") -> None:
-        """A plugin that counts devices has heard of this claim, or else of something else."""
-        if self.books and self.books.charges.counts_devices:
-            self._nodes_changed |= not claim
-            for key in self.books.ledger.users.get(claim, ()):
-                self._changed[self.books.ledger.charged[key].root] = None
+    def devices_changed(self, kind: object, key: str = "") -> None:
+        """A plugin that counts devices has heard of this object, or has polled."""
+        if not (self.books and self.books.charges.counts_devices):
+            return
+        self._nodes_changed |= kind != RESOURCE_CLAIM
+        # What is charged for a device depends on the classes that reach it.
+        self._queues_changed |= kind == DEVICE_CLASS
+        for user in self.books.ledger.users.get(key, ()) if kind == RESOURCE_CLAIM else ():
+            self._changed[self.books.ledger.charged[user].root] = None
 
     def next_due(self) -> float:
         if not (self.books and self.waiting):
@@ -105,6 +108,8 @@ class Sharing:
 
     def catch_up(self) -> Books | None:
         """It reads no trial, so it may be called during one."""
+        if self._nodes_changed and self.books:
+            self._queues_changed |= self.books.charges.units_have_changed()
         if self._queues_changed:
             self._queues_changed = False
             self._open_books()

@@ -9,7 +9,6 @@ import anyio
 from gangline.dialects.wire import Identified
 from gangline.engine.decisions import Plan, Reason, Waiting
 from gangline.engine.framework.calls import PluginError
-from gangline.engine.framework.prebind import awaited, writes_for
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff, retrying
 from gangline.kube.client import Client
@@ -58,7 +57,7 @@ class Preparation:
         try:
             self._failure = self._scheduler.recheck(self._plan, self._absent)
             if not self._failure:
-                self._writes = writes_for(self._plan, self._scheduler.plugins)
+                self._writes = self._scheduler.writes_for(self._plan, time.time())
                 chains = _by_object(self._writes.values()).values()
                 await for_each(chains, self._write_chain, _WRITERS)
             self.writers = 0
@@ -91,7 +90,8 @@ class Preparation:
                 except KubeError as error:
                     if isinstance(error, ApiError) and error.status < 500:
                         made.pop()
-                    self._failure = f"cannot update {write.kind.name} {write.name}: {error}"
+                    verb = "update" if write.verb == "patch" else write.verb
+                    self._failure = f"cannot {verb} {write.kind.name} {write.name}: {error}"
                     return
 
     async def _wait(self, changed: Notifier) -> str:
@@ -99,7 +99,7 @@ class Preparation:
         timeout = scheduler.config.binding.prepare_timeout_seconds
         deadline, pause = time.monotonic() + timeout, Backoff(*_LOOK_SECONDS)
         announced, quiet_until = "", time.monotonic() + _QUIET_SECONDS
-        while (pending := awaited(plan, scheduler.plugins)) is not None:
+        while (pending := scheduler.awaited(plan)) is not None:
             if isinstance(pending, Refusal):
                 return pending.reason
             if objection := scheduler.recheck(plan, self._absent):

@@ -39,6 +39,7 @@ _WRITES = (
     ),
 )
 SUSPENDING = (Permission("patch", JOB), Permission("patch", JOB_SET))
+DELETING_CLAIMS = Permission("delete", RESOURCE_CLAIM)
 
 _log = get_logger(__name__)
 
@@ -76,17 +77,20 @@ async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -
         )
 
 
-async def check_suspending(client: Client, scheduler: Scheduler) -> None:
-    """An installation that predates these permissions goes on deleting pods."""
+async def check_optional(client: Client, scheduler: Scheduler) -> None:
+    """An installation that predates these permissions goes on without them."""
+    suspending = SUSPENDING if scheduler.config.jobs.suspend else ()
     try:
-        missing = await missing_permissions(
-            client, SUSPENDING if scheduler.config.jobs.suspend else ()
-        )
+        missing = await missing_permissions(client, (*suspending, DELETING_CLAIMS))
     except KubeError as error:
         raise StartupError(f"The API server at {client.host} is not ready: {error}") from error
     for permission in missing:
-        scheduler.forbid_suspending(permission.kind)
-        _log.warning("Evicting will delete pods, which can fail a Job", lacking=str(permission))
+        if permission == DELETING_CLAIMS:
+            effect = "The empty claim of a failed attempt will stay as long as its pod"
+        else:
+            effect = "Evicting will delete pods, which can fail a Job"
+            scheduler.forbid_suspending(permission.kind)
+        _log.warning(effect, lacking=str(permission))
 
 
 def permissions_for(feed: Feed) -> Iterator[Permission]:

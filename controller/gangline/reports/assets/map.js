@@ -96,7 +96,7 @@ function describeNode(node) {
   const cores = (millicores) => number(millicores / 1000);
   const millicores = sum(staying(node), (share) => share.millicores);
   const cpu = `${cores(millicores)} of ${cores(node.millicores)} CPUs`;
-  const gpus = node.gpus ? `${gpusInUse([node])} of ${counted(node.gpus, "GPU")}, ` : "";
+  const gpus = node.gpus ? `${number(gpusInUse([node]))} of ${counted(node.gpus, "GPU")}, ` : "";
   // What changed comes last in a node's shares, and matters most.
   const shown = node.shares.slice(-MAX_SHARES_EXPLAINED);
   const shares = shown.map((share) => {

@@ -11,17 +11,23 @@ from gangline.simulation.control_plane.objects import RESOURCE_CLAIM
 class ClaimRelease:
     def __init__(self) -> None:
         self._claims: dict[str, Document] = {}
+        self._by_consumer: dict[str, dict[str, None]] = {}
 
     def note(self, document: Document) -> None:
         if kind_of(document) == RESOURCE_CLAIM:
             metadata = document.body["metadata"]
-            self._claims[f"{metadata.get('namespace')}/{metadata['name']}"] = document
+            self._claims[key := f"{metadata.get('namespace')}/{metadata['name']}"] = document
+            match document.body:
+                case {"status": {"reservedFor": [*consumers]}}:
+                    for uid in (
+                        str(each.get("uid")) for each in consumers if isinstance(each, dict)
+                    ):
+                        self._by_consumer.setdefault(uid, {})[key] = None
 
     def without(self, pod: Pod) -> Iterator[Document]:
         """The claims that change when this pod goes."""
-        for key in (f"{pod.namespace}/{entry.claim}" for entry in pod.claims):
-            if (claim := self._claims.get(key)) is None:
-                continue
+        for key in self._by_consumer.pop(pod.uid, ()):
+            claim = self._claims[key]
             consumers = Fields(claim).mapping("status").mappings("reservedFor")
             kept = [each.values for each in consumers if each.text("uid") != pod.uid]
             if len(kept) < len(consumers):

@@ -31,6 +31,7 @@ _SELF_COMPARING = frozenset({"distinct", "sort", "@sortByAssociatedKeys"})
 _GIVE_SCALARS = frozenset(
     {"_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_", "@in", "size", "int"}
     | {"matches", "contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "hasValue"}
+    | {"includes"}
 )
 # This is the length of a double at the greatest precision that `format` accepts.
 _LONGEST_FORMATTED_NUMBER = 1400

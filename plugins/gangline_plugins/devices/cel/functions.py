@@ -74,6 +74,10 @@ def _contains(items: list[Any], wanted: Any) -> bool:
     return any(x == wanted and isinstance(x, bool) == isinstance(wanted, bool) for x in items)
 
 
+def _includes(value: Any, wanted: Any) -> bool:
+    return _contains(value if isinstance(value, list) else [value], wanted)
+
+
 def _ordered(items: list[Any]) -> list[Any]:
     if any(isinstance(item, bytearray | list | dict) for item in items):
         raise ValueError("the list's items have no order")
@@ -91,6 +95,7 @@ def _extreme(position: int) -> Callable[[list[Any]], Any]:
 
 _ONE, _TWO, _WITH_INT = ("BYTES",), ("BYTES", "BYTES"), ("BYTES", "INT")
 _LISTS = ("LIST", "LIST")
+_SCALARS = ("STRING", "INT", "BOOL", "BYTES")
 
 # Numbers are declared DYN: Kubernetes lets an int be compared with a double, and this type
 # checker allows that only for values whose type it does not know.
@@ -121,6 +126,8 @@ FUNCTIONS = (
         "sets.equivalent", _LISTS, "BOOL", lambda a, b: _contains_all(a, b) and _contains_all(b, a)
     ),
     Function("sets.intersects", _LISTS, "BOOL", lambda a, b: any(_contains(a, x) for x in b)),
+    *(_member("includes", (kind, kind), "BOOL", _includes) for kind in _SCALARS),
+    *(_member("includes", ("LIST", kind), "BOOL", _includes) for kind in _SCALARS),
     _member("isSorted", ("LIST",), "BOOL", lambda items: items == _ordered(items)),
     _member("sum", ("LIST",), "DYN", lambda items: sum(items[1:], items[0]) if items else 0),
     _member("min", ("LIST",), "DYN", _extreme(0)),

@@ -28,6 +28,10 @@ _TOO_COSTLY = (
     f"the selector is too costly: it could take more than {MAX_COST:,} steps on one device; "
     "nest fewer loops, or use shorter lists and patterns"
 )
+_PLAIN_USE = re.compile(
+    r"""\bdevice\.(?:driver\b|(?:attributes|capacity)\[(?:device\.driver|'[\w.-]*'|"[\w.-]*")\]"""
+    r"""(?:\.(\w+)\b(?!\s*\()|\['(\w+)'\]|\["(\w+)"\]))"""
+)
 
 
 class SelectorError(Exception):
@@ -59,6 +63,25 @@ class CelDevice(bytes):
         }
         return {"device": device}
 
+    def values_of(self, attribute: str) -> frozenset[object]:
+        """What a constraint compares: the items of a list or the one scalar, each with its type."""
+        driver, attributes, *_ = msgspec.json.decode(self)
+        entry = attributes.get(attribute) or attributes.get(attribute.removeprefix(f"{driver}/"))
+        return frozenset(
+            (kind.removesuffix("s"), str(item))
+            for kind, value in (entry or {}).items()
+            for item in (value if isinstance(value, list) else [value])
+        )
+
+    def only(self, names: frozenset[str]) -> CelDevice:
+        """Without its other attributes and capacities, such as a UUID that no other device has."""
+        driver, *fields, shareable = msgspec.json.decode(self)
+        attributes, capacity = (
+            {name: value for name, value in each.items() if name.rpartition("/")[2] in names}
+            for each in fields
+        )
+        return CelDevice(driver, attributes, capacity, shareable)
+
     def extent(self) -> tuple[int, int]:
         """The most domains, and the most names in one, that a loop could go through."""
         maps = [self.variables["device"][field] for field in ("attributes", "capacity")]
@@ -74,9 +97,20 @@ def check(expression: str) -> None:
 
 def matches(expression: str, device: CelDevice) -> bool:
     """Raises SelectorError where `check` would, and if the expression fails on this device."""
-    if isinstance(verdict := _verdict(expression, device), str):
+    names = _names_read(expression)
+    verdict = _verdict(expression, device if names is None else device.only(names))
+    if isinstance(verdict, str):
         raise SelectorError(verdict)
     return verdict
+
+
+@lru_cache(maxsize=1024)
+def _names_read(expression: str) -> frozenset[str] | None:
+    """The attributes and capacities that it reads. None unless it plainly names each."""
+    rest = _PLAIN_USE.sub("", expression)
+    if "device" in rest or "//" in expression:
+        return None
+    return frozenset(name for found in _PLAIN_USE.findall(expression) for name in found)
 
 
 # Both caches give a failure as its message, so that failures are remembered too.
@@ -158,19 +192,25 @@ def _by_domain(
     for qualified_name, entry in entries.items():
         domain, _, name = qualified_name.rpartition("/")
         try:
-            domains.setdefault(domain or driver, {})[name] = read(entry)
+            if (value := read(entry)) is not None:
+                domains.setdefault(domain or driver, {})[name] = value
         except ValueError as error:
             raise ValueError(f"{qualified_name}: {error}") from None
     return domains
 
 
 def _attribute(entry: Any) -> object:
+    """None for a type that we do not know, so that only a selector that reads it fails."""
     match entry:
         case {"string": str(value)} | {"bool": bool(value)} | {"int": int(value)}:
             return value
         case {"version": str(version)}:
             return semver(version)
-    raise ValueError("it is not a string, int, bool or version")
+        case {"strings": [*items]} | {"bools": [*items]} | {"ints": [*items]}:
+            return items
+        case {"versions": [*versions]}:
+            return [semver(str(each)) for each in versions]
+    return None
 
 
 def _capacity(entry: Any) -> bytes:

@@ -110,7 +110,7 @@ def _leaves(
 
 def confirm(assignment: Assignment, rows: list[list[int]]) -> bool:
     """Put a solver's plan on the empty assignment, in an order that every filter accepts."""
-    counted = [each for each in assignment.root.pod_sets if not each.stateful]
+    counted = [each for each in assignment.root.pod_sets if not each.dependent]
     placed = _place_as_listed(assignment, counted, rows) and _place_in_order(assignment, rows)
     if placed and assignment.whole(assignment.root) and assignment.keeps_domains():
         return True
@@ -129,7 +129,7 @@ def _place_as_listed(assignment: Assignment, pod_sets: list[PodSet], rows: list[
 def _place_in_order(assignment: Assignment, rows: list[list[int]]) -> bool:
     members = sum(map(len, rows))
     pod_sets = [
-        pod_set for pod_set in assignment.root.pod_sets if pod_set.stateful and rows[pod_set.index]
+        pod_set for pod_set in assignment.root.pod_sets if pod_set.dependent and rows[pod_set.index]
     ]
     # Pods with affinity go first, because some may lead a domain only while nobody else is there.
     pod_sets.sort(key=lambda pod_set: not pod_set.pods[0].peers.affinity)
