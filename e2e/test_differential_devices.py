@@ -7,11 +7,13 @@ import asyncio
 import os
 import time
 
+import pytest
 import yaml
 
+from e2e.device_driver import GATES, WHOLE_DEVICE_GATES
 from e2e.differential.allocations import Allocations, results_of
 from e2e.differential.case import Case
-from e2e.differential.device_rules import FAMILIES, Devices
+from e2e.differential.device_rules import FAMILIES, GATED_FAMILIES, SHARING_FAMILIES, Devices
 from e2e.differential.verdicts import GANGLINE, KUBE_SCHEDULER, ask, create, verdict_on
 from e2e.proxy import FaultProxy
 from gangline.model.kinds import POD
@@ -24,11 +26,16 @@ LAG_SECONDS = 1
 
 def build(family, seed, scheduler):
     case = Case(family, seed, scheduler)
-    FAMILIES[family](case)
+    (FAMILIES | GATED_FAMILIES | SHARING_FAMILIES)[family](case)
     return case
 
 
-def test_every_verdict_is_the_same_and_every_allocation_is_valid(server_binaries):
+@pytest.mark.parametrize(
+    ("families", "gates"),
+    [(FAMILIES, ()), (GATED_FAMILIES, WHOLE_DEVICE_GATES), (SHARING_FAMILIES, GATES)],
+    ids=["stable", "gated", "sharing"],
+)
+def test_every_verdict_is_the_same_and_every_allocation_is_valid(server_binaries, families, gates):
     verdicts, claims, problems = {}, {}, []
 
     def inspect(api):
@@ -39,19 +46,20 @@ def test_every_verdict_is_the_same_and_every_allocation_is_valid(server_binaries
 
     def outcome(case):
         # Only the first request's alternative is sure not to depend on the order of devices.
-        chosen = (result["request"] for result in results_of(claims[case.name, "claim-0"]))
+        first = claims.get((case.name, "claim-0"), {"status": {}})
+        chosen = (result["request"] for result in results_of(first))
         return verdicts[case.name].placed, min(chosen, default=None)
 
     for start in SEEDS[::SEEDS_PER_CLUSTER]:
         cases = [
             build(family, seed, scheduler)
             for seed in SEEDS[start : start + SEEDS_PER_CLUSTER]
-            for family in FAMILIES
+            for family in families
             for scheduler in (GANGLINE, KUBE_SCHEDULER)
         ]
-        verdicts |= ask(cases, inspect)
+        verdicts |= ask(cases, inspect, gates)
 
-    for family in FAMILIES:
+    for family in families:
         pairs = [(build(family, s, GANGLINE), build(family, s, KUBE_SCHEDULER)) for s in SEEDS]
         for ours, theirs in pairs:
             verdict = verdicts[ours.name]

@@ -39,6 +39,7 @@ BENCHMARKS = {
         draining.queues,
         teams.teams,
         draining.devices,
+        draining.mig,
         planted.planted,
         planted.planted_large,
         preempt,

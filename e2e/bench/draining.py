@@ -8,8 +8,19 @@ from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, SAMPLED, TRA
 from e2e.bench.rounds import on_cluster, on_clusters
 from e2e.bench.run import Run
 from gangline.testing import node, queue
+from gangline.testing.devices import (
+    DRIVER,
+    counters,
+    device,
+    device_claim,
+    device_class,
+    device_slice,
+    mig_slices,
+    named,
+    profile,
+    request,
+)
 
-DRIVER = "gpu.example.com"
 UNCONSTRAINED = "unconstrained"
 NO_QUEUES = "no queues"
 
@@ -87,15 +98,27 @@ def queues(arguments):
 
 
 def devices(arguments):
-    """4,000 pods in gangs of 8, each with a claim for one device, on 500 nodes of 8 devices"""
-    return _drain(
-        list(_claims_and_devices(scaled(500, arguments.scale))), arguments, KUBE_SCHEDULER
-    )
+    """4,000 pods in gangs of 8, each with a claim for one device, on 1,000 nodes of 8 devices"""
+    backlog = [device_class()]
+    for name in map(clusters.node_name, range(scaled(1000, arguments.scale))):
+        backlog += node(name, gpus=0), device_slice(name, [_gpu(name, i) for i in range(8)])
+    large = f"device.capacity['{DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0"
+    backlog += _claiming_gangs(scaled(500, arguments.scale), [large])
+    return _drain(backlog, arguments, KUBE_SCHEDULER)
 
 
-def _drain(manifests, arguments, *peers):
+def mig(arguments):
+    """2,000 pods in gangs of 8, each with a partition of 1 to 3 sevenths, on 125 nodes of 8 GPUs"""
+    backlog = [device_class()]
+    for name in map(clusters.node_name, range(scaled(125, arguments.scale))):
+        backlog += node(name, gpus=0), *mig_slices(name, 8)
+    backlog += _claiming_gangs(scaled(250, arguments.scale), [*map(profile, ("1g", "2g", "3g"))])
+    return _drain(backlog, arguments, KUBE_SCHEDULER, gates=["DRAPartitionableDevices"])
+
+
+def _drain(manifests, arguments, *peers, gates=()):
     play = partial(_play, len(unbound_pods(manifests)))
-    return on_cluster(manifests, [GANGLINE, *peers], play, arguments)
+    return on_cluster(manifests, [GANGLINE, *peers], play, arguments, gates)
 
 
 def _play(pods, stage, start, progress):
@@ -112,37 +135,18 @@ def _gangs(count, size, arguments, settings=lambda name: {}):
     return backlog
 
 
-def _claims_and_devices(count):
-    selector = {"cel": {"expression": f"device.driver == '{DRIVER}'"}}
-    yield _dra_object("DeviceClass", "gpu", selectors=[selector])
-    for name in map(clusters.node_name, range(count)):
-        yield node(name, gpus=0)
-        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
-        gpus = [_gpu(name, index) for index in range(8)]
-        yield _dra_object(
-            "ResourceSlice", name, driver=DRIVER, nodeName=name, pool=pool, devices=gpus
-        )
-
-    memory = f"device.capacity['{DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0"
-    ask = {"deviceClassName": "gpu", "selectors": [{"cel": {"expression": memory}}]}
+def _claiming_gangs(count, selectors):
     for number in range(count):
         group, *members = gang(f"gang-{number:04}", 8)
         yield group
         for member in members:
             name = member["metadata"]["name"]
-            member["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
-            requests = [{"name": "gpu", "exactly": ask}]
-            yield _dra_object("ResourceClaim", name, devices={"requests": requests})
+            member["spec"]["resourceClaims"] = named(name)
+            yield device_claim(name, request(where=selectors[number % len(selectors)]))
             yield member
 
 
-def _dra_object(kind, name, **spec):
-    metadata = {"name": name}
-    return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
-
-
 def _gpu(node_name, index):
-    # Real drivers publish a uuid, so no two devices share a cached verdict.
-    attributes = {"uuid": {"string": f"{node_name}-{index}"}, "model": {"string": "a100"}}
-    capacity = {"memory": {"value": "80Gi"}}
-    return {"name": f"gpu-{index}", "attributes": attributes, "capacity": capacity}
+    # Real drivers publish a uuid, so no two devices are the same.
+    attributes = {"uuid": f"{node_name}-{index}", "model": "a100"}
+    return device(f"gpu-{index}", attributes, capacity=counters(memory="80Gi"))

@@ -20,7 +20,7 @@ def take_turns(entrants, repeats):
     return results
 
 
-def on_clusters(entrants, play, repeats):
+def on_clusters(entrants, play, repeats, gates=()):
     """`entrants` has a list of manifests and a contender for each name.
 
     `play` takes a stage with those objects, the function that starts the contender, and a progress
@@ -37,12 +37,12 @@ def on_clusters(entrants, play, repeats):
         for name, (manifests, contender) in entrants.items():
             if id(manifests) not in stages:
                 with console.status(f"creating {len(manifests):,} objects"):
-                    stages[id(manifests)] = stack.enter_context(saved_cluster(manifests))
+                    stages[id(manifests)] = stack.enter_context(saved_cluster(manifests, gates))
             turns[name] = partial(turn, stages[id(manifests)], contender)
         return take_turns(turns, repeats)
 
 
-def on_cluster(manifests, contenders, play, arguments):
+def on_cluster(manifests, contenders, play, arguments, gates=()):
     """The same objects for each contender, or for those that `--only` names."""
     entrants = {name: (manifests, name) for name in arguments.only or contenders}
-    return on_clusters(entrants, play, arguments.repeats)
+    return on_clusters(entrants, play, arguments.repeats, gates)

@@ -20,10 +20,11 @@ _IDLE_PERCENT = 15
 class Stage(ControlPlane):
     """A control plane that logs the schedulers' writes, on a copy of the `saved` data if given."""
 
-    def __init__(self, folder, saved=None):
+    def __init__(self, folder, saved=None, gates=()):
         self.audit = AuditLog(folder)
         self._saved = saved
-        super().__init__(api_server_flags=self.audit.api_server_flags, with_rbac=False)
+        flags = self.audit.api_server_flags
+        super().__init__(api_server_flags=flags, feature_gates=gates, with_rbac=False)
 
     def save(self, destination):
         self._api_server.kill()
@@ -49,11 +50,11 @@ class Stage(ControlPlane):
 
 
 @contextmanager
-def saved_cluster(manifests):
+def saved_cluster(manifests, gates=()):
     """Yields a function that opens a stage with these objects on it."""
     with tempfile.TemporaryDirectory() as name:
         saved = Path(name) / "etcd"
-        with Stage(Path(name)) as stage:
+        with Stage(Path(name), gates=gates) as stage:
             stage.install_crds()
             stage.api.create_all(each for each in manifests if each["kind"] == "PriorityClass")
             stage.api.bulk_create(each for each in manifests if each["kind"] != "PriorityClass")
@@ -61,7 +62,10 @@ def saved_cluster(manifests):
 
         @contextmanager
         def copy():
-            with tempfile.TemporaryDirectory() as folder, Stage(Path(folder), saved) as stage:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                Stage(Path(folder), saved, gates) as stage,
+            ):
                 stage.await_idle()
                 yield stage
 

@@ -56,6 +56,7 @@ TARGETS = [
     _against(CEILING, "lone-pods", RATE, 0.85),
     _against(KUBE_SCHEDULER, "anti-affinity", RATE, 2.5),
     _against(KUBE_SCHEDULER, "topology-spread", RATE, 2.5),
+    _against(KUBE_SCHEDULER, "devices", RATE, 2),
     _against(KUBE_SCHEDULER, "idle-arrival", arriving.MEDIAN, 1, at_most=True),
     _against(KUBE_SCHEDULER, "idle-arrival", arriving.P99, 1, at_most=True),
     _against(congestion.ALONE, "congested", RATE, 0.8),

@@ -1,9 +1,11 @@
 """What is wrong with a cluster's device allocations, judged without any scheduler's code."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from e2e.differential.device_rules import API, SELECTORS, of_driver, traits_of
 from gangline.model.kinds import NODE, POD
+from gangline.plugin import parse_quantity
+from tests.plugins.device_oracle import excess, published, takes_of
 
 _FINALIZER = "resource.kubernetes.io/delete-protection"
 
@@ -28,18 +30,19 @@ class Allocations:
             for spec in _current(specs)
             for device in spec["devices"]
         }
+        current = (spec for specs in pools.values() for spec in _current(specs))
+        self._published = published({"kind": "ResourceSlice", "spec": each} for each in current)
 
     def faults(self):
-        uses = Counter(
-            _device_id(result)
-            for claim in self.claims.values()
-            for result in results_of(claim)
-            if not result.get("adminAccess")
-        )
-        yield from (f"{device} is allocated {n} times" for device, n in uses.items() if n > 1)
+        # The claims that a case begins with are random, and may overdraw a counter by themselves.
+        given = [claim for (_, name), claim in self.claims.items() if name.startswith("taken-")]
+        before = set(excess(takes_of(given), *self._published))
+        after = set(excess(takes_of(self.claims.values()), *self._published))
+        yield from (f"too much of {each} is allocated" for each in after - before)
         for pod in self._pods:
             namespace = pod["metadata"]["namespace"]
-            for entry in pod["spec"].get("resourceClaims", ()):
+            extended = pod["status"].get("extendedResourceClaimStatus")
+            for entry in pod["spec"].get("resourceClaims", []) + [extended] * bool(extended):
                 claim = self.claims[namespace, entry["resourceClaimName"]]
                 for fault in self._faults_of(claim, pod):
                     yield f"{namespace}/{claim['metadata']['name']}: {fault}"
@@ -84,9 +87,11 @@ class Allocations:
         spec, traits = self._devices[device]
         driver, *selectors = self._classes[ask["deviceClassName"]]["spec"]["selectors"]
         selectors += ask.get("selectors", ())
+        asked = ask.get("capacity", {}).get("requests", {})
         return (
             driver["cel"]["expression"] == of_driver(spec["driver"])
             and _reaches(spec, node)
+            and all(parse_quantity(x) <= parse_quantity(traits["memory"]) for x in asked.values())
             and all(SELECTORS[each["cel"]["expression"]](traits) for each in selectors)
         )
 

@@ -1,10 +1,20 @@
 """Random devices and claims. A case has its own drivers, and its classes select only those."""
 
+from uuid import UUID
+
 from e2e.differential.verdicts import KUBE_SCHEDULER
+from gangline.testing.devices import counters
 
 API = "resource.k8s.io/v1"
 SHARED_DOMAIN = "bus.example.com"
 
+_POLICIES = (
+    {},
+    {"requestPolicy": {"default": "10Gi", "validValues": ["10Gi", "20Gi", "32Gi"]}},
+    {"requestPolicy": {"default": "8Gi", "validRange": {"min": "8Gi"}}},
+    {"requestPolicy": {"default": "16Gi", "validRange": {"min": "4Gi", "step": "12Gi"}}},
+    {"requestPolicy": {"default": "4Gi", "validRange": {"min": "4Gi", "max": "24Gi"}}},
+)
 _OWN = "device.attributes[device.driver]"
 _MEMORY = "device.capacity[device.driver].memory"
 _BUS = f"device.attributes['{SHARED_DOMAIN}']"
@@ -61,9 +71,11 @@ class Devices:
     def __init__(self, case, **odds):
         self.case = case
         self.driver = f"{case.name}.example.com"
+        self.resource = case.key("gpu")
         self._odds = odds
         self._rack = case.key("rack")
         self._published = []
+        self._shareable = []
         self._classes = []
         self._pools = 0
 
@@ -75,7 +87,8 @@ class Devices:
         case = self.case
         case.steps[0].manifest["metadata"]["labels"]["resource.kubernetes.io/admin-access"] = "true"
         for number in range(nodes):
-            name = case.add_node(labels={self._rack: str(number % 2)})
+            plugin = {self.resource: str(case.pick(1, 2))} if self.sometimes("plugin") else None
+            name = case.add_node(plugin, labels={self._rack: str(number % 2)})
             self._add_pool({"nodeName": name})
         for _ in range(2):
             if self.sometimes("networked"):
@@ -84,10 +97,18 @@ class Devices:
         for number in range(2):
             expressions = [of_driver(self.driver), *(self._expressions() if number else [])]
             spec = {"selectors": _selectors(expressions)} | case.maybe(0.5, config=[self._config()])
+            if number and "extended" in self._odds:
+                spec["extendedResourceName"] = self.resource
             self._classes.append(f"{case.name}-{number}")
             case.add(manifest("DeviceClass", self._classes[-1], spec))
         for number, device in enumerate(self._published):
-            if self.sometimes("taken"):
+            if not self.sometimes("taken"):
+                continue
+            if device in self._shareable:
+                share = {"shareID": str(UUID(int=number))}
+                share["consumedCapacity"] = {"memory": case.pick("8Gi", "20Gi", "32Gi")}
+                self._add_allocated(f"taken-{number}", device | share)
+            else:
                 self._add_allocated(f"taken-{number}", device, admin=case.chance(0.25))
 
     def add_claims(self, prefix, most=1):
@@ -116,14 +137,29 @@ class Devices:
             missing = "allNodes" not in reach and self.sometimes("incomplete")
             pool = {"name": name, "generation": generation, "resourceSliceCount": slices + missing}
             for part in range(slices):
-                devices = [self._device(f"d{part}-{n}") for n in case.repeat(1, 4 // slices)]
+                # With consumable capacity, kube-scheduler 1.34 looks at the wrong device of a
+                # slice, or crashes: kubernetes/kubernetes#133705.
+                most = 1 if "shareable" in self._odds else 4 // slices
+                devices = [self._device(f"d{part}-{n}") for n in case.repeat(1, most)]
                 spec = {"driver": self.driver, "pool": pool, "devices": devices, **reach}
+                if self.sometimes("partitions"):
+                    spec["sharedCounters"] = [self._partition(f"set-{part}", devices)]
                 if missing and case.scheduler == KUBE_SCHEDULER:
                     # Gangline takes nothing from an incomplete pool. kube-scheduler 1.34 would.
                     spec["devices"] = []
                 case.add(manifest("ResourceSlice", f"{case.name}-{name}-{generation}-{part}", spec))
-                ids = ({"driver": self.driver, "pool": name, "device": d["name"]} for d in devices)
-                self._published += [each for each in ids if each not in self._published]
+                for device in devices:
+                    key = {"driver": self.driver, "pool": name, "device": device["name"]}
+                    self._published += [key] * (key not in self._published)
+                    self._shareable += [key] * ("allowMultipleAllocations" in device)
+
+    def _partition(self, name, devices):
+        """Lets the devices draw on one set of counters, which it returns."""
+        for device in devices:
+            cells = dict.fromkeys(self.case.some(["c0", "c1", "c2", "c3"], 0, 2), 1)
+            drawn = counters(memory=self.case.pick("10Gi", "10240Mi", "20Gi", "30G"), **cells)
+            device["consumesCounters"] = [{"counterSet": name, "counters": drawn}]
+        return {"name": name, "counters": counters(memory="40Gi", c0=1, c1=1, c2=1, c3=2)}
 
     def _device(self, name):
         case = self.case
@@ -135,7 +171,13 @@ class Devices:
             **case.maybe(0.7, **{f"{SHARED_DOMAIN}/root": {"string": case.pick("r0", "r1")}}),
         }
         capacity = {"memory": {"value": case.pick("40G", "40Gi", "80Gi")}}
-        return {"name": name, "attributes": attributes, "capacity": capacity}
+        device = {"name": name, "attributes": attributes, "capacity": capacity}
+        if self.sometimes("shareable"):
+            device["allowMultipleAllocations"] = True
+            capacity["memory"] |= case.pick(*_POLICIES)
+        if self.sometimes("conditions"):
+            device |= {"bindingConditions": ["Ready"], "bindingFailureConditions": ["Broken"]}
+        return device
 
     def _add_allocated(self, name, device, admin=False, **allocation):
         access = {"adminAccess": True} if admin else {}
@@ -178,7 +220,12 @@ class Devices:
         ask["selectors"] = _selectors(self._expressions())
         if may_take_all and self.sometimes("all"):
             return ask | {"allocationMode": "All"}
-        return ask | {"allocationMode": "ExactCount", "count": self.case.pick(1, 1, 2, 2, 3)}
+        if self.sometimes("capacity"):
+            memory = self.case.pick("1Gi", "10Gi", "17Gi", "25Gi", "40Gi", "60Gi")
+            ask["capacity"] = {"requests": {"memory": memory}}
+        # kube-scheduler 1.34 gives one request the same shareable device twice.
+        count = 1 if "shareable" in self._odds else self.case.pick(1, 1, 2, 2, 3)
+        return ask | {"allocationMode": "ExactCount", "count": count}
 
     def _expressions(self):
         return [self.case.pick(*SELECTORS)] if self.sometimes("selector") else []
@@ -196,10 +243,14 @@ def _family(claims=1, **odds):
     def fill(case):
         devices = Devices(case, **odds)
         devices.add_cluster()
-        entries = devices.add_claims("claim", claims)
+        entries = devices.add_claims("claim", claims) if claims else []
         if devices.sometimes("ready"):
             entries += devices.add_claim_allocated_in(rack=case.pick("0", "0", "1"))
-        case.add_probe(resourceClaims=entries)
+        probe = case.add_probe(resourceClaims=entries)
+        for container in probe["spec"]["containers"]:
+            if devices.sometimes("extended"):
+                limits = container["resources"].setdefault("limits", {})
+                limits[devices.resource] = str(case.pick(1, 1, 2))
 
     return fill
 
@@ -220,5 +271,30 @@ FAMILIES = {
             ("selector", "alternatives", "constraint", "two_requests", "outdated"), 0.3
         ),
         **dict.fromkeys(("taken", "all", "admin", "ready"), 0.1),
+    ),
+}
+
+# These need feature gates, and only the shares need that of consumable capacity.
+GATED_FAMILIES = {
+    "partitions": _family(partitions=0.9, networked=0.6, taken=0.2, two_requests=0.4, selector=0.2),
+    "conditions": _family(conditions=0.6, networked=0.5, taken=0.2, alternatives=0.3),
+    "extended": _family(
+        claims=0, extended=0.8, plugin=0.25, partitions=0.4, taken=0.3, selector=0.3
+    ),
+    "gated-mixed": _family(
+        claims=2,
+        networked=0.8,
+        **dict.fromkeys(("partitions", "extended", "two_requests"), 0.4),
+        **dict.fromkeys(("alternatives", "constraint", "conditions", "taken", "plugin"), 0.15),
+    ),
+}
+SHARING_FAMILIES = {
+    "shares": _family(claims=2, shareable=0.9, capacity=0.8, taken=0.5, two_requests=0.5),
+    "shares-mixed": _family(
+        claims=2,
+        networked=0.9,
+        shareable=0.7,
+        capacity=0.7,
+        **dict.fromkeys(("selector", "alternatives", "constraint", "two_requests", "taken"), 0.3),
     ),
 }

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from e2e.device_driver import get_all_ready
 from e2e.differential.case import PROBE
 from e2e.differential.provisioner import finish_chosen_bindings
 from gangline.model.kinds import POD
@@ -20,10 +21,10 @@ class Verdict(NamedTuple):
     message: str = ""
 
 
-def ask(cases, inspect=lambda api: None):
+def ask(cases, inspect=lambda api: None, gates=()):
     """Each case's verdict, by its name. `inspect` sees the cluster once they are all in."""
     # Wiping thousands of objects takes longer than starting afresh.
-    with ControlPlane() as control_plane:
+    with ControlPlane(feature_gates=gates) as control_plane:
         api = control_plane.api
         control_plane.install_crds()
         # With everything there before the schedulers start, their first answers are final.
@@ -39,6 +40,8 @@ def ask(cases, inspect=lambda api: None):
                 if verdict := verdict_on(probe):
                     verdicts[probe["metadata"]["namespace"]] = verdict
             finish_chosen_bindings(api)
+            if gates:
+                get_all_ready(api)
             return len(verdicts) == len(cases)
 
         def unanswered():

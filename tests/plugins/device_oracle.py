@@ -22,9 +22,13 @@ def published(manifests):
 def overdrawn(manifests):
     """What the claims among these manifests take more of than there is."""
     claims = (each for each in manifests if each["kind"] == "ResourceClaim")
+    return excess(takes_of(claims), *published(manifests))
+
+
+def takes_of(claims):
     allocations = (each.get("status", {}).get("allocation") or {} for each in claims)
     results = (x for each in allocations for x in each.get("devices", {}).get("results", ()))
-    takes = [
+    return [
         (
             (x["driver"], x["pool"], x["device"]),
             x.get("consumedCapacity", {}) if "shareID" in x else None,
@@ -32,7 +36,6 @@ def overdrawn(manifests):
         for x in results
         if not x.get("adminAccess")
     ]
-    return excess(takes, *published(manifests))
 
 
 def excess(takes, devices, sizes):

@@ -56,6 +56,13 @@ class Resource:
         self.missing_since = min(self.missing_since, now)
         return now - self.missing_since >= _CONFIRM_SECONDS
 
+    def is_left_out_beside(self, other: "Resource") -> bool:
+        """A server sets up a group of its own at once, so a kind that it lacks then is off."""
+        ours, theirs = self.feeds[0], other.feeds[0]
+        never_seen = self.sink is None and self.missing_since < math.inf
+        related = (ours.plugin, ours.reader.kind.group) == (theirs.plugin, theirs.reader.kind.group)
+        return never_seen and related and bool(ours.plugin and other.informer)
+
     def worth_waiting_for(self, now: float, server_is_up: bool) -> bool:
         """Call this while it is not current. The time that the server is away does not count."""
         if now - self._behind_at > _CALM_SECONDS or not server_is_up:

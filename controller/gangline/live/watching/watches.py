@@ -130,6 +130,9 @@ class Watches:
             async with anyio.create_task_group() as looks:
                 for resource, feeds in due:
                     looks.start_soon(self._look_at, tasks, resource, feeds)
+            for resource, _ in due:
+                if any(map(resource.is_left_out_beside, self._others)):
+                    self._forget(resource)
             self._changed()
         return True
 
