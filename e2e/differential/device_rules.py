@@ -275,9 +275,11 @@ FAMILIES = {
 }
 
 # These need feature gates, and only the shares need that of consumable capacity.
+# Two mixes are left out, since kube-scheduler 1.34 refuses pods for which `Allocations` accepts
+# Gangline's choice: counters with constraints, and a claim beside a device plugin's resource.
 GATED_FAMILIES = {
     "partitions": _family(partitions=0.9, networked=0.6, taken=0.2, two_requests=0.4, selector=0.2),
-    "conditions": _family(conditions=0.6, networked=0.5, taken=0.2, alternatives=0.3),
+    "conditions": _family(conditions=0.6, networked=0.5, taken=0.3, constraint=0.5, extended=0.3),
     "extended": _family(
         claims=0, extended=0.8, plugin=0.25, partitions=0.4, taken=0.3, selector=0.3
     ),
@@ -285,7 +287,7 @@ GATED_FAMILIES = {
         claims=2,
         networked=0.8,
         **dict.fromkeys(("partitions", "extended", "two_requests"), 0.4),
-        **dict.fromkeys(("alternatives", "constraint", "conditions", "taken", "plugin"), 0.15),
+        **dict.fromkeys(("alternatives", "conditions", "taken"), 0.15),
     ),
 }
 SHARING_FAMILIES = {

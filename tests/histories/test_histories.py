@@ -47,6 +47,7 @@ RARE = {
     "the room of a leader's workers is taken while it is off the loop": 39,
     "one worker of a leader is refused": 2407,
     "a rival takes the room that was cleared for a leader's workers": 3559,
+    "a group back from off the loop has the turn that an earlier one waits for": 14040,
 }
 
 

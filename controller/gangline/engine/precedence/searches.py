@@ -72,9 +72,13 @@ class SearchesInFlight:
                 return limit
         if not self._searches:
             return None
+        # Those that wait for this group to pass the turn would in turn be waited for.
+        equals = self._equals.get(self._likeness.get(group.key), ())
+        blocked = equals if equals and equals[0] == group.key else ()
         waits = [
             min(until, limit)
             for ahead, until in self._searches.values()
             if now < until and precedes(ahead, group) and ahead.contends & group.contends
+            if ahead.key not in blocked
         ]
         return max(waits, default=None)
