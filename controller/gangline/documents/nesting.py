@@ -64,6 +64,6 @@ def is_read_elsewhere(value: Any, key: str) -> bool:
 def makes_pods(top: Fields) -> bool:
     """Whether an object other than a pod holds a pod's spec, or is known to name one elsewhere."""
     kind = top.values.get("kind")
-    if kind in ("Pod", "CustomResourceDefinition"):
+    if kind in ("Pod", "CustomResourceDefinition", "ResourceSlice"):
         return False
     return kind in _WITHOUT_TEMPLATES or any(is_pod_spec(x.values) for x in nested(top))

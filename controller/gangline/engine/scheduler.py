@@ -452,10 +452,11 @@ class Scheduler:
             if (entry.searching or entry.proposal) and not entry.off_loop:
                 break
             since = min(entry.deferred_since, now)
-            set_aside = self._queue.set_aside
-            if (until := self._searches.defers_until(entry.queued, since, now, set_aside)) is None:
+            passed = self._queue.passed_by(entry)
+            until = self._searches.defers_until(entry.queued, since, now, passed is not None)
+            if until is None:
                 break
-            self._queue.defer(entry, until, now)
+            self._queue.defer(entry, until, now, passed)
         return entry
 
 

@@ -1,11 +1,13 @@
 """A cycle that outlasts its slice is moved off the loop. The clock counts checks, not seconds."""
 
 from itertools import count
+from random import Random
 
 import pytest
 
 from e2e.bench.heavy_inputs import INPUTS
 from gangline.engine.decisions import Pause, Plan, SolveRequest
+from gangline.engine.scheduler import Decision
 from gangline.testing import gang, node, pod
 from tests.driver import Driver
 from tests.plugins.peers import HOST, apart, term
@@ -100,3 +102,18 @@ def test_a_slow_namespace_takes_turns_with_the_others():
         now += 0.1
         driver.scheduler.note_cost(decision, 0.1, now)
     assert now < 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_slow_namespaces_wait_for_a_search_ahead_of_them_and_then_start(seed):
+    rng, namespaces = Random(seed), ["default", "b", "c", "d"]
+    later = [pod(f"p{n}", namespace=rng.choice(namespaces), gpus=1) for n in range(12)]
+    driver = sliced(*(node(f"n{n}") for n in range(22)), *gang("g", 20, **ONE_PER_HOST))
+    key, answer = decided_off_the_loop(driver)
+    driver.apply(*later)
+    for namespace in rng.sample(namespaces, rng.randint(1, 4)):
+        slow = Decision(key._replace(namespace=namespace), Pause.SLICE_OVER)
+        driver.scheduler.note_cost(slow, rng.uniform(0.3, 0.5), rng.uniform(0.1, 0.2))
+    assert driver.scheduler.step(0) is None
+    driver.scheduler.answer(key, answer)
+    assert len(driver.run(after=1)) == 32

@@ -9,7 +9,7 @@ Equal preemptors search one after another. At once, they would all choose the sa
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from gangline.engine.precedence.order import QueuedGroup, precedes
@@ -57,19 +57,18 @@ class SearchesInFlight:
         return equals[0] if equals and had_turn else None
 
     def defers_until(
-        self, group: QueuedGroup, since: float, now: float, set_aside: Iterable[QueuedGroup]
+        self, group: QueuedGroup, since: float, now: float, passes: bool
     ) -> float | None:
         """Until when this group, which has been deferred `since`, must let those ahead search.
 
-        Those that are `set_aside` would have had their cycles, if their namespace were less slow.
+        It `passes` a group that would have had its cycle, if its namespace were less slow.
         """
         # However many searches follow each other, a group waits for them only this long in all.
         limit = since + self._patience
         if group.urgent or now >= limit:
             return None
-        for ahead in set_aside:
-            if ahead.contends & group.contends and precedes(ahead, group):
-                return limit
+        if passes:
+            return limit
         if not self._searches:
             return None
         # Those that wait for this group to pass the turn would in turn be waited for.

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import partial
 from itertools import count
 
@@ -66,7 +66,8 @@ class SchedulingQueue:
         self._behind: dict[Entry, deque[Entry]] = {}
         self._to_wake: list[deque[Entry]] = []
         self._searching: set[Entry] = set()
-        self._deferred: dict[Entry, None] = {}
+        # Each with the slow namespace that it waits for, or None if it waits for a search.
+        self._deferred: dict[Entry, str | None] = {}
         self._offered_hold: Entry | None = None
         self._rests_until = -math.inf
         self._last_retry = self._followed_at = -math.inf
@@ -134,10 +135,9 @@ class SchedulingQueue:
         entry = self.entries[key]
         return entry.proposal is not None or not entry.searching
 
-    @property
-    def set_aside(self) -> Iterable[QueuedGroup]:
-        """The ready groups that later ones are passing."""
-        return self._ready.aside
+    def passed_by(self, entry: Entry) -> str | None:
+        """A slow namespace whose group would have had its cycle before this one."""
+        return self._ready.passed_by(entry.queued)
 
     def charge(self, key: GroupKey, seconds: float, placed: int, now: float) -> None:
         """What a cycle takes beyond the usual counts against its namespace, as do all retries."""
@@ -155,8 +155,10 @@ class SchedulingQueue:
             self._follow_events(now)
         if self._parked.checking and not self._check_buckets(now):
             return None
-        if self._ready.restore(now):
-            self.resume_deferred()
+        if restored := self._ready.restore(now):
+            # Any others would only be set aside and deferred again, without end.
+            for each in [x for x, namespace in self._deferred.items() if namespace in restored]:
+                self._wake_at_once(each)
         while True:
             while self._to_wake:
                 self._wake_first(self._to_wake.pop(), now)
@@ -271,11 +273,11 @@ class SchedulingQueue:
         """Its attempt is over. Either `touch` or `remove` must follow before the next `pop`."""
         entry.state, entry.waiting, entry.failures = State.PARKED, None, 0
 
-    def defer(self, entry: Entry, until: float, now: float) -> None:
+    def defer(self, entry: Entry, until: float, now: float, namespace: str | None) -> None:
         """Put back an entry that was just popped, until that time or `resume_deferred`."""
         entry.state, entry.changed = State.BACKING_OFF, True
         entry.deferred_since = min(entry.deferred_since, now)
-        self._deferred[entry] = None
+        self._deferred[entry] = namespace
         self._set_timer(entry, until)
 
     def resume_deferred(self) -> None:

@@ -5,9 +5,8 @@ aside for half of the time whenever others are ready.
 """
 
 import heapq
-from collections.abc import Iterator
 
-from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.precedence.order import QueuedGroup, precedes
 from gangline.engine.scheduling_queue.entry import Entry
 from gangline.engine.scheduling_queue.lanes import Item, Lanes
 
@@ -26,10 +25,14 @@ class ReadyGroups:
         """It counts the void items too."""
         return len(self._lanes) + sum(map(len, self._aside.values()))
 
-    @property
-    def aside(self) -> Iterator[QueuedGroup]:
-        items = (item for heap in self._aside.values() for item in heap)
-        return (entry.queued for _, ticket, entry in items if ticket == entry.ticket)
+    def passed_by(self, group: QueuedGroup) -> str | None:
+        """Another namespace, with a group set aside that is ahead and wants the same resources."""
+        for namespace, heap in self._aside.items():
+            for _, ticket, entry in heap if namespace != group.key.namespace else ():
+                contends = ticket == entry.ticket and entry.queued.contends & group.contends
+                if contends and precedes(entry.queued, group):
+                    return namespace
+        return None
 
     def push(self, place: tuple[float, ...], entry: Entry) -> None:
         self._lanes.push((place, entry.ticket, entry))
@@ -38,15 +41,15 @@ class ReadyGroups:
         paid_at = max(self._paid_at.get(namespace, 0), now - seconds) + seconds / _SHARE
         self._paid_at[namespace] = min(paid_at, now + 2 * _BURST_SECONDS / _SHARE)
 
-    def restore(self, now: float) -> bool:
-        """Take back the groups whose namespace has paid. Returns whether any heap has ended."""
+    def restore(self, now: float) -> list[str]:
+        """Take back the groups whose namespace has paid. Returns those with none aside any more."""
         if not self._paid_at:
-            return False
+            return []
         ended = [x for x, heap in self._aside.items() if not (heap and self._is_over(x, now))]
         for item in [item for namespace in ended for item in self._aside.pop(namespace)]:
             self._lanes.push(item)
         self._paid_at = {x: at for x, at in self._paid_at.items() if at > now or x in self._aside}
-        return bool(ended)
+        return ended
 
     def pop(self, now: float) -> Entry | None:
         """None if the item was void or has been set aside, so that the caller asks again."""
