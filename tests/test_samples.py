@@ -39,3 +39,9 @@ def test_sample(sample):
     for job, expected in racks.items():
         nodes = [at for pod, at in outcome.bindings.items() if pod.startswith(f"default/{job}-")]
         assert {name.partition("-")[0] for name in nodes} == expected
+
+
+def test_the_halves_of_the_devices_sample_leave_a_gpu_whole():
+    files = sorted(map(str, (SAMPLES / "devices").glob("*.yaml")))
+    outcome = simulate(document.body for document in read_documents(files))
+    assert (len(outcome.bindings), len(outcome.pending)) == (3, 0)

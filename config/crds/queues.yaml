@@ -138,7 +138,7 @@ spec:
                       minLength: 1
                       maxLength: 317
                     deviceClassName:
-                      description: A DeviceClass, whose devices are counted.
+                      description: A DeviceClass. A partition or a share of a device counts as a fraction.
                       type: string
                       minLength: 1
                       maxLength: 253
