@@ -12,8 +12,18 @@ from gangline.inspection.explain import Explainer
 from gangline.inspection.targets import Target
 from gangline.plugin import Plugin, Poller, hook
 from gangline.simulation.control_plane.admission import admit
-from gangline.testing import gang, node, pod, pod_group, simulate
+from gangline.testing import GPU, gang, node, pod, pod_group, simulate
+from gangline.testing.devices import request
 from tests.inspection.sets import job_set, leader_worker_set
+from tests.plugins.allocating import (
+    AllocatingDriver,
+    dra_machines,
+    mig_machines,
+    part,
+    share,
+    shareable,
+    user,
+)
 from tests.scenarios import checker
 
 
@@ -254,3 +264,20 @@ def test_nothing_is_guessed_without_a_plugins_data(polling):
     polling(fetch)
     with pytest.raises(UserError, match="Plugin mine could not fetch its data"):
         explain("pg/g", [node("n"), *gang("g", 2)])
+
+
+@pytest.mark.parametrize(
+    ("cluster", "theirs", "ours", "holds"),
+    [
+        (mig_machines(1), part("3g"), None, {GPU: "0.493"}),
+        (dra_machines(2), request(count=2), None, {GPU: "2"}),
+        (dra_machines([shareable()]), share("60Gi"), share("40Gi"), {GPU: "0.75"}),
+    ],
+)
+def test_pods_that_hold_devices_through_claims_are_named(cluster, theirs, ours, holds):
+    driver = AllocatingDriver(*cluster, *user("holder", theirs))
+    driver.run()
+    driver.apply(*(user("w", ours) if ours else [pod("w", gpus=1)]))
+    explanation, _ = explain("pod/w", list(driver.objects.values()))
+    assert [(x.name, x.holds) for x in explanation.holders] == [("Pod default/holder", holds)]
+    assert "priority" in explanation.preemption

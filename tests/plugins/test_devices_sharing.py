@@ -395,6 +395,22 @@ def test_a_dearer_device_is_taken_only_if_the_node_can_pay():
     assert one_by_one(AllocatingDriver(*machines(devices)), request(), request()) == ["n0/b", ""]
 
 
+@pytest.mark.parametrize(
+    ("cluster", "victim", "members"),
+    [
+        (mig_machines(2), part("whole"), (part("3g"), part("whole"))),
+        (machines([shareable()]), share("20Gi"), (share("20Gi"), share("50Gi"))),
+    ],
+)
+def test_unlike_members_evict_although_each_would_fit_alone(cluster, victim, members):
+    driver = AllocatingDriver(*cluster, *user("victim", victim))
+    driver.run()
+    ranks = (user(f"g-{i}", each, group="g", priority=9) for i, each in enumerate(members))
+    driver.apply(pod_group("g", 2), *chain(*ranks))
+    assert set(driver.settle()) >= {"g-0", "g-1"}
+    assert driver.evicted == ["victim"]
+
+
 # Versions
 
 

@@ -93,8 +93,9 @@ class Counts:
         if (name := self._catalogue.serving([resource]).get(resource)) is None:
             return None
         spec = Spec((wire.Request("one", wire.Ask(device_class_name=name)),), ())
-        # Device plugins serve such a name too, so under its own name a unit is a unit.
-        own = {resource: 1} if resource in resources and resource in self._catalogue.named else {}
+        # The charge must be the same on every node, and a device plugin gives a whole device.
+        advertised = self._inventory.nodes.advertise(resource).any()
+        own = {resource: 1} if resource in resources and advertised else {}
         return self.of_spec(spec, resources) | own
 
     def _one(self, resource: str, ask: wire.Ask, selection: Selection) -> float:

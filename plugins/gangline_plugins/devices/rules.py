@@ -130,7 +130,7 @@ class Rules:
     def _objection(self, pod: Pod, use: Use) -> Refusal | None:
         if isinstance(wants := self._stock.wants([use]), Refusal):
             return wants
-        reason = self._selector_failure(pod, wants) or _hopeless(wants)
+        reason = self._selector_failure(pod, wants) or _hopeless(use, wants)
         return Refusal(f"{use}: {reason}") if reason else None
 
     def _findings(self, uses: Sequence[Use]) -> Iterator[Finding]:
@@ -245,10 +245,11 @@ def _confined(finding: Finding, variant: Variant) -> Finding:
     return replace(finding, name=(finding.name, variant.served), free=free)
 
 
-def _hopeless(wants: Wants) -> str:
+def _hopeless(use: Use, wants: Wants) -> str:
     if (request := wants.hopeless) is None:
         return ""
-    name = request[0].name.partition("/")[0]
+    # The user has not named the requests of a claim that stands for extended resources.
+    what = "it" if use.served else f"request {request[0].name.partition('/')[0]}"
     if skipped := next((x.selection.skipped for x in request if x.selection.skipped), ""):
-        return f"the devices that match request {name} {skipped}"
-    return f"no device matches request {name}"
+        return f"the devices that match {what} {skipped}"
+    return f"no device matches {what}"

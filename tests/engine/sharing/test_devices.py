@@ -1,12 +1,20 @@
 """Quotas on a DeviceClass."""
 
 import random
+import re
 from itertools import chain
 
 import pytest
 
 from gangline.testing import GPU, pod, pod_group, queue
-from gangline.testing.devices import device_claim, device_class, device_slice, named, request
+from gangline.testing.devices import (
+    device_claim,
+    device_class,
+    device_slice,
+    first_available,
+    named,
+    request,
+)
 from tests.engine.sharing.teams import report, told
 from tests.plugins.allocating import (
     AllocatingDriver,
@@ -114,6 +122,7 @@ WHOLE = [*dra_machines(8), device_class("any")]
         (mig_machines(8), GPU, 2, 2000),
         (mig_machines(8), part("3g"), 4, 1968),
         (dra_machines([shareable(name) for name in "abc"]), share("20Gi"), 8, 2000),
+        (dra_machines([shareable(name, default="20Gi") for name in "abc"]), GPU, 8, 2000),
     ],
 )
 def test_a_gpu_is_charged_once_however_it_is_reached(quota, cluster, how, started, used):
@@ -122,3 +131,35 @@ def test_a_gpu_is_charged_once_however_it_is_reached(quota, cluster, how, starte
     assert len(driver.run()) == started
     assert report(driver, "a").quotas[0].used == used
     assert told(driver, "a9")[0] == "OverQuota"
+
+
+TWO_ELSE_ONE = first_available("gpu", request("two", 2), request("one", 1))
+
+
+@pytest.mark.parametrize("wanted", [request(count=None), TWO_ELSE_ONE])
+@pytest.mark.parametrize(
+    ("own", "evicted"),
+    [({"guarantee": 2}, ["b0"]), ({"guarantee": 1, "limit": 1}, []), ({"guarantee": 1}, [])],
+)
+def test_an_eviction_is_judged_by_the_devices_that_the_claim_would_get(wanted, own, evicted):
+    theirs = team("b", guarantee=2 - own["guarantee"])
+    driver = AllocatingDriver(*machines(2), team("a", **own), theirs, *user("b0", 2))
+    driver.run()
+    driver.apply(*asker("a0", wanted))
+    driver.settle()
+    assert driver.evicted == evicted
+
+
+def test_a_gang_over_its_limit_is_told_what_all_its_devices_would_take():
+    claims = [device_claim(name, TWO_ELSE_ONE) for name in ("a0", "a1")]
+    members = [pod(name, group="g", resourceClaims=named(name)) for name in ("a0", "a1")]
+    driver = AllocatingDriver(
+        *machines(8), team("a", limit=3), pod_group("g", 2), *claims, *members
+    )
+    assert driver.run() == {}
+    assert re.search("it needs 4 .* has 3 left of its limit of 3", told(driver, "a0")[1])
+
+
+def test_gpus_from_dra_back_a_guarantee_before_the_first_cycle():
+    driver = AllocatingDriver(*dra_machines(2), queue("a", gpus=2, namespaces=["default"]))
+    assert report(driver, "a").faults == []

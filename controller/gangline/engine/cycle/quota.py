@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Self
@@ -15,7 +16,8 @@ from gangline.engine.placement.diagnose import room_needed
 from gangline.engine.placement.request import Covered, PodSet
 from gangline.engine.precedence.order import QueuedGroup
 from gangline.engine.precedence.quota_request import Alike, Charge
-from gangline.engine.sharing.charges import by_key
+from gangline.engine.preemption.planner import PreemptionPlan
+from gangline.engine.sharing.charges import added, by_key
 from gangline.engine.sharing.limits import Headroom
 from gangline.engine.sharing.requests import alike
 from gangline.engine.sharing.sharing import Books, Sharing
@@ -67,11 +69,23 @@ class Quota:
 
     def overdrawn(self) -> Waiting | None:
         """For a plan that is in the trial. A claim can turn out to take more than its least."""
-        for charge in {charge for charge, _ in self._in_trial.values()}:
-            if self._headroom and (why := self._headroom.overdrawn_for(charge)):
-                self._assignment.undo()
-                return Waiting(Reason.OVER_QUOTA, why, room_needed(self._assignment))
+        total = added(Counter(charge for charge, _ in self._in_trial.values()).items())
+        if self._headroom and (why := self._headroom.overdrawn_for(total)):
+            self._assignment.undo()
+            why = f"with the devices that it would get, {why}"
+            return Waiting(Reason.OVER_QUOTA, why, room_needed(self._assignment))
         return None
+
+    def judge(self, found: PreemptionPlan) -> QueuedGroup | Waiting:
+        """The group as this plan would charge it, unless that passes a limit."""
+        assignment, sharing = self._assignment, self._sharing
+        placements = assignment.placements(found.moves)
+        if not (self.standing and any(pod.claims for pod, _ in placements)):
+            return sharing.as_placed(self._queued, placements)
+        # What a claim takes is known only while its devices are reserved.
+        with assignment.without(found.victims + found.leaving):
+            assignment.redo(found.moves)
+            return self.overdrawn() or sharing.as_placed(self._queued, placements)
 
     def leave_room_for_others(self, nominated: int) -> None:
         """Keep out the optional members that would exceed a limit, or pass other queues."""

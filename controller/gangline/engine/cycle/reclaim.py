@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from gangline.engine.cycle.setting import CycleContext
-from gangline.engine.decisions import LostWork, Plan
-from gangline.engine.precedence.order import QueuedGroup
+from gangline.engine.decisions import LostWork
 from gangline.engine.precedence.victim_scope import VictimScope
 from gangline.engine.preemption.problem import overdrawn
 from gangline.engine.preemption.victims import VictimTable
@@ -23,9 +22,9 @@ def reclaimed_among(
     return frozenset([pod.key for pod in running.pods_in(beyond)])
 
 
-def is_due(plan: Plan, victims: Sequence[Pod], queued: QueuedGroup, context: CycleContext) -> bool:
-    """Judges the final placement and the final victims. The search went by an estimate."""
-    running, scope = context.running, context.sharing.as_placed(queued, plan.placements).scope
+def is_due(victims: Sequence[Pod], scope: VictimScope, context: CycleContext) -> bool:
+    """Judges the final victims by the final placement's scope. The search went by an estimate."""
+    running = context.running
     chosen = running.slots_of(victims)
     if (chosen & ~running.within(scope)).any():
         return False

@@ -26,6 +26,7 @@ from gangline.engine.decisions import (
 )
 from gangline.engine.events import HoldEnded
 from gangline.engine.framework.prebind import awaited
+from gangline.engine.messages import message_for
 from gangline.engine.placement.assignment import Assignment, Move
 from gangline.engine.placement.diagnose import diagnose
 from gangline.engine.placement.elastic import keep_to_minimum, prefer_important
@@ -346,9 +347,11 @@ class _Cycle:
             return self._finish()
         if objection := self.context.evaluator.plugins.objection_to_evicting(found.victims):
             return replace(waiting, restraint=objection)
+        if isinstance(placed := self.quota.judge(found), Waiting):
+            return replace(waiting, restraint=message_for(placed))
         plan, awaiting = self._plan(found.moves), self._awaiting_victims(waiting)
         if reclaimed := reclaimed_among(found.victims, scope, context):
-            due = is_due(plan, found.victims, self.queued, context)
+            due = is_due(found.victims, placed.scope, context)
             self.state.restraint = (
                 context.sharing.brake.restraint(len(reclaimed), now) if due else Restraint("")
             )

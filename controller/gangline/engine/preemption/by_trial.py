@@ -41,12 +41,15 @@ def choose_by_trial(preemptor: Preemptor) -> PreemptionPlan | None:
 def removal_could_help(assignment: Assignment) -> bool:
     """Whether running pods stand in the way through a rule other than the additive ones."""
     evaluator = assignment.evaluator
-    for pod_set, fit in Bounds(assignment).fits.items():
-        if not pod_set.stateful:
-            continue
+    fits = {each: fit for each, fit in Bounds(assignment).fits.items() if each.stateful}
+    for pod_set, fit in fits.items():
         allowed = evaluator.allowed(pod_set.shape)
         for finding in fit.findings[len(evaluator.shape_fit(pod_set.shape).findings) :]:
-            if finding.evicting_helps and _obstructs(finding, allowed, len(pod_set.pods)):
+            # Unlike members may each have room, and yet need the same part of a device.
+            contested = len(fits) > 1 and isinstance(finding, Demand) and finding.held_by
+            if finding.evicting_helps and (
+                contested or _obstructs(finding, allowed, len(pod_set.pods))
+            ):
                 return True
     return False
 

@@ -1,6 +1,7 @@
 """What stands in a waiting group's way: rule by rule, who has the room, and why they stay."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
 from gangline.engine.decisions import Waiting
+from gangline.engine.framework.devices import device_amounts, device_counts
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.diagnose import rejections
 from gangline.engine.placement.evaluator import Evaluator
@@ -74,6 +76,7 @@ def obstacles(
     nodes = cache.cluster.nodes
     usable = np.zeros(nodes.size, bool)
     shortfalls: Counter[str] = Counter()
+    claimed = _Claimed(evaluator)
     with Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
         assignment = Assignment(root, evaluator, trial)
         for pod_set in root.pod_sets[:_MAX_SHAPES]:
@@ -81,9 +84,10 @@ def obstacles(
             allowed = _if_empty(assignment, pod_set)
             usable |= allowed
             shortfalls += _lost_slots(assignment, pod_set, allowed)
+            shortfalls += claimed.lost_slots(assignment, pod_set, allowed)
     found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
     found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    holders = _holders(cache, queued.key, usable, found.scarce, sharing)
+    holders = _holders(cache, queued.key, usable, found.scarce, sharing, claimed)
     found.holders = [holder for holder, _ in holders]
     found.preemption = _why_no_preemption(assignment, queued, [traits for _, traits in holders])
     found.queue = _place_in_queue(queued, sharing)
@@ -127,18 +131,41 @@ def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Coun
     return Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
 
 
+class _Claimed:
+    """The devices that pods take through their claims, which their requests do not show."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._calls, self._nodes = evaluator.plugins.claim_devices, evaluator.cluster.nodes
+        counts = device_counts(evaluator.plugins.device_counts, evaluator.cluster)
+        self._in_use = {each.resource: each.free < each.total for each in counts}
+
+    def amount(self, pods: Sequence[Pod], resource: str) -> float:
+        claims = {f"{pod.namespace}/{each.claim}" for pod in pods for each in pod.claims}
+        found = (device_amounts(self._calls, each, [resource], self._nodes) for each in claims)
+        return sum(each.get(resource, 0) for each in found) if resource in self._in_use else 0
+
+    def lost_slots(self, assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Counter[str]:
+        """How many more of the pods could fit on the nodes whose devices others are using."""
+        shape, most = pod_set.shape, len(pod_set.pods)
+        without = np.minimum(assignment.evaluator.shape_fit(shape).slots, most)
+        lost = np.maximum(without - assignment.fit(pod_set).slots, 0) * allowed
+        wanted = (x for x in self._in_use if shape.request(x) or self.amount(pod_set.pods[:1], x))
+        return Counter({each: int(lost[self._in_use[each]].sum()) for each in wanted})
+
+
 def _holders(
-    cache: Cache, own: GroupKey, usable: Bools, resource: str, sharing: Sharing
+    cache: Cache, own: GroupKey, usable: Bools, resource: str, sharing: Sharing, claimed: _Claimed
 ) -> list[tuple[Holder, VictimTraits]]:
     groups = cache.groups
-    amounts: Counter[GroupKey] = Counter()
     holding: dict[GroupKey, list[Pod]] = {}
     for pod, row in cache.cluster.placed.values():
-        if usable[row] and (amount := pod.shape.request(resource)):
-            root = groups.root_of(pod)
-            amounts[root] += amount
-            holding.setdefault(root, []).append(pod)
-    del amounts[own]
+        if usable[row] and (pod.shape.request(resource) or claimed.amount([pod], resource)):
+            holding.setdefault(groups.root_of(pod), []).append(pod)
+    holding.pop(own, None)
+    amounts = {
+        root: sum(pod.shape.request(resource) for pod in pods) + claimed.amount(pods, resource)
+        for root, pods in holding.items()
+    }
     holders = []
     for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
         group = groups.get(root)
@@ -155,12 +182,16 @@ def _holders(
             f"{kind} {root}",
             len(holding[root]),
             priority,
-            {resource: written_amount(resource, amount)},
+            {resource: _written(resource, amount)},
             sharing.books.tree.by_id[traits.queue].name if sharing.books else "",
             bool(traits.borrows),
         )
         holders.append((holder, traits))
     return holders
+
+
+def _written(resource: str, amount: float) -> str:
+    return f"{round(amount, 3):g}" if amount % 1 else written_amount(resource, int(amount))
 
 
 def _why_no_preemption(

@@ -166,6 +166,7 @@ class SchedulerView:
         return sorted(waiting, key=lambda each: (each.rank, position(each)))
 
     def queue_reports(self, now: float) -> list[QueueReport]:
+        self._cache.follow_provided()
         self._sharing.advance(now)
         books = self._sharing.catch_up()
         return queue_reports(books, self._cache, self._sharing.now) if books else []

@@ -63,7 +63,7 @@ class Headroom:
         return next(self._excesses(self.draws(charge)), "")
 
     def overdrawn_for(self, charge: Charge) -> str:
-        """For a charge that has been counted already."""
+        """For the whole charge of a plan, which has been counted already."""
         drawn = self.draws(charge)
         return next((self.describe(x, drawn[x], drawn[x]) for x in drawn if self.left(x) < 0), "")
 
