@@ -9,9 +9,10 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from tests.histories.dra import prepared_pod
 from tests.histories.history import NODE_GPUS, RIVAL
 from tests.histories.oracle import Group, free_in, groups_in, waiting_in
-from tests.histories.server import JOBS, NODES, PODS
+from tests.histories.server import DEVICE_CLAIMS, JOBS, NODES, PODS
 
 RELEASE_SECONDS = 6
 PATIENCE_SECONDS = 2
@@ -19,6 +20,8 @@ IDLE_SECONDS = 5
 _PAUSE_SECONDS = 600
 # The longest for which a write is tried again, or a group backs off after a failed one.
 _RETRY_SECONDS = 12
+# After so many failed attempts, later groups no longer wait for a group.
+_ERRORS_IN_A_ROW = 4
 _BLACKOUTS = ("outage", "restart", "pods")
 _FAULTS = (*_BLACKOUTS, "flaky")
 
@@ -29,11 +32,12 @@ class Violation(NamedTuple):
 
 
 class Checker:
-    def __init__(self, history, record, server, loop):
+    def __init__(self, history, record, server, loop, dra):
         self.violation = None
         self.evictions = 0
         self.evicted_at = -math.inf
         self._history, self._record, self._server, self._loop = history, record, server, loop
+        self._dra = dra
         self._attempts = {}
         self._unfinished = {}
         """The attempts that have bound a pod and not reached the minimum, with group and time."""
@@ -64,6 +68,10 @@ class Checker:
             self._record.note_bind(call)
 
     def failed(self, call, error):
+        if call.resource == DEVICE_CLAIMS:
+            self._record.say(f"{call.method} {call.name} {call.subresource} fails: {error}")
+        if pod := self._record.now.pods.get(prepared_pod(call)):
+            self._record.note_trouble(("preparation", pod.group))
         if call.method != "GET" and (pod := self._record.now.pods.get(call.name)):
             self._record.say(f"{call.method} {call.name} {call.subresource} fails: {error}")
             if getattr(error, "status", 0) == 403:
@@ -184,6 +192,8 @@ class Checker:
         ]
         if pod.gpus + sum(each.gpus for each in known) > NODE_GPUS:
             self.fail("Capacity", f"{pod.name} overfills {node}")
+        if fault := self._dra.fault_in_binding(pod.name, node):
+            self.fail("Capacity", fault)
 
     def _check_room_for_workers(self, group, pod, node):
         """A leader goes only where its workers fit, and only a higher priority takes that room."""
@@ -412,6 +422,8 @@ class Checker:
             staying = any(pod.work.name == name for pod in record.now.pods.values())
             if job["spec"].get("suspend") and not staying:
                 self.fail("Jobs survive", f"{name} is still suspended")
+        for name in () if record.provisioning else self._dra.leaked():
+            self.fail("No idle room", f"the claim {name} is still allocated")
         nominated = {pod.nominated for pod in record.now.pods.values()}
         for name, node in self._server.objects[NODES].items():
             if name in record.now.usable - nominated and node["spec"].get("taints"):
@@ -429,6 +441,7 @@ class Checker:
         """What is free, less all that may have been set aside for other groups since that time."""
         record = self._record
         seats = {(x.pod.name, x.node) for x in record.binds if x.time >= since}
+        seats.update(seat for seat, until in record.allocations.values() if until > max(0, since))
         for each in record.between(since):
             seats.update((pod.name, pod.nominated) for pod in each.pods.values() if pod.nominated)
             seats.update(seat for held in each.held.values() for seat in held.items())
@@ -458,7 +471,9 @@ class Checker:
         return record.had(*kinds, since=since - IDLE_SECONDS)
 
     def _struggles(self, group, since):
-        """Whether its own binds were failing, so that it could not use the room that it fits."""
+        """Whether its own writes were failing, so that it could not use the room that it fits."""
+        if len(self._record.trouble.get(("preparation", group.name), ())) >= _ERRORS_IN_A_ROW:
+            return self._record.had(("preparation", group.name), since=since)
         tries = sum(x.time >= since and x.pod.group == group.name for x in self._record.binds)
         return tries > 6 or self._record.had(("refusal", group.name), since=since)
 

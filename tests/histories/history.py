@@ -80,6 +80,8 @@ class History(_Brief):
     overruns: float = 0
     """The chance that the slice of time is over, whenever the engine looks at it."""
     queues: tuple[Queue, ...] = ()
+    dra_every: int = 0
+    """A node whose number is a multiple of this has a DRA driver, and no device plugin."""
 
     @property
     def works(self):
@@ -87,9 +89,15 @@ class History(_Brief):
 
 
 def generate(seed):
-    """Of 16 histories, two have team queues, two have Jobs and moves, and one has leaders."""
-    kinds = {3: shared, 11: shared, 5: long_lived, 13: long_lived, 7: led}
+    """Of 16 histories, two have team queues, two Jobs and moves, one leaders and one DRA."""
+    kinds = {3: shared, 11: shared, 5: long_lived, 13: long_lived, 7: led, 9: with_dra}
     return kinds.get(seed % 16, _unshared)(seed)
+
+
+def with_dra(seed):
+    rng = random.Random(f"devices {seed}")
+    kind = rng.choice([_unshared, _unshared, _unshared, shared, long_lived, led])
+    return replace(kind(seed), dra_every=rng.choice([1, 1, 2]))
 
 
 def led(seed):

@@ -11,9 +11,13 @@ RACK = "example.com/rack"
 _CPUS_PER_GPU = 8
 
 
-def node(number):
+def node(number, gpus):
     cpu = str(NODE_GPUS * _CPUS_PER_GPU + 1)
-    return testing.node(f"n{number}", cpu=cpu, gpus=NODE_GPUS, labels={RACK: f"r{number // 2}"})
+    return testing.node(f"n{number}", cpu=cpu, gpus=gpus, labels={RACK: f"r{number // 2}"})
+
+
+def gpus_of(pod):
+    return int(pod["spec"]["containers"][0]["resources"]["limits"][testing.GPU])
 
 
 def group(work):

@@ -6,8 +6,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
+from tests.histories.dra import devices_of
 from tests.histories.history import Work
-from tests.histories.server import BUDGETS, CLAIMS, NODES, PODS
+from tests.histories.server import BUDGETS, CLAIMS, DEVICE_CLAIMS, NODES, PODS
 
 OUR_TAINT = "gangline.dev/nominated"
 
@@ -63,6 +64,8 @@ class Record:
     def __init__(self, history, server, loop):
         self.states = [State(-math.inf, {}, frozenset(), {})]
         self.binds = []
+        self.allocations = {}
+        """For each device claim: its pod and node, and until when it has had the devices."""
         self.budgets = {}
         """For each work with a budget: since when, and how many of its pods must stay ready."""
         self.provisioning = set()
@@ -122,10 +125,20 @@ class Record:
         elif resource == BUDGETS:
             self.budgets.setdefault(name, (self._loop.now, manifest["spec"]["minAvailable"]))
             self.say(f"budget {name}: {manifest['status']}")
+        elif resource == DEVICE_CLAIMS:
+            self._follow_devices(name, manifest, gone)
         elif resource == CLAIMS:
             busy = manifest["metadata"]["annotations"] and "volumeName" not in manifest["spec"]
             (self.provisioning.add if busy else self.provisioning.discard)(name)
             self.note_trouble("volume")
+
+    def _follow_devices(self, name, claim, gone):
+        devices = [] if gone else sorted(devices_of(claim))
+        self.say(f"claim {name}: {'gone' if gone else ' '.join(map('/'.join, devices)) or 'free'}")
+        seat, until = self.allocations.get(name, (None, 0))
+        if devices:
+            seat = claim["metadata"]["ownerReferences"][0]["name"], devices[0][0]
+        self.allocations[name] = seat, math.inf if devices else min(until, self._loop.now)
 
     def _follow_pod(self, name, manifest):
         old, pods = self.now.pods.get(name), dict(self.now.pods)

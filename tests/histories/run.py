@@ -24,6 +24,7 @@ from tests.histories import manifests
 from tests.histories import server as api
 from tests.histories.checker import IDLE_SECONDS, PATIENCE_SECONDS, RELEASE_SECONDS, Checker
 from tests.histories.clock import virtual_time
+from tests.histories.dra import Dra
 from tests.histories.history import RIVAL
 from tests.histories.network import WARM_UP_SECONDS, Network
 from tests.histories.oracle import waiting_in
@@ -71,9 +72,10 @@ class Run:
         self._server = server = api.Server(_served(history))
         self.record = Record(history, server, loop)
         checker = SharingChecker if history.queues else Checker
-        self.checker = checker(history, self.record, server, loop)
+        dra = Dra(server, history.dra_every)
+        self.checker = checker(history, self.record, server, loop, dra)
         self._network = Network(server, loop, self._rng, history.lag, self.checker)
-        self._world = World(server, loop, self._rng)
+        self._world = World(server, loop, self._rng, dra)
         self._process = None
         self._starts = self._slices = 0
         self._overrun_rng = random.Random(history.seed)
@@ -252,6 +254,8 @@ def _served(history):
     if _has_volumes(history):
         served |= {api.CLAIMS, api.VOLUMES, api.CLASSES}
         served |= {("storage.k8s.io/v1", each) for each in _STORAGE}
+    if history.dra_every:
+        served |= {api.DEVICE_CLAIMS, api.DEVICE_CLASSES, api.SLICES}
     return served
 
 
@@ -267,7 +271,7 @@ def _config(history):
     settings = {
         "plugins": [
             {"name": "preemption", "args": args},
-            {"name": "devices", "enabled": False},
+            {"name": "devices", "enabled": bool(history.dra_every)},
             {"name": "volumes", "enabled": _has_volumes(history)},
         ],
         "holds": {"enabled": history.holds, "afterSeconds": 2},

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from gangline.dialects.wire import timestamp
 from gangline.kube.errors import ApiError
@@ -16,6 +16,9 @@ VOLUMES = ("v1", "persistentvolumes")
 CLASSES = ("storage.k8s.io/v1", "storageclasses")
 BUDGETS = ("policy/v1", "poddisruptionbudgets")
 JOBS = ("batch/v1", "jobs")
+DEVICE_CLAIMS = ("resource.k8s.io/v1", "resourceclaims")
+DEVICE_CLASSES = ("resource.k8s.io/v1", "deviceclasses")
+SLICES = ("resource.k8s.io/v1", "resourceslices")
 QUEUES = ("gangline.dev/v1", "queues")
 COMPOSITES = ("gangline.dev/v1", "compositepodgroups")
 GROUPS = {
@@ -107,6 +110,8 @@ class Server:
         if call.resource not in self.served:
             raise ApiError(404, "NotFound", "the server could not find the requested resource")
         objects = self.objects[call.resource]
+        if call.method == "POST" and not call.name:
+            return self._post(call.resource, decode(encode(call.body)))
         if not call.name:
             items = [each for name, each in objects.items() if call.selected in ("", name)]
             return {"metadata": {"resourceVersion": str(self.version)}, "items": items}
@@ -120,6 +125,13 @@ class Server:
             self._change(call, manifest)
         return manifest
 
+    def _post(self, resource, manifest):
+        if manifest["metadata"]["name"] in self.objects[resource]:
+            raise ApiError(409, "AlreadyExists", "the name is taken")
+        manifest["metadata"]["namespace"] = "default"
+        self.create(resource, manifest | {"status": {}})
+        return manifest
+
     def _admit(self, call, manifest):
         expected = call.body.get("preconditions") or call.body.get("metadata", {})
         for field in ("uid", "resourceVersion"):
@@ -130,11 +142,14 @@ class Server:
                 raise ApiError(403, "Forbidden", "a policy denies binds to this node")
             if "nodeName" in manifest["spec"]:
                 raise ApiError(409, "Conflict", "the pod is already assigned")
-        if call.method == "DELETE" and manifest["metadata"]["labels"]["work"] in self.protected:
+        work = manifest["metadata"].get("labels", {}).get("work")
+        if call.method == "DELETE" and work in self.protected:
             raise ApiError(403, "Forbidden", "a policy denies deleting this pod")
 
     def _change(self, call, manifest):
-        if call.method == "DELETE":
+        if call.method == "DELETE" and call.resource != PODS:
+            self.save(call.resource, manifest, gone=True)
+        elif call.method == "DELETE":
             self.delete_pod(manifest)
         elif call.subresource == "binding":
             manifest["spec"]["nodeName"] = call.body["target"]["name"]

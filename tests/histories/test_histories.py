@@ -48,6 +48,7 @@ RARE = {
     "one worker of a leader is refused": 2407,
     "a rival takes the room that was cleared for a leader's workers": 3559,
     "a group back from off the loop has the turn that an earlier one waits for": 14040,
+    "a late write takes the claim's name out of a bound pod's status": 1209,
 }
 
 

@@ -7,7 +7,18 @@ from gangline.dialects.wire import timestamp
 from gangline.testing import GPU, storage
 from tests.histories import manifests
 from tests.histories.history import NODE_GPUS, RIVAL
-from tests.histories.server import BUDGETS, CLAIMS, GROUPS, JOBS, NODES, PODS, VOLUMES, merge
+from tests.histories.manifests import gpus_of
+from tests.histories.server import (
+    BUDGETS,
+    CLAIMS,
+    DEVICE_CLAIMS,
+    GROUPS,
+    JOBS,
+    NODES,
+    PODS,
+    VOLUMES,
+    merge,
+)
 
 BUDGET_LAG_SECONDS = 1.5
 _DEAD_NODE_SECONDS = 25
@@ -15,8 +26,8 @@ _UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}
 
 
 class World:
-    def __init__(self, server, loop, rng):
-        self._server, self._loop, self._rng = server, loop, rng
+    def __init__(self, server, loop, rng, dra):
+        self._server, self._loop, self._rng, self._dra = server, loop, rng, dra
         self._pods, self._nodes = server.objects[PODS], server.objects[NODES]
         self._works = {}
         self._serial = count()
@@ -44,6 +55,8 @@ class World:
             self._server.create(PODS, pod)
             if nodes:
                 self._staffed.add(pod["metadata"]["uid"])
+                if self._dra.serves(nodes[rank]):
+                    self._bind(pod, nodes[rank])
 
     def finish(self, name):
         self._works.pop(name, None)
@@ -67,7 +80,9 @@ class World:
     def add_node(self, number):
         while f"n{number}" in self._nodes:
             number += 1
-        self._server.create(NODES, manifests.node(number))
+        if by_dra := self._dra.serves(f"n{number}"):
+            self._dra.publish(f"n{number}")
+        self._server.create(NODES, manifests.node(number, 0 if by_dra else NODE_GPUS))
 
     def cordon(self, number, unschedulable=True):
         if node := self._nodes.get(f"n{number}"):
@@ -97,7 +112,10 @@ class World:
                 self._soon(self._revert_after, self._revert, name)
         elif resource == CLAIMS and _wants_volume(manifest) and name in self._works:
             self._soon(self._works[name].volume_after, self._provision, name)
-        if resource in (PODS, NODES) and any(x.scheduler == RIVAL for x in self._works.values()):
+        if resource in (PODS, DEVICE_CLAIMS) and self._server.objects[DEVICE_CLAIMS]:
+            self._soon(0.2, self._dra.collect)
+        room_changes = resource in (PODS, NODES, DEVICE_CLAIMS)
+        if room_changes and any(x.scheduler == RIVAL for x in self._works.values()):
             self._soon(0.05, self._schedule_as_rival)
 
     def _react_to_pod(self, name, pod, gone):
@@ -163,9 +181,9 @@ class World:
 
     def _start(self, name):
         if (pod := self._pods.get(name)) and self._alive(node := pod["spec"]["nodeName"]):
-            started = sum(_gpus(x) for x in self._on(node) if x["status"]["phase"] == "Running")
+            started = sum(gpus_of(x) for x in self._on(node) if x["status"]["phase"] == "Running")
             rejection = {"phase": "Failed", "reason": f"OutOf{GPU}"}
-            fits = started + _gpus(pod) <= NODE_GPUS
+            fits = started + gpus_of(pod) <= NODE_GPUS
             merge(pod["status"], _running() if fits else rejection, strategic=True)
             self._server.save(PODS, pod)
 
@@ -207,10 +225,15 @@ class World:
         """Like kube-scheduler, it knows nothing of the nominations of another scheduler's pods."""
         for pod in list(self._pods.values()):
             if pod["spec"]["schedulerName"] == RIVAL and "nodeName" not in pod["spec"]:
-                usable = (name for name, free in self._free().items() if free >= _gpus(pod))
+                usable = (name for name, free in self._free().items() if free >= gpus_of(pod))
                 if node := next(usable, None):
-                    pod["spec"]["nodeName"] = node
-                    self._server.save(PODS, pod)
+                    self._bind(pod, node)
+
+    def _bind(self, pod, node):
+        if self._dra.serves(node):
+            self._dra.allocate(pod, node)
+        pod["spec"]["nodeName"] = node
+        self._server.save(PODS, pod)
 
     def _first_fit(self, work):
         free, nodes = self._free(), []
@@ -225,11 +248,17 @@ class World:
 
     def _free(self):
         return {
-            name: NODE_GPUS
-            - sum(_gpus(x) for x in self._on(name) if x["status"]["phase"] != "Failed")
+            name: self._free_on(name)
             for name, node in self._nodes.items()
             if not (node["spec"].get("unschedulable") or node["spec"].get("taints"))
         }
+
+    def _free_on(self, node):
+        if self._dra.serves(node):
+            return len(self._dra.free_on(node))
+        return NODE_GPUS - sum(
+            gpus_of(x) for x in self._on(node) if x["status"]["phase"] != "Failed"
+        )
 
     def _alive(self, name):
         return name in self._nodes and _UNREACHABLE not in self._nodes[name]["spec"].get(
@@ -241,10 +270,6 @@ class World:
 
     def _members(self, name):
         return [pod for pod in self._pods.values() if pod["metadata"]["labels"]["work"] == name]
-
-
-def _gpus(pod):
-    return int(pod["spec"]["containers"][0]["resources"]["limits"][GPU])
 
 
 def _live(pod):

@@ -260,3 +260,10 @@ def _stand_in(identity: Identity, body: dict[str, Any], problem: str) -> Pod:
 
 
 PODS = Reader(POD, PodWire, _read, _stand_in)
+
+
+def decode_pod(raw: bytes) -> Pod:
+    """For the server's reply to a request about one pod."""
+    pod = PODS.read(raw).value
+    assert isinstance(pod, Pod)
+    return pod

@@ -6,7 +6,7 @@ from typing import Any
 from gangline.plugin import Cluster, Pod, Refusal, Write
 from gangline_plugins.devices import wire
 from gangline_plugins.devices.choices import allocating, joining
-from gangline_plugins.devices.claims import Claim, Use
+from gangline_plugins.devices.claims import FENCE, Claim, Use
 from gangline_plugins.devices.extended import claim_status, creating
 from gangline_plugins.devices.ledger import Booking, Ledger
 from gangline_plugins.devices.leftovers import Leftovers
@@ -46,11 +46,17 @@ class Attempts:
                 choice.fence = claim.version
             yield from choice.writes
         if status:
-            patch, undo = (
-                {"metadata": {"uid": pod.uid}, "status": each}
-                for each in (status, dict.fromkeys(status))
+            # The annotation moves the version on, so the write cannot land after its undoing.
+            fence = {"uid": pod.uid, "annotations": {FENCE: f"{pod.version} {now}"}}
+            yield Write(
+                wire.POD,
+                pod.namespace,
+                pod.name,
+                {"metadata": {"uid": pod.uid}, "status": status},
+                undo={"metadata": fence, "status": dict.fromkeys(status)},
+                undo_if={"spec": {"nodeName": None}},
+                subresource="status",
             )
-            yield Write(wire.POD, pod.namespace, pod.name, patch, undo=undo, subresource="status")
 
     def awaited(self, pod: Pod, cluster: Cluster) -> str | Refusal | None:
         waits = []

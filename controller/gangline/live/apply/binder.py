@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 
 from gangline.dialects.pod_status import pod_condition_patch
-from gangline.dialects.pods import PODS
+from gangline.dialects.pods import decode_pod
 from gangline.engine.decisions import Reason
 from gangline.engine.queries.status import POD_SCHEDULED
 from gangline.kube.backoff import Backoff
@@ -99,8 +99,7 @@ class Binder:
             if error.status == 404:
                 return "it was deleted"
             raise
-        pod = PODS.read(raw).value
-        assert isinstance(pod, Pod)
+        pod = decode_pod(raw)
         if pod.uid != bind.pod.uid:
             return "it was replaced"
         if pod.node:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import anyio
 
 from gangline.dialects.pod_status import reprieve_patch
-from gangline.dialects.pods import PODS
+from gangline.dialects.pods import decode_pod
 from gangline.kube.backoff import Backoff, retrying
 from gangline.kube.client import STRATEGIC_MERGE, Client
 from gangline.kube.errors import ApiError, KubeError, is_final, is_outdated
@@ -44,7 +44,7 @@ class PodWrites:
     async def read(self, pod: Pod) -> Pod | None:
         """The pod as the server has it now, or None if it is gone or replaced."""
         try:
-            found = _decode(await self.send("GET", POD.path(pod.namespace, pod.name)))
+            found = decode_pod(await self.send("GET", POD.path(pod.namespace, pod.name)))
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -55,7 +55,7 @@ class PodWrites:
         """Returns the patched pod, or None if it is gone. The patch must name the pod's uid."""
         path = POD.path(pod.namespace, pod.name, "status")
         try:
-            return _decode(await self.send("PATCH", path, patch, content_type=STRATEGIC_MERGE))
+            return decode_pod(await self.send("PATCH", path, patch, content_type=STRATEGIC_MERGE))
         except ApiError as error:
             # A patch that names another pod's uid is refused as a conflict, or as invalid.
             if error.status not in (404, 409, 422) or await self.read(pod):
@@ -169,9 +169,3 @@ class PodWrites:
                 return await self._client.request(method, path, body, **options)
 
         return await retrying(once, lambda error: is_final(error) or is_outdated(error))
-
-
-def _decode(raw: bytes) -> Pod:
-    pod = PODS.read(raw).value
-    assert isinstance(pod, Pod)
-    return pod

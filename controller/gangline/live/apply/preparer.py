@@ -6,17 +6,19 @@ from functools import partial
 
 import anyio
 
+from gangline.dialects.pods import decode_pod
 from gangline.dialects.wire import Identified
 from gangline.engine.decisions import Plan, Reason, Waiting
 from gangline.engine.framework.calls import PluginError
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.backoff import Backoff, retrying
 from gangline.kube.client import Client
-from gangline.kube.errors import ApiError, KubeError
+from gangline.kube.errors import ApiError, KubeError, is_final, is_outdated
 from gangline.kube.replies import decode_reply
 from gangline.kube.tasks import for_each
 from gangline.live.notifier import Notifier
 from gangline.live.requests import Request
+from gangline.model.kinds import POD
 from gangline.model.pods import Pod
 from gangline.plugin import Refusal, Write
 from gangline.telemetry.logs import get_logger
@@ -27,6 +29,7 @@ _WRITERS = 8
 _LOOK_SECONDS = (0.002, 0.5)
 # A wait that is only for the watch to catch up is not worth a status write.
 _QUIET_SECONDS = 0.1
+_CONFLICTS = 2
 
 _log = get_logger(__name__)
 
@@ -78,14 +81,13 @@ class Preparation:
     async def _write_chain(self, chain: list[Write]) -> None:
         made, version = self._made.setdefault(_path(chain[0]), []), ""
         for write in chain:
-            request = Request.of(write, write.patch, write.version and (version or write.version))
             async with self._slots:
                 if self._failure:
                     return
                 # It is noted first, because a write whose reply is lost may have landed.
                 made.append(write)
                 try:
-                    reply = await request.send(self._client)
+                    reply = await self._send(write, write.version and (version or write.version))
                     version = decode_reply(reply, Identified).metadata.resource_version
                 except KubeError as error:
                     if isinstance(error, ApiError) and error.status < 500:
@@ -93,6 +95,23 @@ class Preparation:
                     verb = "update" if write.verb == "patch" else write.verb
                     self._failure = f"cannot {verb} {write.kind.name} {write.name}: {error}"
                     return
+
+    async def _send(self, write: Write, version: str) -> bytes:
+        """A write to a pod always names a version, or a late copy could undo a later attempt's."""
+        pod = self._scheduler.view.pods.get(f"{write.namespace}/{write.name}")
+        if version or write.kind != POD or not (pod and pod.unbound):
+            return await Request.of(write, write.patch, version).send(self._client)
+        for _ in range(_CONFLICTS):
+            try:
+                return await Request.of(write, write.patch, pod.version).send(self._client)
+            except KubeError as error:
+                if not is_outdated(error):
+                    raise
+                # Our own status writes move the version on, ahead of the watch.
+                pod = decode_pod(await self._client.request("GET", _path(write)))
+                if not pod.unbound:
+                    raise
+        return await Request.of(write, write.patch, pod.version).send(self._client)
 
     async def _wait(self, changed: Notifier) -> str:
         scheduler, plan = self._scheduler, self._plan
@@ -119,7 +138,8 @@ class Preparation:
     async def _undo_chain(self, chain: list[Write]) -> None:
         for write in chain:
             try:
-                await retrying(partial(self._undo, write))
+                # After a conflict, the object is read again.
+                await retrying(partial(self._undo, write), _is_hopeless)
             except KubeError as error:
                 if not (isinstance(error, ApiError) and error.status == 404):
                     _log.warning("Cannot take back a write", object=_path(write), error=str(error))
@@ -135,6 +155,10 @@ class Preparation:
                     return
                 version = decode_reply(reply, Identified).metadata.resource_version
             await Request.of(write, write.undo, version).send(self._client)
+
+
+def _is_hopeless(error: KubeError) -> bool:
+    return is_final(error) and not (isinstance(error, ApiError) and error.status == 409)
 
 
 def _path(write: Write) -> str:
