@@ -49,6 +49,7 @@ RARE = {
     "a rival takes the room that was cleared for a leader's workers": 3559,
     "a group back from off the loop has the turn that an earlier one waits for": 14040,
     "a late write takes the claim's name out of a bound pod's status": 1209,
+    "an eviction counts on victims that another has had to spare": 20595,
 }
 
 

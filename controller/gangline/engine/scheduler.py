@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
-from gangline.engine.cycle.review import could_spare_one, objection_to_evicting
+from gangline.engine.cycle.review import could_spare_one, objection_to_evicting, still_leaving
 from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.decisions import (
     Answer,
@@ -287,8 +287,9 @@ class Scheduler:
         """The slow part of `recheck_eviction`. It changes nothing, and may run off the loop."""
         assert eviction.plan
         entry = self._queue.entries[eviction.plan.group.key]
-        objection = self._validator.objection_in_full(eviction.plan, eviction.absent)
-        objection = objection or self._sharing.objection_to(eviction.plan, eviction.absent)
+        absent = still_leaving(eviction, self._cache)
+        objection = self._validator.objection_in_full(eviction.plan, absent)
+        objection = objection or self._sharing.objection_to(eviction.plan, absent)
         if objection := objection or self.recheck_victims(eviction, eviction.victims, now):
             return objection
         try:
@@ -308,7 +309,7 @@ class Scheduler:
         if self._recovery.overdue(plan.group.key):
             return _OVERDUE
         if review == "":
-            objection = self.recheck(plan, eviction.absent)
+            objection = self.recheck(plan, still_leaving(eviction, self._cache))
             return objection or self.recheck_victims(eviction, eviction.victims, now)
         if (objection := review or self.review_eviction(eviction, now)) == _FEWER_WILL_DO:
             entry = self._queue.entries[plan.group.key]

@@ -111,6 +111,13 @@ def could_spare_one(
             return len(reprieved(preemptor, plan).victims) < len(victims)
 
 
+def still_leaving(eviction: Eviction, cache: Cache) -> list[Pod]:
+    """The pods that it counts on to leave, less the victims that another eviction has spared."""
+    live = {pod.uid for pod in _still_live(eviction.absent, cache)}
+    staying = live.difference(cache.evicting, (pod.uid for pod in eviction.victims))
+    return [pod for pod in eviction.absent if pod.uid not in staying]
+
+
 def _still_live(victims: Sequence[Pod], cache: Cache) -> list[Pod]:
     latest = ((pod, cache.pods.get(pod.key)) for pod in victims)
     return [now for then, now in latest if now and now.uid == then.uid and now.live]
