@@ -256,7 +256,7 @@ def _family(claims=1, **odds):
 
 
 FAMILIES = {
-    "counts": _family(taken=0.3, networked=0.4, two_requests=0.4),
+    "counts": _family(taken=0.55, networked=0.4, two_requests=0.4),
     "selectors": _family(selector=0.8, networked=0.4),
     "pools": _family(outdated=0.6, incomplete=0.3, networked=0.4, taken=0.15, all=0.3),
     "all": _family(all=0.7, selector=0.5, taken=0.15, networked=0.4, two_requests=0.3),

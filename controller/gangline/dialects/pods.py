@@ -21,7 +21,7 @@ from gangline.dialects.wire import Identity, Metadata, Reader, seconds
 from gangline.model import rules
 from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
 from gangline.model.device_claims import PodDevices
-from gangline.model.groups import DECLARED
+from gangline.model.groups import DECLARED, Condition
 from gangline.model.kinds import POD
 from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
@@ -89,6 +89,7 @@ def _read(wire: PodWire) -> Pod:
         claims=claims,
         devices=devices,
         rules=hard_rules | marks if marks else hard_rules,
+        bound_at=_bound_at(status) if spec.node_name else math.inf,
         started=seconds(status.start_time) if status.start_time else metadata.created,
         time_limit=(spec.active_deadline_seconds or math.inf)
         + spec.termination_grace_period_seconds,
@@ -121,20 +122,28 @@ def _ready(status: PodStatus) -> bool:
     return condition.status == "True" if condition else status.phase in ("", "Running")
 
 
+def _bound_at(status: PodStatus) -> float:
+    scheduled = status.condition("PodScheduled")
+    return _since(scheduled) if scheduled and scheduled.status == "True" else math.inf
+
+
+def _since(condition: Condition, unknown: float = math.inf) -> float:
+    time = condition.last_transition_time
+    return seconds(datetime.fromisoformat(time)) if time else unknown
+
+
 def _preempted_at(status: PodStatus) -> float:
     mark = status.condition("DisruptionTarget")
     if mark is None or (mark.status, mark.reason) != ("True", "PreemptionByScheduler"):
         return math.inf
-    since = mark.last_transition_time
-    return seconds(datetime.fromisoformat(since)) if since else math.inf
+    return _since(mark)
 
 
 def _release_mark(status: PodStatus) -> ReleaseMark | None:
     mark = status.condition("DisruptionTarget")
     if mark is None or mark.status != "True" or mark.reason not in (HALF_STARTED, DEGRADED):
         return None
-    since = mark.last_transition_time
-    return ReleaseMark(mark.reason, seconds(datetime.fromisoformat(since)) if since else 0)
+    return ReleaseMark(mark.reason, _since(mark, unknown=0))
 
 
 def _rejected(status: PodStatus) -> bool:

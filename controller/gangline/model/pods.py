@@ -126,6 +126,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """The kinds of hard rule it has. It stays pending unless a plugin evaluates each."""
     scheduled: Condition | None = None
     """Its PodScheduled condition, while it has no node."""
+    bound_at: float = math.inf
+    """When the API server took its Binding."""
     started: float = math.inf
     time_limit: float = math.inf
     """The seconds within which it is gone once it has started: its deadline and grace period."""

@@ -53,6 +53,17 @@ def test_what_borrows(running, victims):
     assert driver.evicted == victims
 
 
+@pytest.mark.parametrize("late", [{"startTime": timestamp(12)}, {"phase": "Pending"}])
+def test_the_order_in_which_kubelets_start_pods_scatters_no_covered_work(late):
+    sweep = [runs(f"b{number}", f"n{number // 2}", 4, since=11) for number in range(6)]
+    bound = {"type": "PodScheduled", "status": "True", "lastTransitionTime": timestamp(10)}
+    for number, each in enumerate(sweep):
+        each["status"] |= {"conditions": [bound]} | (late if number % 2 else {})
+    queues = [queue("a", gpus=16), queue("b", gpus=8)]
+    driver = cluster(nodes(3), queues, sweep, waiting_gang("a", 2, 8))
+    assert sorted(settled(driver).values()) == ["n1", "n2"]
+
+
 def test_a_minimum_that_straddles_the_guarantee_borrows_whole():
     gang = running_gang("b", ["n0", "n1"], 8)
     pinned = wants("a", 8, nodeSelector={"kubernetes.io/hostname": "n0"})

@@ -129,7 +129,7 @@ class Ledger:
             and (pod.terminating or pod.uid in cache.evicting) == known.leaving
             # A borrower is a victim only once its bind has been seen, and others must hear of that.
             and (bool(pod.node) == bool(old.node) or not (known.unit and known.unit.borrows))
-            and (pod.running, pod.started) == (old.running, old.started)
+            and (pod.bound_at, pod.running, pod.started) == (old.bound_at, old.running, old.started)
             and pod.needs_the_same_as(old)
         )
 

@@ -73,5 +73,11 @@ def _parts(membership: Membership, running: dict[str, Pod]) -> Iterator[Part]:
 
 
 def age_of(pods: Sequence[Pod]) -> tuple[bool, float]:
-    """Older sorts first. Pods that do not run yet are the youngest, however long they waited."""
-    return min([(not pod.running, pod.started) for pod in pods])
+    """Older sorts first, by the time of the bind, which follows the order of placement.
+
+    Kubelets start pods in any order, so their times would scatter covered work over the nodes.
+    Without that time, pods that do not run yet are the youngest, however long they waited.
+    """
+    return min(
+        [(False, x.bound_at) if x.bound_at < math.inf else (not x.running, x.started) for x in pods]
+    )
