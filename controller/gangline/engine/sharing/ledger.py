@@ -105,6 +105,10 @@ class Ledger:
                 continue
             pod, known = self._cache.pods.get(key), self.charged.get(key)
             if pod and known and self._is_as_charged(pod, known):
+                # A borrower is a victim only once its bind has been seen, which is news to others.
+                if pod.node != known.pod.node and known.unit and known.unit.borrows:
+                    self.touched.update(known.account.path)
+                    self._cache.events.publish(CoverageChanged(known.root))
                 known.pod = pod
                 continue
             roots |= {known.root: None} if known else {}
@@ -127,11 +131,16 @@ class Ledger:
         return (
             (pod.node if pod.holds_room else cache.assumed.get(pod.key)) == known.node
             and (pod.terminating or pod.uid in cache.evicting) == known.leaving
-            # A borrower is a victim only once its bind has been seen, and others must hear of that.
-            and (bool(pod.node) == bool(old.node) or not (known.unit and known.unit.borrows))
-            and (pod.bound_at, pod.running, pod.started) == (old.bound_at, old.running, old.started)
+            and (pod.started == old.started or not known.account.queue.min_runtime)
+            and self._keeps_its_place(pod, known)
             and pod.needs_the_same_as(old)
         )
+
+    def _keeps_its_place(self, pod: Pod, known: Charged) -> bool:
+        """A gang is as old as its first member, so the others start without a new count."""
+        age, before, unit = age_of([pod]), age_of([known.pod]), known.unit
+        only = unit and len(self.units_of(known.root)) == 1
+        return age == before or bool(unit and only and unit.age <= age < before)
 
     def _recharge(self, root: GroupKey, now: float) -> list[GroupKey]:
         """Returns the other trees that must pay now for a claim that this one has paid for."""
@@ -277,6 +286,7 @@ class Ledger:
             strict,
             part.essential,
             priority,
+            age,
             young_until=since + runtime if runtime else -math.inf,
         )
 

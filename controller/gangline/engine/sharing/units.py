@@ -24,6 +24,7 @@ class Unit:
     essential: bool
     """Whether it is the minimum of a gang, or a group that goes whole."""
     priority: int
+    age: tuple[bool, float]
     young_until: float = -math.inf
     young: bool = False
     borrows: int = 0
