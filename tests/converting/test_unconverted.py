@@ -41,3 +41,8 @@ def test_a_possible_gang_is_named(convert, given, warning):
 @pytest.mark.parametrize("given", [job("x", 2), pod("x"), deployment()])
 def test_what_needs_no_change_gets_no_warning(convert, given):
     assert not convert("gangline", json.dumps(given)).warnings
+
+
+@pytest.mark.parametrize("key", ["gangline.dev/gang", "kai.scheduler/topology-required-placement"])
+def test_an_annotation_that_kubernetes_does_not_read_is_named(convert, key):
+    assert key in convert("1.37", json.dumps(deployment({key: "true"}))).warnings

@@ -3,7 +3,17 @@
 import pytest
 
 from gangline.testing import node, pod, pod_group, simulate
-from tests.dialects.workloads import VOLCANO, job, manifest, nodes, notes, owned_by
+from tests.dialects.workloads import (
+    COSCHEDULING,
+    VOLCANO,
+    foreign_group,
+    job,
+    manifest,
+    nodes,
+    notes,
+    owned_by,
+    template,
+)
 from tests.driver import Driver
 
 NATIVE = "scheduling.k8s.io/v1beta1"
@@ -49,6 +59,95 @@ def test_a_group_that_was_made_for_a_job_keeps_the_jobs_rules(made):
     assert sorted(driver.run(30).values()) == ["b0", "b1", "b2"]
 
 
+KUEUE_SIZE = {"kueue.x-k8s.io/pod-group-total-count": "3"}
+
+
+def with_marked_pods(annotations, labels, made=under_a_native_group):
+    """A Job that is no gang itself, the group that a controller made for it, and its pods."""
+    owner = with_uid(job("j", 3, completionMode="NonIndexed"))
+    marked(owner["spec"]["template"], annotations, labels)
+    group, *pods = made(owner)
+    for metadata in (each["metadata"] for each in pods):
+        metadata["annotations"] = metadata.get("annotations", {}) | annotations
+        metadata["labels"] |= labels
+    return [owner, group, *pods]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "labels", "named"),
+    [
+        ({}, {"gangline.dev/pod-group": "n"}, [pod_group("n", 3)]),
+        ({"scheduling.k8s.io/group-name": "n"}, {}, [foreign_group(VOLCANO, "n", 3)]),
+        ({}, {"scheduling.x-k8s.io/pod-group": "n"}, [foreign_group(COSCHEDULING, "n", 3)]),
+        ({"pod-group-name": "n"}, {}, [foreign_group(KAI, "n", 3)]),
+        (KUEUE_SIZE, {"kueue.x-k8s.io/pod-group-name": "n"}, []),
+        (KUEUE_SIZE | {"kueue.x-k8s.io/pod-group-name": "n"}, {}, []),
+        (notes(gang="true"), {}, []),
+    ],
+)
+def test_a_group_that_was_made_for_a_job_hides_no_gang_of_its_pods(annotations, labels, named):
+    driver = Driver(*nodes(2), *with_marked_pods(annotations, labels))
+    assert not driver.run()
+    driver.apply(*named)
+    assert not driver.run(15)
+    driver.apply(*nodes(3))
+    assert len(driver.run(15)) == 3
+
+
+@pytest.mark.parametrize("made", [under_a_native_group, under_volcanos_group])
+def test_a_group_that_was_made_for_a_job_excuses_no_mark(made):
+    key = "yunikorn.apache.org/task-group-name"
+    outcome = simulate([*nodes(3), *with_marked_pods({key: "t"}, {}, made)])
+    assert not outcome.bindings
+    assert key in outcome.pending["default/p-0"]
+
+
+def test_a_made_groups_topology_is_not_dropped_for_a_named_group():
+    owner, group, *pods = with_marked_pods({}, {"gangline.dev/pod-group": "n"})
+    group["spec"]["schedulingConstraints"] = {"topology": [{"key": "rack"}]}
+    outcome = simulate([*nodes(3), pod_group("n", 3), owner, group, *pods])
+    assert list(outcome.reasons.values()) == ["Unsupported"] * 3
+
+
+def test_kais_group_for_each_pod_of_a_job_leaves_it_one_gang():
+    owner = with_uid(job("j", 3))
+    groups = [made_for(owner, foreign_group(KAI, f"g{n}", 1)) for n in range(3)]
+    pods = [marked(owned_by(owner, f"p-{n}"), {"pod-group-name": f"g{n}"}) for n in range(3)]
+    driver = Driver(*nodes(2), owner, *groups, *pods)
+    assert not driver.run()
+    driver.apply(*nodes(3))
+    assert len(driver.run(15)) == 3
+
+
+def test_a_minimum_on_a_template_is_capped_at_the_replicas_of_a_rollout():
+    pods = marked(template(), {"scheduling.volcano.sh/group-min-member": "4"})
+    replicas = manifest("apps/v1", "ReplicaSet", "r", replicas=2, template=pods)
+    assert not simulate([*nodes(1), replicas]).bindings
+    assert len(simulate([*nodes(2), replicas]).bindings) == 2
+
+
+def test_kais_preferred_topology_makes_no_gang():
+    preferred = {"kai.scheduler/topology-preferred-placement": "rack"}
+    web = manifest("apps/v1", "Deployment", "d", preferred, replicas=3, template=template())
+    assert len(simulate([*nodes(2), web]).bindings) == 2
+
+
+@pytest.mark.parametrize(
+    ("annotations", "reason"),
+    [
+        (notes(topology="rack"), "Unschedulable"),
+        ({"kai.scheduler/topology-required-placement": "rack"}, "Unschedulable"),
+        (notes(topology="rack:sometimes"), "Invalid"),
+        ({"gang.scheduling.koordinator.sh/groups": '["a", "b"]'}, "Unsupported"),
+    ],
+)
+def test_a_rule_that_an_operator_copies_to_its_group_is_not_ignored(annotations, reason):
+    workers = {"Worker": {"replicas": 2, "template": template()}}
+    made = manifest("kubeflow.org/v1", "PyTorchJob", "t", annotations, pytorchReplicaSpecs=workers)
+    outcome = simulate([*nodes(1, "a"), *nodes(1, "b"), made])
+    assert list(outcome.reasons.values()) == [reason] * 2
+
+
 def kai_gang():
     pods = (marked(pod(f"p-{n}", gpus=8), {"pod-group-name": "g"}) for n in range(3))
     return [manifest(KAI, "PodGroup", "g", minMember=3), *pods]
@@ -90,6 +189,7 @@ def test_a_count_that_is_no_number_is_named():
         ("gpu-fraction", "0.5", True),
         ("yunikorn.apache.org/task-group-name", "g", True),
         ("volcano.sh/numa-topology-policy", "restricted", True),
+        ("volcano.sh/network-topology-highest-tier", "1", True),
         ("volcano.sh/numa-topology-policy", "none", False),
     ],
 )

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from gangline.testing import node, pod, pod_group, simulate
-from tests.dialects.workloads import job, manifest, nodes, notes, template
+from tests.dialects.workloads import job, manifest, nodes, notes, owned_by, template
 from tests.driver import Driver
 
 IN_ORDER = {"startupPolicy": {"startupPolicyOrder": "InOrder"}}
@@ -151,12 +151,98 @@ def test_a_parallel_stateful_set_starts():
     assert len(simulate([*nodes(2), pod_group("g", 2), PARALLEL]).bindings) == 2
 
 
-def test_a_hard_rule_in_a_job_sets_job_template_is_not_ignored():
-    confined = part("a", 1, 1)
-    topology = {"topology": [{"key": "rack"}]}
-    confined["template"]["spec"]["scheduling"] = {"schedulingConstraints": topology}
-    outcome = simulate([node("n"), job_set(confined)])
-    assert list(outcome.reasons.values()) == ["Unsupported"]
+def confined(way, replicas):
+    made = part("a", replicas, 2)
+    if way == "field":
+        topology = {"topology": [{"key": "rack"}]}
+        made["template"]["spec"]["scheduling"] = {"schedulingConstraints": topology}
+    else:
+        made["template"]["metadata"] = {"annotations": {way: "rack"}}
+    return made
+
+
+WAYS = ["field", "gangline.dev/topology", "kai.scheduler/topology-required-placement"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("annotations", [{}, notes(gang="false")])
+def test_the_topology_of_a_job_sets_only_job_is_the_gangs(way, annotations):
+    cluster = [*nodes(1, "a"), *nodes(1, "b"), job_set(confined(way, 1), annotations=annotations)]
+    assert not simulate(cluster).bindings
+    bindings = simulate([*cluster, node("b1", labels={"rack": "b"})]).bindings
+    assert sorted(bindings.values()) == ["b0", "b1"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_topology_for_each_of_several_jobs_is_not_ignored(way):
+    outcome = simulate([*nodes(4), job_set(confined(way, 2))])
+    assert list(outcome.reasons.values()) == ["Unsupported"] * 4
+
+
+def test_each_subgroup_of_a_replica_gets_a_domain_of_its_own():
+    made = leader_worker_set({"leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology": "rack"})
+    made["spec"]["leaderWorkerTemplate"] |= {"size": 4, "subGroupPolicy": {"subGroupSize": 2}}
+    assert not simulate([*nodes(4), made]).bindings
+    bindings = simulate([*nodes(2, "a"), *nodes(2, "b"), made]).bindings
+    assert "".join(node[0] for _, node in sorted(bindings.items())) in ("aabb", "bbaa")
+
+
+def of_run(prefix, count, labels, **options):
+    pods = job_set_pods("w", count, **options)
+    for each in pods:
+        each["metadata"]["name"] = prefix + each["metadata"]["name"]
+        each["metadata"]["labels"] = each["metadata"]["labels"] | {
+            f"jobset.sigs.k8s.io/{key}": value for key, value in labels.items()
+        }
+    return pods
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "phase"),
+    [
+        ({"jobset-uid": "earlier"}, {"jobset-uid": "u"}, "Running"),
+        ({"jobset-uid": "earlier", "restart-attempt": "1"}, {"jobset-uid": "u"}, "Running"),
+        ({"restart-attempt": "1"}, {}, "Failed"),
+        ({}, {"job-restart-attempt": "1"}, "Running"),
+    ],
+)
+def test_the_pods_of_an_earlier_run_neither_count_nor_block(old, new, phase):
+    owner = job_set(part("w", 1, 2))
+    owner["metadata"]["uid"] = "u"
+    [left] = of_run("old-", 1, old, node="elsewhere")
+    driver = Driver(*nodes(1), owner, left | {"status": {"phase": phase}}, *of_run("new-", 2, new))
+    assert not driver.run()
+    driver.apply(*nodes(2))
+    assert len(driver.run(15)) == 2
+
+
+def test_a_resumed_job_set_does_not_wait_for_an_index_whose_pod_is_gone():
+    child = job("s-w-0", 3) | {"status": {"succeeded": 1}}
+    labels = job_set_pods("w", 1)[0]["metadata"]["labels"]
+    child["metadata"] |= {"uid": "j", "labels": labels}
+    pods = [owned_by(child, f"w-{index}", labels=labels) for index in (1, 2)]
+    assert len(Driver(*nodes(2), job_set(part("w", 1, 3)), child, *pods).run()) == 2
+
+
+@pytest.mark.parametrize(
+    ("version", "spec", "link"),
+    [
+        ("scheduling.run.ai/v2alpha2", {"minMember": 1}, {}),
+        ("scheduling.k8s.io/v1beta1", {"schedulingPolicy": {"basic": {}}}, {"podGroupName": "g"}),
+    ],
+)
+def test_a_group_that_was_made_for_a_set_keeps_the_sets_rules(version, spec, link):
+    owner = job_set(part("w", 1, 3), annotations=notes(topology="rack"))
+    owner["metadata"]["uid"] = "u"
+    group = manifest(version, "PodGroup", "g", **spec)
+    group["metadata"]["ownerReferences"] = owned_by(owner, "")["metadata"]["ownerReferences"]
+    pods = job_set_pods("w", 3, schedulingGroup=link)
+    for each in pods:
+        each["metadata"]["annotations"] = {} if link else {"pod-group-name": "g"}
+    driver = Driver(*nodes(2, "a"), *nodes(2, "b"), group, owner, *pods)
+    assert not driver.run()
+    driver.apply(*nodes(3, "b"))
+    assert sorted(driver.run(15).values()) == ["b0", "b1", "b2"]
 
 
 def test_a_restarted_job_set_does_not_count_the_last_attempts_pods():

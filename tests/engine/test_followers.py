@@ -92,3 +92,23 @@ def test_a_replica_of_an_old_revision_keeps_its_size():
     members = [member(n) for n in range(3)]
     assert not Driver(*nodes(2), led_set(size=2, policy="LeaderCreated"), *members).run()
     assert len(Driver(*nodes(3), led_set(size=4, policy="LeaderCreated"), *members).run()) == 3
+
+
+def test_workers_are_not_judged_by_their_leaders_own_tolerations():
+    owner, tolerations = led_set(), [{"key": "head", "operator": "Exists"}]
+    owner["spec"]["leaderWorkerTemplate"]["leaderTemplate"] = template(tolerations=tolerations)
+    cluster = nodes(3)
+    for each in cluster:
+        each["spec"] = {"taints": [{"key": "head", "effect": "NoSchedule"}]}
+    driver = Driver(*cluster, owner, member(0, tolerations=tolerations))
+    assert not driver.run()
+    driver.apply(*nodes(2, "b"))
+    assert list(driver.run(15)) == ["s-0-0"]
+
+
+def test_an_old_replica_keeps_its_minimum_when_the_set_shrinks_below_that():
+    owner = led_set(size=2, policy="LeaderCreated", min_count="4")
+    driver = Driver(*nodes(3), owner, *(member(index, size=4) for index in range(4)))
+    assert not driver.run()
+    driver.apply(*nodes(4))
+    assert len(driver.run(15)) == 4

@@ -110,6 +110,20 @@ async def test_a_file_that_is_no_kubeconfig_is_refused(tmp_path, content):
     assert "Cannot use the kubeconfig" in await refusal(tmp_path / "config")
 
 
+@pytest.mark.parametrize(
+    ("user", "sent"),
+    [
+        ({"token": "inline", "tokenFile": "token"}, "from-file"),
+        ({"token": "inline", "exec": {"apiVersion": "v1", "command": "absent"}}, "inline"),
+        ({"token": "inline", "tokenFile": ""}, "inline"),
+    ],
+)
+async def test_of_two_credentials_the_one_that_kubectl_takes_is_used(tmp_path, user, sent):
+    (tmp_path / "token").write_text("from-file")
+    source = credentials.Kubeconfig([write(tmp_path / "config", user=user)], None)
+    assert (await source.load()).authorization == f"Bearer {sent}"
+
+
 def plugin(*args, **more):
     return {"exec": {"apiVersion": "v1", "command": sys.executable, "args": list(args), **more}}
 

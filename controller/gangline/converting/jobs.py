@@ -10,6 +10,7 @@ from gangline.converting.spelling import write_rules
 from gangline.converting.targets import Target
 from gangline.converting.workspace import POD_GROUP, Draft, Workspace
 from gangline.dialects.gang_annotations import (
+    ANNOTATIONS,
     DISRUPTION_MODE,
     GANG,
     MIN_COUNT,
@@ -19,7 +20,6 @@ from gangline.documents.fields import Fields
 from gangline.documents.nesting import job_templates
 from gangline.model.groups import TOPOLOGY, TopologyLevel
 
-_ANNOTATIONS = (GANG, MIN_COUNT, TOPOLOGY, DISRUPTION_MODE)
 _FIELDS = ("schedulingPolicy", "schedulingConstraints", "disruptionMode", "resourceClaims")
 _POSITIVE = re.compile(r"0*[1-9][0-9]{0,8}")
 
@@ -43,7 +43,7 @@ def _convert(job: Fields, owner: Draft, workspace: Workspace) -> None:
     job.required_mapping("spec")
     if annotated:
         spec.values["scheduling"] = _with_annotations(job)
-    set_marks(job, "annotations", dict.fromkeys(_ANNOTATIONS))
+    set_marks(job, "annotations", dict.fromkeys(ANNOTATIONS))
     rules = spec.mapping("scheduling")
     read_disruption_mode(rules)
     if has_link(spec.mapping("template")):
@@ -128,7 +128,7 @@ def _annotate(job: Fields, owner: Draft, workspace: Workspace) -> None:
 def _with_annotations(job: Fields) -> dict[str, Any]:
     """The Job's `scheduling` as the scheduler reads it: annotations win, and any opts in."""
     given = job.mapping("metadata").mapping("annotations")
-    gang, minimum, topology, mode = (given.text(key).strip() for key in _ANNOTATIONS)
+    gang, minimum, topology, mode = (given.text(key).strip() for key in ANNOTATIONS)
     if gang.lower() not in ("", "true", "false"):
         raise given.error(GANG, f'expected "true" or "false", got {gang!r}')
     if minimum and not _POSITIVE.fullmatch(minimum):
@@ -164,7 +164,7 @@ def _at_once(spec: Fields) -> int:
 
 
 def _is_annotated(holder: Fields) -> bool:
-    return any(map(holder.mapping("metadata").mapping("annotations").has, _ANNOTATIONS))
+    return any(map(holder.mapping("metadata").mapping("annotations").has, ANNOTATIONS))
 
 
 def _is_inferred(spec: Fields) -> bool:

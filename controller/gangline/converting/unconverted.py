@@ -3,6 +3,7 @@
 from gangline.converting.targets import Target
 from gangline.converting.workspace import Draft, Workspace
 from gangline.dialects import marks
+from gangline.dialects.gang_annotations import ANNOTATIONS
 from gangline.documents.fields import kind_of
 from gangline.documents.nesting import has_link_field, is_pod_template, makes_pods, nested
 
@@ -33,6 +34,9 @@ def _cause(draft: Draft, target: Target) -> str:
     }
     if mark := next((each for each in _GANG_MARKS if each in keys), None):
         return f"its gang is marked by {mark}, which is copied as it is"
+    ours = (*ANNOTATIONS, marks.KAI_REQUIRED) if target is not Target.GANGLINE else ()
+    if mark := next((each for each in ours if each in keys), None):
+        return f"the annotation {mark} is copied as it is, and Kubernetes does not read it"
     templates = filter(is_pod_template, nested(draft.fields))
     linked = "gangline.dev/pod-group" in keys or any(
         has_link_field(x.values["spec"]) for x in templates

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from gangline.dialects.gang_annotations import with_annotated_topology
 from gangline.dialects.podgroups import bare_group, group_reader, made_by
 from gangline.dialects.requests import amounts
 from gangline.dialects.wire import Metadata, Wire
@@ -13,6 +14,10 @@ from gangline.model.kinds import Kind
 from gangline.model.quantity import Quantity, in_units
 
 _Count = Annotated[int, Meta(ge=0, lt=2**31)]
+_KOORDINATOR_RULES = (
+    "gang.scheduling.koordinator.sh/groups",
+    "gang.scheduling.koordinator.sh/network-topology-spec",
+)
 
 
 class _NetworkTopology(Wire):
@@ -59,8 +64,9 @@ def _read(kind: Kind, wire: _Group) -> Group:
         "spec.networkTopology": spec.network_topology and not hard,
         "spec.subGroupPolicy": spec.sub_group_policy and not hard,
     }
+    marks = [f"the annotation {x}" for x in _KOORDINATOR_RULES if wire.metadata.annotations.get(x)]
     return replace(
-        bare_group(kind, wire.metadata),
+        with_annotated_topology(bare_group(kind, wire.metadata)),
         minimum=spec.min_member or (1 if roles else None),
         roles=() if outweighed else tuple(sorted(roles.items())),
         min_resources=tuple(
@@ -74,7 +80,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
         priority_class=spec.priority_class_name,
         deleting=wire.metadata.deletion_timestamp is not None,
         status=wire.status,
-        unsupported=f"a hard {hard[0]}" if hard else "",
+        unsupported=f"a hard {hard[0]}" if hard else min(marks, default=""),
         ignored=tuple(name for name, present in ignored.items() if present),
     )
 

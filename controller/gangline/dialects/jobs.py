@@ -8,6 +8,7 @@ from gangline.dialects.group_claims import ClaimEntry, made_by_cluster
 from gangline.dialects.implied_groups import dissolved, mirrored
 from gangline.dialects.job_failures import FailureRules
 from gangline.dialects.links import part_of_job_set, stated_links
+from gangline.dialects.marks import gang_marks
 from gangline.dialects.pod_wire import PodLinks
 from gangline.dialects.podgroups import Constraints, Disruption, Policy, bare_group, group_reader
 from gangline.dialects.suspensions import with_suspension
@@ -91,8 +92,13 @@ def _read_job(kind: Kind, job: _Job) -> Group:
         ),
     )
     group = with_suspension(group, metadata, spec.suspend, spec.managed_by)
-    if spec.template.names_a_group or part_of_job_set(metadata):
-        return dissolved(group)
+    if named := stated_links(spec.template.spec, spec.template.metadata):
+        named = tuple(each._replace(namespace=metadata.namespace) for each in named)
+        return replace(dissolved(group), named=named)
+    # On a pod these would be excused by the group that a controller has made it name.
+    group = replace(group, unsupported=min(gang_marks(spec.template.metadata), default=""))
+    if part_of_job_set(metadata):
+        return replace(dissolved(group), finished=0 if group.over else group.finished)
     even = spec.completions == spec.parallelism or _PARTIAL_ADMISSION in metadata.annotations
     implied = spec.completion_mode == "Indexed" and spec.parallelism > 1 and even
     if scheduling := spec.scheduling:

@@ -27,11 +27,19 @@ LEADER_WORKER_SET = "leaderworkersets.leaderworkerset.x-k8s.io"
 
 _JOB_SET = "jobset.sigs.k8s.io"
 _LWS = "leaderworkerset.sigs.k8s.io"
+_NO_LINKS = PodLinks()
 
 
 def group_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
     """The groups that the pod could belong to. It joins the first that exists, or waits."""
     return stated_links(spec, metadata) or set_links(metadata) or _links_by_owner(metadata)
+
+
+def other_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
+    """What a pod that names a group would belong to, had no controller made that group for it."""
+    native = spec.scheduling_group and spec.scheduling_group.pod_group_name
+    named = stated_links(_NO_LINKS, metadata) if native else ()
+    return named + (set_links(metadata) or _links_by_owner(metadata))
 
 
 def declared_minimum(metadata: Metadata) -> int:
@@ -103,7 +111,7 @@ def _links_by_owner(metadata: Metadata) -> tuple[GroupKey, ...]:
     namespace, annotations = metadata.namespace, metadata.annotations
     # Kueue admits a StatefulSet by its first pod, because the others come one by one.
     early = annotations.get("kueue.x-k8s.io/pod-group-fast-admission") == "true"
-    if (name := metadata.labels.get(KUEUE_GROUP)) and not early:
+    if (name := annotations.get(KUEUE_GROUP) or metadata.labels.get(KUEUE_GROUP)) and not early:
         return (GroupKey(DECLARED, namespace, name),)
     for owner in (each for each in metadata.owner_references if each.controller):
         links = [key] if (key := owner_key(owner, namespace)) else []

@@ -16,7 +16,14 @@ from gangline.dialects.links import owner_key
 from gangline.dialects.pod_wire import Positive, Present
 from gangline.dialects.wire import Identity, Metadata, Reader, Wire, without_nulls
 from gangline.model.groups import LONE, Group, GroupKey, GroupStatus, TopologyLevel
-from gangline.model.kinds import COMPOSITE_POD_GROUP, POD, POD_GROUP, Kind
+from gangline.model.kinds import (
+    COMPOSITE_POD_GROUP,
+    JOB_SET,
+    LEADER_WORKER_SET,
+    POD,
+    POD_GROUP,
+    Kind,
+)
 from gangline.model.selectors import LABEL_KEY
 from gangline.text import printable
 
@@ -27,6 +34,7 @@ MADE_FOR = "gangline.dev/made-for"
 """This annotation says which Job or JobSet Gangline made a PodGroup for."""
 
 _NATIVE = "scheduling.k8s.io"
+_SETS = {kind.name: kind for kind in (JOB_SET, LEADER_WORKER_SET)}
 _RULE = re.compile("polic|constrain|topolog|affinit|require|selector", re.IGNORECASE)
 
 
@@ -221,10 +229,12 @@ def _read_native(kind: Kind, wire: _NativeGroup) -> Group:
 
 
 def made_by(metadata: Metadata) -> GroupKey | None:
-    """LeaderWorkerSet makes a replica's group for its leader's pod."""
+    """LeaderWorkerSet makes a replica's group for its leader's pod, and KAI for the top owner."""
     for owner in metadata.owner_references:
         if owner.kind == POD.name:
             return GroupKey(LONE, metadata.namespace, owner.name, owner.uid)
+        if kind := _SETS.get(owner.kind):
+            return GroupKey(kind.resource, metadata.namespace, owner.name)
         if key := owner_key(owner, metadata.namespace):
             return key
     return None

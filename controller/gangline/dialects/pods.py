@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from gangline.dialects import pod_wire
 from gangline.dialects.attempts import read_attempt
 from gangline.dialects.group_claims import made_by_cluster
-from gangline.dialects.links import declared_minimum, group_links, set_links, stated_links
+from gangline.dialects.links import declared_minimum, group_links, other_links, stated_links
 from gangline.dialects.marks import unhonoured
 from gangline.dialects.peers import peer_rules
 from gangline.dialects.pod_wire import NodeAffinity, PodSpec, PodStatus, PodWire
@@ -54,7 +54,9 @@ def _read(wire: PodWire) -> Pod:
     owner = next((each for each in metadata.owner_references if each.controller), None)
     attempt = metadata.annotations.pop(ATTEMPT, "")
     stated, links = stated_links(spec, metadata), group_links(spec, metadata)
-    minimum, problem = _declared(metadata) if links and links[-1].dialect == DECLARED else (0, "")
+    others = other_links(spec, metadata) if stated else ()
+    last = (links + others)[-1:]
+    minimum, problem = _declared(metadata) if last and last[0].dialect == DECLARED else (0, "")
     hard_rules = _rules(shape, peers, frozenset(each.source for each in volumes), bool(claims))
     marks = unhonoured(metadata, bool(stated))
     return Pod(
@@ -79,7 +81,7 @@ def _read(wire: PodWire) -> Pod:
         priority=spec.priority,
         may_preempt=spec.preemption_policy != "Never",
         groups=links,
-        set_links=set_links(metadata) if stated else (),
+        other_links=others,
         declared_minimum=minimum,
         problem="" if spec.node_name else problem,
         role=metadata.annotations.get("volcano.sh/task-spec")

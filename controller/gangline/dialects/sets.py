@@ -6,7 +6,7 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from gangline.dialects.gang_annotations import annotated
+from gangline.dialects.gang_annotations import GANG, annotated, asks_for_a_gang, requires_topology
 from gangline.dialects.implied_groups import dissolved, mirrored
 from gangline.dialects.jobs import DEFAULT_SCHEDULER, JobSpec, PodTemplate
 from gangline.dialects.links import JOB_SET_EXCLUSIVE, is_exclusive
@@ -25,6 +25,18 @@ _LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 class _JobTemplate(Wire):
     metadata: Metadata = field(default_factory=Metadata)
     spec: JobSpec = field(default_factory=JobSpec)
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.spec.template.metadata.annotations | self.metadata.annotations
+
+    @property
+    def asks_for_a_gang(self) -> bool:
+        written = self.spec.scheduling
+        policy = written and written.scheduling_policy
+        if (policy and policy.gang) or (written and written.scheduling_constraints.topology):
+            return True
+        return asks_for_a_gang(self.metadata.annotations, self.spec.template.metadata.annotations)
 
 
 class _ReplicatedJob(Wire):
@@ -63,7 +75,7 @@ class _JobSet(Wire):
 
 class _Replica(Wire):
     size: int = 1
-    leader_template: PodTemplate | None = None
+    leader_template: dict[str, Any] | None = None
     worker_template: dict[str, Any] = {}
 
 
@@ -80,6 +92,7 @@ class _LeaderWorkerSet(Wire):
 class _PodSetSpec(Wire):
     replicas: int = 1
     pod_management_policy: str = "OrderedReady"
+    template: PodTemplate = field(default_factory=PodTemplate)
 
     @property
     def holds_pods_back(self) -> bool:
@@ -95,6 +108,7 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
     metadata, spec = job_set.metadata, job_set.spec
     succeeded = {each.name: each.succeeded for each in job_set.status.replicated_jobs_status}
     in_order = spec.startup_policy.startup_policy_order == "InOrder"
+    opted_out = metadata.annotations.get(GANG, "").lower() == "false"
     parts: dict[str, list[_ReplicatedJob]] = {}
     groups = []
     schedulers = (each.template.spec.template.scheduler for each in spec.replicated_jobs)
@@ -108,66 +122,91 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
             size = max(1, job.template.spec.at_once)
             group = bare_group(kind, metadata, job.name)
             group = replace(group, minimum=size, scheduler=pods.scheduler, surplus=_surplus([job]))
-            groups.append(_led(annotated(group, True, size), annotations[JOB_SET_EXCLUSIVE]))
+            group = _with_rules(group, [job], one_job=True)
+            groups.append(_led(group, annotations[JOB_SET_EXCLUSIVE]))
         else:
             alone = in_order or job.depends_on or pods.scheduler != chosen
+            alone = alone or (opted_out and job.template.asks_for_a_gang)
             parts.setdefault(job.name if alone else "", []).append(job)
     for part, jobs in parts.items():
-        size = max(1, sum(job.replicas * job.template.spec.at_once for job in jobs))
         group = replace(
             bare_group(kind, metadata, part),
-            minimum=size,
+            minimum=max(1, sum(job.replicas * job.template.spec.at_once for job in jobs)),
             finished=sum(succeeded.get(job.name, 0) * job.template.spec.at_once for job in jobs),
             surplus=_surplus(jobs),
             scheduler=jobs[0].template.spec.template.scheduler,
         )
-        over = bool(job_set.status.terminal_state)
-        asked = filter(None, (job.template.spec.scheduling for job in jobs))
-        if any(each.scheduling_constraints.topology or each.resource_claims for each in asked):
-            group = replace(group, unsupported="constraints or claims in a Job's spec.scheduling")
-        groups.append(mirrored(annotated(group, True, size), metadata, over))
+        group = _with_rules(group, jobs, one_job=sum(job.replicas for job in jobs) == 1)
+        groups.append(mirrored(group, metadata, bool(job_set.status.terminal_state)))
     return tuple(with_suspension(x, metadata, spec.suspend, spec.managed_by) for x in groups)
+
+
+def _with_rules(group: Group, jobs: list[_ReplicatedJob], one_job: bool) -> Group:
+    """A Job template's rules are the gang's if that is one Job. No gang has rules for a part."""
+    size, templates = group.minimum or 1, [job.template for job in jobs]
+    notes = group.annotations
+    if any(each.asks_for_a_gang for each in templates):
+        notes = {key: value for key, value in notes.items() if key != GANG}
+    written = [each.spec.scheduling for each in templates if each.spec.scheduling]
+    if one_job:
+        template = max(jobs, key=lambda job: job.replicas).template
+        levels = own.scheduling_constraints.levels if (own := template.spec.scheduling) else ()
+        asked = replace(group, annotations=notes | template.metadata.annotations, topology=levels)
+        ruled = annotated(asked, True, size, template.spec.template.metadata.annotations)
+        rule = "claims in a Job's spec.scheduling" * any(x.resource_claims for x in written)
+    else:
+        ruled = annotated(replace(group, annotations=notes), True, size)
+        stated = any(x.scheduling_constraints.topology or x.resource_claims for x in written)
+        marked = any(requires_topology(each.annotations) for each in templates)
+        rule = "constraints or claims in a Job's spec.scheduling" * stated
+        rule = rule or "a required topology for each of its Jobs" * marked
+    return replace(ruled, annotations=group.annotations, unsupported=rule)
 
 
 def _surplus(jobs: list[_ReplicatedJob]) -> tuple[tuple[str, int], ...]:
     return tuple((x.name, x.template.spec.surplus) for x in jobs if x.template.spec.surplus)
 
 
-def _led(group: Group, exclusive_key: str, follower: Pod | None = None) -> Group:
+def _led(group: Group, exclusive_key: str) -> Group:
     """Its first pod comes alone. With exclusive placement, the others follow it to its domain."""
     levels = [x for x in group.topology if x.key != exclusive_key]
     if exclusive_key:
         at = next((n for n, each in enumerate(levels) if not each.required), len(levels))
         levels.insert(at, TopologyLevel(exclusive_key))
-    return replace(group, first_pod_leads=True, follower=follower, topology=tuple(levels))
+    return replace(group, first_pod_leads=True, topology=tuple(levels))
 
 
 def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, ...]:
     metadata, replica = wire.metadata, wire.spec.leader_worker_template
-    worker = msgspec.convert(without_nulls(replica.worker_template), PodTemplate)
-    leader = replica.leader_template or worker
+    worker, leader = (
+        msgspec.convert(without_nulls(each or replica.worker_template), PodTemplate)
+        for each in (replica.worker_template, replica.leader_template)
+    )
 
-    def gang(part: str, size: int) -> Group:
+    def gang(part: str, size: int, pods: PodTemplate) -> Group:
         group = replace(bare_group(kind, metadata, part), minimum=size, size=replica.size)
-        return annotated(group, True, size)
+        return dissolved(group) if pods.names_a_group else annotated(group, True, size)
 
     if leader.scheduler != worker.scheduler or leader.names_a_group or worker.names_a_group:
-        workers = [gang("workers", replica.size - 1)] if replica.size > 1 else []
-        return replace(gang("leader", 1), size=0), *workers
+        workers = [gang("workers", replica.size - 1, worker)] if replica.size > 1 else []
+        return replace(gang("leader", 1, leader), size=0), *workers
     group, exclusive_key = (
-        gang("", max(1, replica.size)),
+        gang("", max(1, replica.size), worker),
         metadata.annotations.get(_LWS_EXCLUSIVE, ""),
     )
     if wire.spec.startup_policy != "LeaderReady" and not exclusive_key:
         return (group,)
-    follower = _pod_like(replica.worker_template) if replica.leader_template else None
-    return (_led(group, exclusive_key, follower),)
+    if replica.leader_template:
+        first = _pod_like(replica.leader_template, "leaderTemplate")
+        follower = _pod_like(replica.worker_template, "workerTemplate")
+        group = replace(group, leader=first, follower=follower)
+    return (_led(group, exclusive_key),)
 
 
-def _pod_like(template: dict[str, Any]) -> Pod:
+def _pod_like(template: dict[str, Any], name: str) -> Pod:
     record = PODS.read(msgspec.json.encode({"metadata": {}} | template))
     if record.problem:
-        raise ValueError(f"spec.leaderWorkerTemplate.workerTemplate.{record.problem}")
+        raise ValueError(f"spec.leaderWorkerTemplate.{name}.{record.problem}")
     assert isinstance(record.value, Pod)
     return record.value
 
@@ -176,7 +215,8 @@ def _gangs_of(kind: Kind, wire: _PodSet) -> tuple[Group, ...]:
     """Most are no gang, and are not kept."""
     size = max(1, wire.spec.replicas)
     group = replace(bare_group(kind, wire.metadata, instance=wire.metadata.uid), minimum=size)
-    return () if (group := annotated(group, False, size)).dissolved else (group,)
+    group = annotated(group, False, size, wire.spec.template.metadata.annotations)
+    return () if group.dissolved else (group,)
 
 
 SET_READERS: tuple[Reader[Any], ...] = (

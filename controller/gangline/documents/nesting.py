@@ -7,7 +7,13 @@ from gangline.documents.fields import Fields
 
 # Nothing in these makes a pod.
 _INERT = ("metadata", "status")
-_WITHOUT_TEMPLATES = ("TrainJob", "SparkApplication", "ScheduledSparkApplication")
+_WITHOUT_TEMPLATES = (
+    "TrainJob",
+    "SparkApplication",
+    "ScheduledSparkApplication",
+    "Workflow",
+    "CronWorkflow",
+)
 
 
 def nested(fields: Fields) -> Iterator[Fields]:

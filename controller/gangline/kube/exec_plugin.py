@@ -32,6 +32,18 @@ class Loader(KubeConfigLoader):
     cert_file: str | None
     key_file: str | None
 
+    async def load_and_set(self, client_configuration: Any) -> None:
+        """The library has another order of precedence than kubectl, and takes "" for a value."""
+        user = self._user.value if self._user else {}
+        for entry in (user, self._cluster.value if self._cluster else {}):
+            for key in [key for key, value in entry.items() if value == ""]:
+                del entry[key]
+        if "tokenFile" in user:
+            user.pop("token", None)
+        if "tokenFile" in user or "token" in user:
+            user.pop("exec", None)
+        await super().load_and_set(client_configuration)
+
     async def load_from_exec_plugin(self) -> bool:
         assert self._user
         status = await self._run(self._user["exec"])

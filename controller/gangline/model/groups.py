@@ -114,6 +114,8 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     """Whether its controller makes the other members only once the first has a node."""
     follower: Any = None
     """A `Pod` that is like those others, unless they are like the first."""
+    leader: Any = None
+    """With a `follower`, a `Pod` that is like the first before admission."""
     made_by: GroupKey | None = None
     """The owner for whose pods a controller has made it."""
     awaits: str = ""
@@ -142,6 +144,8 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     # For the groups that Jobs and sets imply.
     dissolved: bool = False
     """Its pods go one by one."""
+    named: tuple[GroupKey, ...] = ()
+    """The links of its pod template, if that is why."""
     scheduler: str = ""
     over: bool = False
     failure_budget: FailureBudget | None = None

@@ -113,8 +113,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     may_preempt: bool = True
     groups: tuple[GroupKey, ...] = ()
     """The groups that its link could mean, best match first. Empty for a lone pod."""
-    set_links: tuple[GroupKey, ...] = ()
-    """If it names a group, those of the JobSet or LeaderWorkerSet that it is in all the same."""
+    other_links: tuple[GroupKey, ...] = ()
+    """If it names a group, the links that count should a controller have made that one."""
     declared_minimum: int = 0
     """That of a group that has no object, and that only its pods declare."""
     role: str = ""

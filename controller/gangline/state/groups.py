@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gangline.model.groups import DECLARED, LONE, Group, GroupKey
-from gangline.model.kinds import LEADER_WORKER_SET, POD, REPLICA_SET, STATEFUL_SET
+from gangline.model.kinds import JOB_SET, LEADER_WORKER_SET, POD, REPLICA_SET, STATEFUL_SET
 from gangline.model.pods import Pod
 from gangline.state.owners import Owners, job_key
 from gangline.state.runs import minimum_of_replica
@@ -16,6 +16,8 @@ from gangline.state.runs import minimum_of_replica
 MAX_DEPTH = 5
 # The pods of these do not wait for their owner to be seen, since few of them are gangs.
 _SELDOM_GANGS = (STATEFUL_SET.resource, REPLICA_SET.resource)
+_SETS = (JOB_SET.resource, LEADER_WORKER_SET.resource)
+_KAI = "scheduling.run.ai"
 
 
 class Lineage(NamedTuple):
@@ -63,30 +65,53 @@ class Groups:
             return self.members(root)
         return [pod for key, _ in self.tree(root) for pod in self.members(key)]
 
+    def jobs_in(self, key: GroupKey) -> Iterator[Group]:
+        """The Jobs that have made its members."""
+        return filter(None, map(self._groups.get, self._jobs_in.get(key, ())))
+
     def children(self, key: GroupKey) -> list[Group]:
         return [self._groups[child] for child in sorted(self._children.get(key, ()))]
 
     def key_of(self, pod: Pod) -> GroupKey:
         for key in pod.groups:
-            if group := self._groups.get(key) or self._groups.get(key.definition):
+            if group := self._defined(key):
                 if group.dissolved:
                     return GroupKey(LONE, pod.namespace, pod.name)
-                return (pod.set_links and self._set_over(group, pod)) or key
+                return (pod.other_links and self._gang_over(group, pod)) or key
         if pod.groups and pod.groups[-1].dialect not in _SELDOM_GANGS:
             return pod.groups[-1]
         return GroupKey(LONE, pod.namespace, pod.name)
 
-    def _set_over(self, group: Group, pod: Pod) -> GroupKey | None:
-        """A group that a controller has made for a part of a set must not split the set's gang."""
-        maker = group.made_by
-        if not (maker and (maker.lone or (pod.owner and maker.instance == pod.owner.uid))):
+    def _gang_over(self, made: Group, pod: Pod) -> GroupKey | None:
+        """A group that a controller has made must not split the gang that its pods are in."""
+        maker = made.made_by
+        if not maker or made.problem or made.unsupported or made.claims or made.parent:
             return None
-        if group.problem or group.unsupported or group.topology or group.claims:
+        of_set = maker.dialect in _SETS
+        if not (of_set or maker.lone or (pod.owner and maker.instance == pod.owner.uid)):
             return None
-        for key in pod.set_links:
-            if found := self._groups.get(key) or self._groups.get(key.definition):
-                return None if found.dissolved else key
-        return pod.set_links[-1]
+        if (key := self._other_group(pod)) is None:
+            return None
+        gang = self._defined(key)
+        if (gang and gang.dissolved) or (not gang and key.dialect in _SELDOM_GANGS):
+            return None
+        # It has its owner's rules already. Only KAI makes several for one owner, one for each pod.
+        if key == maker and not of_set and not (gang and made.kind.group == _KAI):
+            return None
+        kept = gang.topology if gang else ()
+        if any(level.required and level not in kept for level in made.topology):
+            return None
+        larger = gang and (made.minimum or 0) > (gang.minimum or 0)
+        return None if larger and (of_set or key == maker) else key
+
+    def _other_group(self, pod: Pod) -> GroupKey | None:
+        """A second controller's group is passed over. One that the pod names is waited for."""
+        links = [x for x in pod.other_links if not _asks_for_nothing(self._groups.get(x))]
+        links = [each for each in links if each.dialect.startswith("podgroups.")] or links
+        return next(filter(self._defined, links), links[-1]) if links else None
+
+    def _defined(self, key: GroupKey) -> Group | None:
+        return self._groups.get(key) or self._groups.get(key.definition)
 
     def lineage(self, key: GroupKey) -> Lineage:
         path = {key: 0}
@@ -172,7 +197,7 @@ class GroupIndex(Groups):
         key = self.key_of(pod)
         if pod.unbound or not key.lone:
             self._members.setdefault(key, {})[pod.key] = pod
-        for link in pod.groups + pod.set_links:
+        for link in pod.groups + pod.other_links:
             self._linked.setdefault(link.definition, {})[pod.key] = pod
         if job := job_key(pod):
             self.owners.add_pod(job, pod)
@@ -183,7 +208,7 @@ class GroupIndex(Groups):
     def remove_pod(self, pod: Pod) -> GroupKey:
         key = self.key_of(pod)
         _discard(self._members, key, pod)
-        for link in pod.groups + pod.set_links:
+        for link in pod.groups + pod.other_links:
             _discard(self._linked, link.definition, pod)
         if job := job_key(pod):
             self.owners.remove_pod(job, pod)
@@ -194,6 +219,13 @@ class GroupIndex(Groups):
                 if not jobs:
                     del self._jobs_in[key]
         return key
+
+
+def _asks_for_nothing(group: Group | None) -> bool:
+    if not (group and group.made_by) or (group.minimum or 1) > 1:
+        return False
+    own_topology = group.topology and group.made_by.dialect not in _SETS
+    return not (own_topology or group.unsupported or group.problem)
 
 
 def _discard(index: dict[GroupKey, dict[str, Pod]], key: GroupKey, pod: Pod) -> None:

@@ -10,14 +10,16 @@ from gangline.model.pods import Pod
 _LWS = "leaderworkerset.sigs.k8s.io/"
 _REVISION = f"{_LWS}template-revision-hash"
 _ATTEMPT = "jobset.sigs.k8s.io/restart-attempt"
+_JOB_ATTEMPT = "jobset.sigs.k8s.io/job-restart-attempt"
+_JOB_INDEX = "jobset.sigs.k8s.io/job-index"
+_SET_UID = "jobset.sigs.k8s.io/jobset-uid"
 _ROLE = "jobset.sigs.k8s.io/replicatedjob-name"
 
 
 def of_this_run(group: Group, members: Collection[Pod]) -> Collection[Pod]:
     """The newest first pod, or the highest attempt, says which run this is."""
     if group.kind == JOB_SET:
-        attempt = max(map(_attempt, members), default=0)
-        return [pod for pod in members if _attempt(pod) == attempt]
+        return _of_last_restart(group, members)
     if group.kind == LEADER_WORKER_SET and (newest := _newest(members)):
         # Workers are made after their leader, so older ones were made for the one before it.
         began = newest.created if is_first(newest) and newest.created < float("inf") else 0
@@ -33,10 +35,9 @@ def minimum_of_replica(group: Group, members: Collection[Pod]) -> int | None:
     if not (group.minimum and text.isdecimal() and len(text) < 10):
         return group.minimum
     # A minimum that was asked for stays. The workers alone are one fewer than the size.
-    elastic = "gangline.dev/min-count" in group.annotations
-    return max(
-        1, min(group.minimum, int(text)) if elastic else group.minimum + int(text) - group.size
-    )
+    asked = _number(group.annotations.get("gangline.dev/min-count", ""))
+    size = int(text) - group.key.name.endswith("/workers")
+    return max(1, min(asked, size) if asked else group.minimum + int(text) - group.size)
 
 
 def finished_among(group: Group, succeeded: Sequence[Pod]) -> int:
@@ -60,6 +61,25 @@ def _newest(members: Collection[Pod]) -> Pod | None:
     return max(members, key=lambda pod: (pod.live, is_first(pod), pod.created), default=None)
 
 
-def _attempt(pod: Pod) -> int:
-    text = pod.labels.get(_ATTEMPT) or pod.annotations.get(_ATTEMPT, "")
+def _of_last_restart(group: Group, members: Collection[Pod]) -> list[Pod]:
+    """A JobSet can be made again under its name, restart whole, and restart one of its Jobs."""
+    if any(pod.labels.get(_SET_UID) == group.uid for pod in members):
+        members = [pod for pod in members if pod.labels.get(_SET_UID, group.uid) == group.uid]
+    _, attempt = max(((pod.live, _count(pod, _ATTEMPT)) for pod in members), default=(False, 0))
+    members = [pod for pod in members if _count(pod, _ATTEMPT) == attempt]
+    last = Counter[tuple[str | None, ...]]()
+    for pod in members:
+        last[_job_of(pod)] = max(last[_job_of(pod)], _count(pod, _JOB_ATTEMPT))
+    return [pod for pod in members if _count(pod, _JOB_ATTEMPT) == last[_job_of(pod)]]
+
+
+def _job_of(pod: Pod) -> tuple[str | None, ...]:
+    return pod.labels.get(_ROLE), pod.labels.get(_JOB_INDEX)
+
+
+def _count(pod: Pod, key: str) -> int:
+    return _number(pod.labels.get(key) or pod.annotations.get(key, ""))
+
+
+def _number(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 10 else 0

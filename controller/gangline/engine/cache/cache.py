@@ -400,7 +400,7 @@ def _same_member(old: Pod, new: Pod) -> bool:
         old.phase == new.phase
         and old.gated == new.gated
         and old.released == new.released
-        and (old.groups, old.set_links) == (new.groups, new.set_links)
+        and (old.groups, old.other_links) == (new.groups, new.other_links)
         and old.needs_the_same_as(new)
         # A plugin may read the annotations of a pod that waits.
         and (bool(new.node) or old.annotations == new.annotations)

@@ -32,7 +32,9 @@ def followers_of(membership: Membership, first: Pod) -> list[Pod]:
     devices = [Toleration(name, "Exists") for name, _ in like.shape.requests if "/" in name]
     tolerations = like.shape.tolerations
     if like is not first:
-        tolerations = (*tolerations, *first.shape.tolerations, *devices)
+        written = membership.group.leader.shape.tolerations
+        admitted = [each for each in first.shape.tolerations if each not in written]
+        tolerations = (*tolerations, *admitted, *devices)
     model = replace(
         first,
         uid="",

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.limits import MAX_GROUPS, exceeded_limit, past_limit
 from gangline.engine.cache.resource_quotas import refusal
 from gangline.engine.decisions import Reason, Waiting
 from gangline.model.groups import Group, GroupKey
+from gangline.model.kinds import JOB_SET
 from gangline.model.pods import Pod
 from gangline.state.cluster import ClusterState
 from gangline.state.groups import MAX_DEPTH
@@ -115,7 +118,11 @@ class Membership:
 
 def membership_of(group: Group, cluster: ClusterState, depth: int = 1) -> Membership:
     """It stops at the greatest valid depth, however deep a tenant has made the tree."""
-    membership, groups = Membership(group), cluster.groups
+    groups = cluster.groups
+    if group.kind == JOB_SET and (done := sum(x.finished for x in groups.jobs_in(group.key))):
+        # The set's status counts only whole Jobs.
+        group = replace(group, finished=group.finished + done)
+    membership = Membership(group)
     if group.composite and depth < MAX_DEPTH:
         children = groups.children(group.key)
         membership.children = [membership_of(each, cluster, depth + 1) for each in children]

@@ -1,5 +1,6 @@
 """What the LeaderWorkerSet controller would make: a StatefulSet of leaders, and one per leader."""
 
+from dataclasses import replace
 from typing import Any
 
 from gangline.documents import Document
@@ -23,6 +24,10 @@ _GROUP_INDEX = f"{_PREFIX}group-index"
 _GROUP_KEY = f"{_PREFIX}group-key"
 _WORKER_INDEX = f"{_PREFIX}worker-index"
 _EXCLUSIVE = f"{_PREFIX}exclusive-topology"
+_REVISION = f"{_PREFIX}template-revision-hash"
+_SUBGROUP_EXCLUSIVE = f"{_PREFIX}subgroup-exclusive-topology"
+_SUBGROUP_KEY = f"{_PREFIX}subgroup-key"
+_SUBGROUP_SIZE = f"{_PREFIX}subgroup-size"
 
 
 class LeaderWorkerSet:
@@ -42,6 +47,8 @@ class LeaderWorkerSet:
         self._waits_for_ready = policy == "LeaderReady"
         annotations = Fields(document).mapping("metadata").mapping("annotations")
         self._exclusive_key = annotations.text(_EXCLUSIVE)
+        self._subgroups = self._group.mapping("subGroupPolicy")
+        self._subgroup_key = annotations.text(_SUBGROUP_EXCLUSIVE)
 
     def make_leader_set(self) -> None:
         role = "leaderTemplate" if self._group.has("leaderTemplate") else "workerTemplate"
@@ -56,6 +63,8 @@ class LeaderWorkerSet:
             now = self._lets_workers_start(leader)
             if now or self._offspring.looks_ahead(self._document):
                 labels = {_GROUP_INDEX: str(index), _GROUP_KEY: name_hash(self._namespace, name)}
+                if revision := Fields(leader).mapping("metadata").texts("labels").get(_REVISION):
+                    labels[_REVISION] = revision
                 annotations = {f"{_PREFIX}leader-name": name}
                 ordinals = range(1, self._size)
                 made = self._make_set(leader, "workerTemplate", ordinals, labels, annotations)
@@ -86,6 +95,10 @@ class LeaderWorkerSet:
         annotations = annotations | {f"{_PREFIX}size": str(self._size)}
         if self._exclusive_key:
             annotations[_EXCLUSIVE] = self._exclusive_key
+        excluded = self._subgroups.text("subGroupPolicyType") == "LeaderExcluded"
+        size = self._subgroups.count("subGroupSize")
+        if self._subgroup_key and size and not (excluded and owner is self._document):
+            annotations |= {_SUBGROUP_EXCLUSIVE: self._subgroup_key, _SUBGROUP_SIZE: str(size)}
         claims = self._group.mappings("volumeClaimTemplates")
         spec = {
             "replicas": len(ordinals),
@@ -114,4 +127,18 @@ def with_rank(pod: Document, ordinal: int) -> dict[str, Any]:
     if key := metadata.mapping("annotations").text(_EXCLUSIVE):
         spec = Fields(pod).mapping("spec")
         body["spec"] = alone_in_domain(spec, key, _GROUP_KEY, labels.get(_GROUP_KEY, ""))
+    notes = metadata.mapping("annotations")
+    if (key := notes.text(_SUBGROUP_EXCLUSIVE)) and (index := _subgroup(notes, labels)):
+        value = labels[_SUBGROUP_KEY] = name_hash(labels.get(_GROUP_KEY, ""), index)
+        spec = Fields(replace(pod, body=body)).mapping("spec")
+        body["spec"] = alone_in_domain(spec, key, _SUBGROUP_KEY, value)
     return body
+
+
+def _subgroup(annotations: Fields, labels: dict[str, str]) -> str:
+    """If the workers alone fill the subgroups, the leader is an extra member of the first."""
+    texts = annotations.text(f"{_PREFIX}size"), annotations.text(_SUBGROUP_SIZE)
+    if not all(each.isdecimal() and len(each) < 10 and int(each) for each in texts):
+        return ""
+    size, each = map(int, texts)
+    return str(max(0, int(labels[_WORKER_INDEX]) - ((size - 1) % each == 0)) // each)

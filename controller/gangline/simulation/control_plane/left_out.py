@@ -6,8 +6,7 @@ from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of
 from gangline.documents.nesting import makes_pods
 from gangline.simulation.control_plane import objects
-from gangline.simulation.control_plane.owners import is_suspended
-from gangline.simulation.control_plane.templated import LAYOUTS
+from gangline.simulation.control_plane.templated import LAYOUTS, pods_not_made, why_idle
 
 _SIMULATED = {
     *LAYOUTS,
@@ -35,10 +34,16 @@ def left_out(documents: Iterable[Document]) -> dict[str, str]:
 def _why(document: Document) -> str:
     if kind_of(document) not in _SIMULATED:
         return "its controller is not simulated" if makes_pods(Fields(document)) else ""
-    if is_suspended(document):
-        return "it is suspended"
-    batch = kind_of(document) in (objects.JOB, objects.JOB_SET)
-    manager = Fields(document).mapping("spec").text("managedBy") if batch else ""
-    if manager not in _BUILT_IN:
+    kind, spec = kind_of(document), Fields(document).mapping("spec")
+    if why := why_idle(document):
+        return why
+    if kind == objects.CRON_JOB:
+        spec = spec.mapping("jobTemplate").mapping("spec")
+        if spec.flag("suspend"):
+            return "its Jobs are suspended"
+    batch = kind in (objects.CRON_JOB, objects.JOB, objects.JOB_SET)
+    if batch and (manager := spec.text("managedBy")) not in _BUILT_IN:
         return f"it is managed by {manager}"
-    return "" if makes_pods(Fields(document)) else "it holds no pod template"
+    if not makes_pods(Fields(document)):
+        return "it holds no pod template"
+    return pods_not_made(document, LAYOUTS[kind]) if kind in LAYOUTS else ""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from gangline.dialects.links import GROUP_LABEL
 from gangline.documents import Document
-from gangline.documents.fields import Fields
+from gangline.documents.fields import Fields, kind_of
 from gangline.simulation.control_plane.objects import (
     CRON_JOB,
     DEPLOYMENT,
@@ -19,6 +19,7 @@ from gangline.simulation.control_plane.objects import (
 from gangline.simulation.control_plane.owners import (
     Offspring,
     count_or_one,
+    has_condition,
     is_suspended,
     is_terminating,
     marked,
@@ -75,6 +76,7 @@ LAYOUTS: dict[GroupKind, Layout] = {
     ("ray.io", "RayService"): _ray("rayClusterConfig."),
 }
 TEMPLATED = (DEPLOYMENT, CRON_JOB, *LAYOUTS)
+_CHILDREN = (POD, JOB, *LAYOUTS)
 
 
 def make_templated(offspring: Offspring) -> None:
@@ -85,19 +87,19 @@ def make_templated(offspring: Offspring) -> None:
     acted = {
         (Identity.of(each).namespace, owner.text("kind"), owner.text("name"))
         for each in objects.documents()
-        if (owner := controller_of(each))
+        if kind_of(each) in _CHILDREN and (owner := controller_of(each))
     }
     # A Deployment's pods may come without their ReplicaSet, which is named after it.
     acted |= {
         (x, "Deployment", name.rpartition("-")[0])
         for x, kind, name in acted
-        if kind == "ReplicaSet"
+        if kind == "ReplicaSet" and not objects.get(REPLICA_SET, x, name)
     }
 
     def due(kind: GroupKind) -> Iterator[Document]:
         for document in list(objects.of_kind(kind)):
             _, namespace, name = Identity.of(document)
-            idle = is_terminating(document) or is_suspended(document)
+            idle = is_terminating(document) or why_idle(document)
             if not (idle or (namespace, kind[1], name) in acted):
                 yield document
 
@@ -112,6 +114,30 @@ def make_templated(offspring: Offspring) -> None:
             # A cluster keeps old ReplicaSets, and a dump may be of only some nodes' pods.
             if not (kind == REPLICA_SET and objects.is_from_cluster(document)):
                 _make_pods(document, layout, offspring)
+
+
+def why_idle(document: Document) -> str:
+    spec = Fields(document).mapping("spec")
+    if is_suspended(document) or spec.mapping("rayClusterSpec").flag("suspend"):
+        return "it is suspended"
+    if kind_of(document)[0] != "kubeflow.org":
+        return ""
+    if has_condition(document, "Succeeded", "Failed"):
+        return "it has ended"
+    manager = spec.mapping("runPolicy").text("managedBy")
+    return f"it is managed by {manager}" if manager and "kubeflow.org/" not in manager else ""
+
+
+def pods_not_made(document: Document, layout: Layout) -> str:
+    """Which of the templates of an object that is not idle give no pods, and why."""
+    spec = Fields(document).mapping("spec")
+    holders = [x for place in layout.places for _, x in _at(spec, place) if x.has("template")]
+    if spec.has("submitterPodTemplate"):
+        return "the pod of its submitter is not simulated"
+    if paused := next((x for x in holders if x.has("groupName") and x.flag("suspend")), None):
+        return f"its worker group {paused.text('groupName')} is suspended"
+    place = layout.places[0].removesuffix(".*").removesuffix(".[]")
+    return "" if holders else f"it has no pod template in spec{'.' * bool(place)}{place}"
 
 
 def _make_child(
@@ -133,8 +159,12 @@ def _make_pods(owner: Document, layout: Layout, offspring: Offspring) -> None:
         kind = {"headGroupSpec": "head", "workerGroupSpecs": "worker"}.get(role.name, role_name)
         labels = {layout.role_label: kind} if layout.role_label else {}
         notes = link | ({"volcano.sh/task-spec": role_name} if link else {})
+        if numa := role.holder.text("topologyPolicy"):
+            notes["volcano.sh/numa-topology-policy"] = numa
         body = {"apiVersion": "v1", "kind": "Pod", "metadata": marked(template, labels, notes)}
-        body["spec"] = template.required_mapping("spec").values
+        # Only Volcano's Job has this field.
+        scheduler = {"schedulerName": chosen} if (chosen := spec.text("schedulerName")) else {}
+        body["spec"] = scheduler | template.required_mapping("spec").values
         prefix = f"{name}-{role_name}" if role_name else name
         for index in range(role.pods):
             offspring.make(
@@ -173,7 +203,9 @@ def _make_group(
     """It is made as Volcano's, which can say all that the others can. Returns the pods' link."""
     _, namespace, name = Identity.of(owner)
     labels = Fields(owner).mapping("metadata").texts("labels")
-    is_gang = layout.gang_policy is not None or any(key in labels for key in _RAY_GANG_LABELS)
+    is_gang = layout.gang_policy is not None or any(
+        labels.get(key, "false") != "false" for key in _RAY_GANG_LABELS
+    )
     if not (is_gang and roles) or any(_names_a_group(x.holder.mapping("template")) for x in roles):
         return {}
     _, policy = next(_at(Fields(owner).mapping("spec"), layout.gang_policy or ""))
@@ -187,8 +219,12 @@ def _make_group(
         "queue": policy.text("queue") or labels.get("volcano.sh/queue-name", ""),
         "priorityClassName": policy.text("priorityClassName") or policy.text("priorityClass"),
         "networkTopology": policy.values.get("networkTopology"),
+        "subGroupPolicy": [
+            x.holder.values["partitionPolicy"] for x in roles if x.holder.has("partitionPolicy")
+        ],
     }
-    body = {"apiVersion": f"{_VOLCANO_GROUP[0]}/v1beta1", "kind": "PodGroup", "metadata": {}}
+    body: dict[str, Any] = {"apiVersion": f"{_VOLCANO_GROUP[0]}/v1beta1", "kind": "PodGroup"}
+    body["metadata"] = {"annotations": Fields(owner).mapping("metadata").texts("annotations")}
     free = offspring.objects.free_name(_VOLCANO_GROUP, namespace, name)
     offspring.make(owner, free, body | {"spec": spec}, owned=False)
     return {_VOLCANO_LINK: free}
