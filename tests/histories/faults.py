@@ -56,6 +56,16 @@ FAULTS = {
         1,
         "elastic",
     ),
+    "a starting server does not know Jobs when one is to be suspended": (
+        history(
+            (0, "run", whole_nodes("low", 1, minimum=1, dialect="job")),
+            (3.02, "submit", TOP),
+            (3.02, "starting_server"),
+            nodes=1,
+        ),
+        1,
+        "top",
+    ),
     "a budget appears during the search": (
         history(
             LOW,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.histories.dra import devices_of
 from tests.histories.history import Work
-from tests.histories.server import BUDGETS, CLAIMS, DEVICE_CLAIMS, NODES, PODS
+from tests.histories.server import BUDGETS, CLAIMS, DEVICE_CLAIMS, JOBS, NODES, PODS
 
 OUR_TAINT = "gangline.dev/nominated"
 
@@ -73,6 +73,8 @@ class Record:
         """For each kind of trouble, the times from and until which it lasted."""
         self.lines = []
         self._works = {work.name: work for work in history.works}
+        self._places = {}
+        """A Job that was suspended keeps the time at which its first pods were made."""
         self._loop = loop
         server.listeners.append(self._follow)
 
@@ -122,6 +124,9 @@ class Record:
             self._advance(
                 f"node {name}: {'gone' if gone else manifest['spec']}", usable=nodes, dead=dead
             )
+        elif resource == JOBS and manifest["spec"].get("suspend"):
+            times = [pod.created for pod in self.now.pods.values() if pod.work.name == name]
+            self._places |= {name: min(times)} if times else {}
         elif resource == BUDGETS:
             self.budgets.setdefault(name, (self._loop.now, manifest["spec"]["minAvailable"]))
             self.say(f"budget {name}: {manifest['status']}")
@@ -162,7 +167,7 @@ class Record:
             work,
             work.gpus[int(metadata["labels"]["rank"])],
             spec["priority"],
-            metadata["creationTimestamp"],
+            self._places.get(work.name, metadata["creationTimestamp"]),
             node,
             "" if node else status.get("nominatedNodeName", ""),
             status["phase"] == "Running",

@@ -50,6 +50,8 @@ RARE = {
     "a group back from off the loop has the turn that an earlier one waits for": 14040,
     "a late write takes the claim's name out of a bound pod's status": 1209,
     "an eviction counts on victims that another has had to spare": 20595,
+    "the work that took the room is between two sets of pods": 24733,
+    "a resumed Job goes before pods that were made while it ran": 26341,
 }
 
 

@@ -8,6 +8,7 @@ import msgspec
 _PASSING_STATUSES = (401, 408, 409, 429)
 """An expired token, a newer version and a busy server pass. Other refusals below 500 do not."""
 
+_UNSERVED = ("the server could not find the requested resource", "404 page not found")
 # Enough of a gateway's error page to recognise it.
 _EXCERPT_BYTES = 200
 
@@ -61,9 +62,9 @@ class ApiError(KubeError):
 
 def is_final(error: KubeError) -> bool:
     """Whether the server refused the request, and would refuse it again."""
-    return (
-        isinstance(error, ApiError) and error.status < 500 and error.status not in _PASSING_STATUSES
-    )
+    if not isinstance(error, ApiError) or _is_unserved(error):
+        return False
+    return error.status < 500 and error.status not in _PASSING_STATUSES
 
 
 def is_refusal(error: KubeError) -> bool:
@@ -73,4 +74,9 @@ def is_refusal(error: KubeError) -> bool:
 
 def is_outdated(error: KubeError) -> bool:
     """Whether the object has changed or gone since it was read. Its watch will say which."""
-    return isinstance(error, ApiError) and error.status in (404, 409)
+    return isinstance(error, ApiError) and error.status in (404, 409) and not _is_unserved(error)
+
+
+def _is_unserved(error: ApiError) -> bool:
+    """A server that is starting answers so for whole kinds. That says nothing of the object."""
+    return error.status == 404 and error.message.startswith(_UNSERVED)

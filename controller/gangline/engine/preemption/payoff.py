@@ -12,6 +12,8 @@ _ROUNDS_WITHOUT_PAUSE = 2
 _FIRST_PAUSE_SECONDS = 600
 # The pause then lasts for over a year.
 _MAX_ROUNDS = 18
+# Work that has lost all its pods has not gone, if its controller makes them again within this.
+_RETURN_SECONDS = 5
 
 
 class Payoff:
@@ -28,6 +30,8 @@ class Payoff:
         self._victims: Sequence[Pod] = ()
         # The uids of the controllers or pods that are to blame. The pause ends when they are gone.
         self._culprits: set[str] = set()
+        self._return_seconds = 0
+        self._full_pause_until = -math.inf
 
     def inherit(self, members: Sequence[Pod], cache: Cache, now: float) -> None:
         """The replacement of a pod that failed to start inherits too."""
@@ -61,6 +65,7 @@ class Payoff:
         if foreign := [pod for pod in takers if not cache.owns(pod)]:
             scheduler = min(pod.scheduler for pod in foreign)
             self._lost(Setback(Loss.ROOM_TAKEN, scheduler), now, set(map(_origin, foreign)))
+            self._return_seconds = _RETURN_SECONDS * any(pod.owner for pod in foreign)
         elif stayers := {pod.uid for pod in self._victims if _stays(pod, cache, now)}:
             self._lost(Setback(Loss.VICTIM_STAYED), now, stayers)
         else:
@@ -72,20 +77,24 @@ class Payoff:
 
     def is_paused(self, cache: Cache, now: float) -> bool:
         culprits = self._culprits
-        if now < self.paused_until and culprits:
+        if now < self._full_pause_until and culprits:
             pods = (pod for pod in cache.pods.values() if pod.phase == "Active")
-            if not any(pod.uid in culprits or _origin(pod) in culprits for pod in pods):
-                self.paused_until = now
+            if any(pod.uid in culprits or _origin(pod) in culprits for pod in pods):
+                self.paused_until = self._full_pause_until
+            else:
+                self.paused_until = min(self.paused_until, now + self._return_seconds)
+                if now >= self.paused_until:
+                    self._culprits = set()
         if now >= self.paused_until and self.setback:
             self.setback = self.setback._replace(pause_seconds=0)
         return now < self.paused_until
 
     def _lost(self, setback: Setback, now: float, culprits: set[str]) -> None:
         self._undecided, self._culprits = False, culprits
-        self._victims, self._residents = (), set()
+        self._victims, self._residents, self._return_seconds = (), set(), 0
         if self.rounds >= _ROUNDS_WITHOUT_PAUSE:
             pause = _pause(self.rounds)
-            self.paused_until = min(now, self._inherited_at) + pause
+            self.paused_until = self._full_pause_until = min(now, self._inherited_at) + pause
             setback = setback._replace(pause_seconds=pause)
         self.setback = setback
 

@@ -5,7 +5,7 @@ import anyio
 from gangline.engine.decisions import Suspension
 from gangline.engine.queries.view import SchedulerView
 from gangline.kube.client import MERGE_PATCH
-from gangline.kube.errors import KubeError, is_outdated
+from gangline.kube.errors import KubeError, is_outdated, is_refusal
 from gangline.live.apply.context import ApplyContext
 from gangline.live.apply.pod_writes import PodWrites
 from gangline.live.suspending import suspending
@@ -52,6 +52,8 @@ class Suspender:
                     except KubeError as error:
                         if not is_outdated(error):
                             _log.warning("Cannot suspend", owner=str(key), error=str(error))
+                            version = ""
+                        if is_refusal(error):
                             return
                     else:
                         tries += 1
