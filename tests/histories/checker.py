@@ -49,6 +49,8 @@ class Checker:
         self._releases = defaultdict(list)
         self._suspensions = Counter()
         self._moved = Counter()
+        self._unanswered = {}
+        """By pod, the seat of its last bind, if that got no answer."""
 
     @property
     def unsure(self):
@@ -66,6 +68,7 @@ class Checker:
     def sent(self, call):
         if call.subresource == "binding":
             self._record.note_bind(call)
+            self._unanswered.pop(call.name, None)
 
     def failed(self, call, error):
         if call.resource == DEVICE_CLAIMS:
@@ -74,6 +77,8 @@ class Checker:
             self._record.note_trouble(("preparation", pod.group))
         if call.method != "GET" and (pod := self._record.now.pods.get(call.name)):
             self._record.say(f"{call.method} {call.name} {call.subresource} fails: {error}")
+            if call.subresource == "binding" and not hasattr(error, "status"):
+                self._unanswered[pod.name] = call.body["target"]["name"], pod.gpus
             if getattr(error, "status", 0) == 403:
                 self._record.note_trouble("refusal")
                 self._record.note_trouble(("refusal", pod.group))
@@ -298,6 +303,9 @@ class Checker:
         def fits_with(spared, state):
             # Its own members that were bound since then had their room already.
             own = [(x.node, x.gpus) for x in group.bound if not state.pods.get(x.name, x).node]
+            # Just after an outage it cannot know yet that a bind never arrived.
+            doubts = self._unanswered.items() if record.had("outage", since=start) else ()
+            own += [seat for x, seat in doubts if x in state.pods and not state.pods[x].node]
             leaving = {
                 x.name for x in state.pods.values() if self._loop.now < x.leaves_by < math.inf
             }

@@ -52,6 +52,7 @@ RARE = {
     "an eviction counts on victims that another has had to spare": 20595,
     "the work that took the room is between two sets of pods": 24733,
     "a resumed Job goes before pods that were made while it ran": 26341,
+    "a bind is still in doubt when an outage ends": 32480,
 }
 
 
