@@ -293,6 +293,9 @@ class Checker:
 
     def _check_needed(self, preemptor, victims):
         record, start = self._record, self._loop.now - self._sight()
+        if self._history.overruns:
+            # The last check of a heavy group runs off the loop, and sees the state at its start.
+            start = min([start, *(x for x, end in record.trouble["slow solver"] if end >= start)])
         if not (group := groups_in(record.now).get(preemptor)):
             return
         count = max(group.short, sum(bool(pod.nominated) for pod in group.waiting))
@@ -319,6 +322,9 @@ class Checker:
 
     def _check_pays_off(self, preemptor):
         rounds, now = self._rounds[preemptor], self._loop.now
+        # The count is on the pods, so it goes when a user deletes the last of them.
+        emptied = self._record.trouble[("emptied", preemptor)]
+        rounds[:] = [each for each in rounds if not emptied or each > emptied[-1][0]]
         if len(rounds) >= 2 and not self._record.had("cause gone", since=rounds[-1]):
             pause = _PAUSE_SECONDS * 2 ** (len(rounds) - 2)
             if now < rounds[-1] + pause - _RETRY_SECONDS:
@@ -360,7 +366,11 @@ class Checker:
         start = now - (_RETRY_SECONDS if backs_off else IDLE_SECONDS) - self._history.lag
         if record.had(*_FAULTS, since=start + 1) or self._excused(group, start):
             return
-        if record.had("slow solver", since=start) or record.had("failing solver", since=start - 20):
+        # The pause after a failed search doubles, up to a minute.
+        pause = min(60, max(20, 2 ** (len(record.trouble["failing solver"]) - 1)))
+        if record.had("slow solver", since=start) or record.had(
+            "failing solver", since=start - pause
+        ):
             return
         states = record.between(start)[::-1]
 
@@ -410,6 +420,8 @@ class Checker:
             self._is_live(x.name) for x in pods
         )
         holding = any(self._is_live(x.name) and x.name in self._bound_at for x in pods)
+        # Its workers are never made, and only they could show that the start has failed.
+        holding = holding and not all(x.leads and self._is_on_a_dead_node(x.name) for x in pods)
         if holding and work.recreated and work.name not in self._server.protected and not traceless:
             self.fail("Whole", f"{name} is still half-started")
 
@@ -495,6 +507,10 @@ class Checker:
 
     def _is_live(self, name):
         return name in self._record.now.pods and self._record.now.pods[name].live
+
+    def _is_on_a_dead_node(self, name):
+        pod = self._record.now.pods.get(name)
+        return bool(pod) and pod.node in self._record.now.dead and not pod.ready
 
     def _mark_on(self, name):
         conditions = self._server.objects[PODS][name]["status"].get("conditions", ())

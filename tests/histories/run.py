@@ -136,6 +136,11 @@ class Run:
             self.record.note_trouble("cause gone")
         self._world.finish(name)
 
+    def kill_pod(self, name):
+        if sum(pod.work.name == name and pod.live for pod in self.record.now.pods.values()) == 1:
+            self.record.note_trouble(("emptied", name))
+        self._world.kill_pod(name)
+
     def refuse_node(self, number):
         self._server.refused_nodes.add(f"n{number}")
 

@@ -95,6 +95,9 @@ class SharingChecker(Checker):
     # The promises that queues narrow
 
     def _precedes(self, first, later):
+        # A member beyond a minimum evicts nobody, so it takes no nominated room either.
+        if first.work.minimum and not first.short and any(x.nominated for x in later.waiting):
+            return False
         return first.work.queue == later.work.queue and not (
             self._queues[first.work.queue].guarantee or first.position >= later.position
         )

@@ -53,6 +53,7 @@ RARE = {
     "the work that took the room is between two sets of pods": 24733,
     "a resumed Job goes before pods that were made while it ran": 26341,
     "a bind is still in doubt when an outage ends": 32480,
+    "workers evict, and their leader is released and replaced": 34697,
 }
 
 

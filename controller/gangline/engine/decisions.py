@@ -135,6 +135,8 @@ class Eviction:
     """Whether nobody is evicted yet, because the plan's pre-bind writes must take effect first."""
     annotations: dict[str, str] = field(default_factory=dict)
     """What the nominated pods must tell a successor."""
+    leader: Pod | None = None
+    """Their first pod, if it is bound. It gets those too, since its replacement inherits them."""
     reclaimed: frozenset[str] = frozenset()
     """The keys of the victims that go for a guarantee or a fair share. Their grace is capped."""
     hurried: list[Pod] = field(default_factory=list)

@@ -372,6 +372,7 @@ class _Cycle:
             awaiting,
             absent,
             annotations=annotations,
+            leader=self.assignment.root.membership.lone_leader if annotations else None,
             reclaimed=reclaimed,
             hurried=lingering(found.leaving, scope, context, now),
             losses=losses_of(found.victims, context.sharing, now),

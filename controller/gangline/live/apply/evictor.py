@@ -57,6 +57,7 @@ class Evictor:
             await self._until_failure(intended, self._try_delete)
             # Nominations come first, so that a scheduler that takes over holds the room too.
             await self._until_failure(plan.placements, self._nominate)
+            await self._until_failure([eviction.leader] if eviction.leader else [], self._annotate)
             if scheduler.config.binding.taint_nominated_nodes and not eviction.prepares:
                 await self._until_failure(sorted({x.node for x in plan.placements}), self._taint)
         await self._until_failure(eviction.victims, self._mark)
@@ -148,6 +149,13 @@ class Evictor:
             await self._writes.patch_status(pod, patch)
         except KubeError as error:
             self._fail(f"cannot nominate pod {pod.name}: {error}")
+
+    async def _annotate(self, leader: Pod) -> None:
+        metadata = {"uid": leader.uid, "annotations": self._eviction.annotations}
+        try:
+            await self._writes.patch_status(leader, {"metadata": metadata})
+        except KubeError as error:
+            self._fail(f"cannot count the eviction on pod {leader.name}: {error}")
 
     async def _taint(self, node: str) -> None:
         taint = nominated_taint(self._scheduler.config.scheduler_names[0])
