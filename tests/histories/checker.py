@@ -465,7 +465,7 @@ class Checker:
         for each in record.between(since):
             seats.update((pod.name, pod.nominated) for pod in each.pods.values() if pod.nominated)
             seats.update(seat for held in each.held.values() for seat in held.items())
-        known = {x.pod.name: x.pod for x in record.binds} | record.now.pods | state.pods
+        known = record.seen | record.now.pods | state.pods
         taken = [
             (node, pod.gpus)
             for name, node in seats

@@ -64,6 +64,8 @@ class Record:
     def __init__(self, history, server, loop):
         self.states = [State(-math.inf, {}, frozenset(), {})]
         self.binds = []
+        self.seen = {}
+        """Every pod as it was first seen. Its claim can outlast it."""
         self.allocations = {}
         """For each device claim: its pod and node, and until when it has had the devices."""
         self.budgets = {}
@@ -173,6 +175,7 @@ class Record:
             status["phase"] == "Running",
             leaves_by,
         )
+        self.seen.setdefault(name, pod)
         if pod != old:
             stage = "terminating" if not pod.live else "running" if pod.ready else "bound"
             waits = f"nominated for {pod.nominated}" if pod.nominated else "waiting"

@@ -154,6 +154,9 @@ class Server:
         elif call.subresource == "binding":
             manifest["spec"]["nodeName"] = call.body["target"]["name"]
             merge(manifest["metadata"], {"annotations": call.body["metadata"]["annotations"]})
+            scheduled = {"type": "PodScheduled", "status": "True", "reason": "", "message": ""}
+            scheduled["lastTransitionTime"] = timestamp(time.time())
+            merge(manifest, {"status": {"conditions": [scheduled]}}, strategic=True)
             self.save(PODS, manifest)
         else:
             self.patch(call.resource, manifest, call.body)

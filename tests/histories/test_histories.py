@@ -54,6 +54,7 @@ RARE = {
     "a resumed Job goes before pods that were made while it ran": 26341,
     "a bind is still in doubt when an outage ends": 32480,
     "workers evict, and their leader is released and replaced": 34697,
+    "a pod that waits for its volume is younger than one that is bound": 50803,
 }
 
 
