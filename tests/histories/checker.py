@@ -461,7 +461,10 @@ class Checker:
         """What is free, less all that may have been set aside for other groups since that time."""
         record = self._record
         seats = {(x.pod.name, x.node) for x in record.binds if x.time >= since}
-        seats.update(seat for seat, until in record.allocations.values() if until > max(0, since))
+        claimed = {seat for seat, until in record.allocations.values() if until > max(0, since)}
+        seats |= claimed
+        # The claim of a pod that has gone is in the way of its own group too.
+        lingering = {name for name, _ in claimed} - record.now.pods.keys()
         for each in record.between(since):
             seats.update((pod.name, pod.nominated) for pod in each.pods.values() if pod.nominated)
             seats.update(seat for held in each.held.values() for seat in held.items())
@@ -469,7 +472,8 @@ class Checker:
         taken = [
             (node, pod.gpus)
             for name, node in seats
-            if (pod := known.get(name.partition("+")[0])) and pod.group not in owners
+            if (pod := known.get(name.partition("+")[0]))
+            and (pod.group not in owners or name in lingering)
             if name not in state.pods or not pod.node
         ]
         expected = {seat for each in record.between(since) for seat in each.expected}

@@ -51,6 +51,8 @@ class SharingChecker(Checker):
     def _possible_borrowers(self, queue, states):
         """A plan is charged from when it is made, so pods that were about to be bound count."""
         sent = {x.pod.name for x in self._record.binds}
+        waiting = (pod for state in states for pod in state.pods.values() if pod.nominated)
+        sent |= {pod.name for pod in waiting if pod.work.volume_after is not None}
         pods = {
             pod.name: pod
             for state in states
