@@ -55,6 +55,7 @@ RARE = {
     "a bind is still in doubt when an outage ends": 32480,
     "workers evict, and their leader is released and replaced": 34697,
     "a pod that waits for its volume is younger than one that is bound": 50803,
+    "a leader is made again in the second in which its old worker was made": 57975,
 }
 
 

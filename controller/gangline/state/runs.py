@@ -23,6 +23,9 @@ def of_this_run(group: Group, members: Collection[Pod]) -> Collection[Pod]:
     if group.kind == LEADER_WORKER_SET and (newest := _newest(members)):
         # Workers are made after their leader, so older ones were made for the one before it.
         began = newest.created if is_first(newest) and newest.created < float("inf") else 0
+        if began and group.first_pod_leads and not newest.node:
+            # Times are in whole seconds, and no worker of a leader that waits can have a node.
+            members = [x for x in members if not x.node or x.created > began]
         revision = newest.labels.get(_REVISION)
         return [x for x in members if x.labels.get(_REVISION) == revision and x.created >= began]
     return members
