@@ -1,20 +1,14 @@
-"""Guesses what people call a rack and a GPU in this cluster."""
+"""Guesses what people call a rack in this cluster."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
 from gangline.model.groups import Group
-from gangline.model.queues import DEVICE_CLASS_PREFIX
-from gangline.plugin import Cluster, DeviceCount, Nodes
+from gangline.plugin import Nodes
 
 HOSTNAME = "kubernetes.io/hostname"
 
-# Whole devices only: names such as `gpu-memory` count something else.
-_GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|mig-.+)")
-_GPU_CLASS = re.compile(re.escape(DEVICE_CLASS_PREFIX) + r"(.+[.-])?(gpu|tpu|neuron|gaudi|mig)\b.*")
 _USUAL_KEYS = (re.compile(r"(^|[/._-])rack([._-]?(id|name))?$"), re.compile(r"(^|[/._-])zone$"))
 
 
@@ -35,20 +29,3 @@ def label_carriers(nodes: Nodes) -> Counter[str]:
     return Counter(
         key for row in range(nodes.size) if (node := nodes.get(row)) for key in node.labels
     )
-
-
-def is_gpu(resource: str) -> bool:
-    return bool(_GPU.fullmatch(resource) or _GPU_CLASS.fullmatch(resource))
-
-
-def accelerators(cluster: Cluster, devices: Iterable[DeviceCount]) -> list[DeviceCount]:
-    """The GPUs that nodes advertise, together with these devices of DRA."""
-    nodes, found = cluster.nodes, {each.resource: each for each in devices}
-    for name in {*filter(is_gpu, nodes.resources), *found}:
-        own, other = nodes.advertise(name), found.get(name)
-        found[name] = DeviceCount(
-            name,
-            np.where(own, nodes.allocatable(name), other.total if other else 0),
-            np.where(own, np.maximum(cluster.free(name), 0), other.free if other else 0),
-        )
-    return [found[name] for name in sorted(found)]

@@ -8,9 +8,10 @@ import numpy as np
 
 from gangline.config import Config
 from gangline.documents import Document
+from gangline.engine.queries.accelerators import accelerators
 from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
-from gangline.inspection.layout import accelerators, label_carriers, rack_key
+from gangline.inspection.layout import label_carriers, rack_key
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
 from gangline.model.pods import Pod

@@ -9,6 +9,7 @@ NOMINATED_TAINT = "gangline.dev/nominated"
 """It keeps other schedulers off a node that is being cleared. Its value says whose it is."""
 _UNREACHABLE = "node.kubernetes.io/unreachable"
 _NOT_READY = "node.kubernetes.io/not-ready"
+NOT_READY_TAINTS = (_NOT_READY, _UNREACHABLE)
 
 
 class Taint(Struct, frozen=True, order=True):

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from gangline.engine.queries.accelerators import accelerators, is_gpu
 from gangline.engine.queries.view import SchedulerView
-from gangline.inspection.layout import accelerators, is_gpu, rack_key
+from gangline.inspection.layout import rack_key
 from gangline.model.groups import LONE, GroupKey
 from gangline.model.nodes import Node
 from gangline.model.pods import Pod

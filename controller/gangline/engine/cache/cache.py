@@ -209,8 +209,8 @@ class Cache:
         self._publish(VictimAppeared(victim))
         self._publish(GroupChanged(self.groups.root_of(victim)))
 
-    def fill_seats(self, trial: Trial, reservations: Iterable[Reservation]) -> int:
-        """Put the pods of these reservations on their nodes. Returns how many nodes that takes."""
+    def seated(self, reservations: Iterable[Reservation]) -> dict[str, tuple[Pod, int]]:
+        """The pods for which these reservations still keep room, each with its node's row."""
         seats: dict[str, tuple[Pod, int]] = {}
         for each in reservations:
             for key, node in each.seats.items():
@@ -218,6 +218,11 @@ class Cache:
                 row = self.cluster.nodes.row(node)
                 if pod and pod.unbound and row is not None and key not in self.cluster.placed:
                     seats[key] = pod, row
+        return seats
+
+    def fill_seats(self, trial: Trial, reservations: Iterable[Reservation]) -> int:
+        """Put the pods of these reservations on their nodes. Returns how many nodes that takes."""
+        seats = self.seated(reservations)
         rows = [row for _, row in seats.values()]
         if rows:
             trial.add([pod for pod, _ in seats.values()], rows)

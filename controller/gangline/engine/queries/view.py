@@ -15,6 +15,7 @@ from gangline.engine.jobs.resource_quotas import tie_breaks
 from gangline.engine.jobs.suspension import may_suspend, resumptions, suspensions_for
 from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.queries.accelerators import AcceleratorUse, accelerator_use
 from gangline.engine.queries.obstacles import Obstacles, obstacles
 from gangline.engine.queries.queues import queue_reports
 from gangline.engine.queries.status import Report, report
@@ -82,6 +83,9 @@ class SchedulerView:
 
     def devices(self) -> list[DeviceCount]:
         return device_counts(self._evaluator.plugins.device_counts, self.cluster)
+
+    def accelerators(self) -> list[AcceleratorUse]:
+        return accelerator_use(self._cache, self._evaluator.plugins)
 
     def devices_in(self, claim: str, resources: Collection[str]) -> Mapping[str, float]:
         calls = self._evaluator.plugins.claim_devices
