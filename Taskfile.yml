@@ -12,9 +12,9 @@ tasks:
     cmd: python -m e2e.demo
 
   sandbox:
-    desc: Keep the demo's cluster up, for kubectl
+    desc: Keep a cluster with racks, teams and traffic up, for kubectl and the dashboard
     silent: true
-    cmd: python -m e2e.demo.sandbox
+    cmd: python -m e2e.demo.sandbox {{.CLI_ARGS}}
 
   test:
     desc: Run every check

@@ -1,42 +1,79 @@
-"""`./task sandbox`: the demo's cluster, with the Job controller, up until Ctrl-C."""
+"""A cluster with racks, teams and traffic, up until Ctrl-C."""
 
+import argparse
 import shlex
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-import yaml
-
-from e2e.demo import scenario
-from e2e.demo.cluster import demo_cluster
+from e2e.demo import scenario, teams
+from e2e.demo.cluster import sandbox_cluster
 from e2e.demo.screen import console, step
 from e2e.interrupts import exit_cleanly_on_signals
-from gangline.testing import GROUP_LABEL
-from gangline.testing.tools import find_tool, missing_tools
+from gangline.testing.tools import find_tool, gangline_command, missing_tools
 
 FOLDER = Path(".sandbox").absolute()
 
+SMALL = f"It has {len(scenario.NODES)} simulated nodes of {scenario.GPUS_PER_NODE} GPUs."
+RACKS = (
+    "Its simulated nodes have 8 GPUs each. Blocks a and b are guaranteed to the namespace default, "
+    f"and block c to the teams {', '.join(teams.GUARANTEES)}. {teams.CORDONED} is cordoned, "
+    f"and {teams.STRANDED} has stranded GPUs."
+)
+TRAFFIC = (
+    "\nThe teams submit Jobs, and borrow what you do not use. Within a minute one reclaims its "
+    "guarantee, and a waiting gang holds room. For a quiet cluster: ./task sandbox -- --no-traffic"
+)
+SAMPLES = (
+    "Any file in config/samples can be applied, except jobset, pytorchjob and raycluster, whose "
+    "operators are not here."
+)
+COMMANDS = [
+    "gangline queues",
+    "gangline status",
+    "kubectl apply -f config/samples/one-rack.yaml",
+]
+SMALL_COMMANDS = [
+    "kubectl apply -f config/samples/teams/queues.yaml -f config/samples/teams/sweep.yaml",
+    "kubectl apply -f config/samples/teams/training.yaml",
+    "gangline queues",
+]
 
-def main():
-    with demo_cluster() as (control_plane, _, scheduler), ExitStack() as links:
-        control_plane.start_controller_manager()
-        gangs = control_plane.directory / "gangs.yaml"
-        gangs.write_text(yaml.safe_dump_all(scenario.gangs(), sort_keys=False))
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="./task sandbox --", description=__doc__)
+    parser.add_argument("--no-traffic", action="store_true", help="the teams submit no Jobs")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the teams' Jobs")
+    parser.add_argument(
+        "--small", action="store_true", help="only the demo's 3 nodes: no racks, teams or traffic"
+    )
+    return parser.parse_args()
+
+
+def main(arguments):
+    small, traffic = arguments.small, not (arguments.small or arguments.no_traffic)
+    step("Starting etcd, kube-apiserver, the controllers and Gangline", "All on loopback.")
+    cluster = sandbox_cluster(
+        scenario.nodes() if small else None, traffic=traffic, seed=arguments.seed
+    )
+    with cluster as (control_plane, _, scheduler, metrics_url), ExitStack() as links:
         kubeconfig = link("kubeconfig", control_plane.kubeconfig, links)
-        gangs = link("gangs.yaml", gangs, links)
         log = link("gangline.log", scheduler.log_path, links)
+        folders = (Path(each).parent for each in (find_tool("kubectl"), gangline_command()))
+        path = ":".join(shlex.quote(str(each)) for each in folders)
 
-        step("The sandbox is up. In another terminal:")
+        step("The sandbox is up", SMALL if small else RACKS + (TRAFFIC if traffic else ""))
+        step("In another terminal:")
         for command in [
-            f"export KUBECONFIG={kubeconfig}",
-            f"export PATH={shlex.quote(str(Path(find_tool('kubectl')).parent))}:$PATH",
-            f"kubectl apply -f {gangs}",
+            f"export KUBECONFIG={kubeconfig} PATH={path}:$PATH",
+            "gangline dashboard",
+            *(SMALL_COMMANDS if small else COMMANDS),
             "kubectl get gangs,pods -o wide",
-            f"kubectl delete pods -l {GROUP_LABEL}={scenario.GANGS[0]}",
+            f"curl -s {metrics_url} | grep ^gangline_accelerators",
             f"tail -f {log}",
         ]:
             console.print(f"  {command}", soft_wrap=True)
-        step("Ctrl-C stops it and removes its data.")
+        step("Ctrl-C stops it and removes its data.", "" if small else SAMPLES)
         scheduler.wait_for_exit(timeout=float("inf"))
         sys.exit(f"The scheduler stopped.\n{scheduler.log_tail()}")
 
@@ -52,7 +89,8 @@ def link(name, target, cleanup):
 
 
 if __name__ == "__main__":
+    arguments = parse_arguments()
     exit_cleanly_on_signals(status=0)
     if missing := missing_tools():
         sys.exit(f"The sandbox needs {', '.join(missing)}. ./task demo works without them.")
-    main()
+    main(arguments)
