@@ -45,3 +45,11 @@ def of_nodes(count: int, reason: str) -> str:
 def some_of(names: Sequence[str], most: int = 5) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which it is at least two, rounded to the nearest."""
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return counted(round(seconds / length), unit)
+    return counted(max(0, round(seconds)), "second")

@@ -168,7 +168,7 @@ def test_it_counts_nodes_by_rule_and_names_who_holds_the_room():
 @pytest.mark.parametrize(
     ("subject", "message"),
     [
-        ("train", "not KIND/NAME"),
+        ("job/", "nor KIND/NAME"),
         ("pods2/x", "Did you mean 'pods'"),
         ("pg/trian", "Did you mean 'train'"),
     ],

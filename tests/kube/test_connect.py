@@ -97,7 +97,7 @@ def test_in_a_pod_commands_that_read_a_cluster_follow_kubeconfig(in_a_pod, tmp_p
     (tmp_path / "config").write_text("words")
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
     with pytest.raises(StartupError, match="Cannot use the kubeconfig"):
-        connection.read(None, None, [], None)
+        connection.read(None, None, lambda _: [], None, None)
 
 
 async def test_a_context_is_not_ignored_for_the_service_account(in_a_pod):

@@ -36,21 +36,23 @@ def queues(
     from gangline.telemetry.logs import configure_logging
 
     configure_logging("warning", "text")
-    settings = load_config(config)
-    simulator = Simulator(settings, scheduler_name or (None if files else settings.scheduler_names))
     with progress(LONG_WORK_SECONDS) as stages:
         stages.begin("Reading manifests" if files else "Reading the cluster")
         if files:
             documents = read_documents(files)
+            simulator = Simulator(load_config(config), scheduler_name or None)
             simulator.load(admit(documents))
             now = newest_timestamp(documents) or 0
         else:
-            reading, _ = connection.read(kubeconfig, context, kinds_to_read(settings), None)
+            reading, _, settings, _ = connection.read(
+                kubeconfig, context, kinds_to_read, None, config, scheduler_name
+            )
             if reading.namespace or QUEUE.resource in reading.forbidden:
                 raise UserError(
                     f"These credentials may not list all nodes, pods and {QUEUE.resource}."
                 )
             connection.warn_of_gaps(reading)
+            simulator = Simulator(settings, scheduler_name or settings.scheduler_names)
             simulator.load(reading.documents, tolerant=True)
             now = time.time()
         reports = simulator.scheduler.view.queue_reports(now)

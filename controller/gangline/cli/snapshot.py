@@ -34,13 +34,11 @@ def snapshot(
       gangline snapshot > cluster.yaml
       gangline simulate cluster.yaml my-job.yaml
     """
-    from gangline.config import load_config
     from gangline.inspection import snapshot as stripping
 
-    kinds = stripping.kinds_to_read(load_config(config))
     with progress(LONG_WORK_SECONDS) as stages:
         stages.begin("Reading the cluster")
-        reading, _ = connection.read(kubeconfig, context, kinds, "")
+        reading = connection.read(kubeconfig, context, stripping.kinds_to_read, "", config).reading
     connection.warn_of_gaps(reading)
     bodies = stripping.snapshot(reading.documents, time.time())
     if output is Format.JSON:

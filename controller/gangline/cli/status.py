@@ -36,6 +36,9 @@ def status(
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Print it again on each change.")
     ] = False,
+    start: Annotated[
+        bool, typer.Option("--start", help="Estimate when each starts, from deadlines.")
+    ] = False,
     domain: Annotated[
         str, typer.Option(metavar="LABEL", help="The node label to count free GPUs by.")
     ] = "",
@@ -51,28 +54,38 @@ def status(
     Example:
       gangline status -A --watch
     """
-    from gangline.config import load_config
     from gangline.dialects.catalogue import READERS
+    from gangline.inspection.snapshot import kinds_to_read
     from gangline.inspection.status import status_of
     from gangline.model.kinds import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
     from gangline.telemetry.logs import configure_logging
 
     configure_logging("warning", "text")
-    settings, shown = load_config(config), None
-    names = scheduler_name or settings.scheduler_names
+    shown = None
     kinds = [*(reader.kind for reader in READERS), DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM]
     wanted = "" if all_namespaces else namespace or None
     while True:
         with progress(LONG_WORK_SECONDS) as stages:
             stages.begin("Reading the cluster")
-            reading, chosen = connection.read(kubeconfig, context, kinds, wanted)
-            documents = reading.documents
+            reading, chosen, settings, _ = connection.read(
+                kubeconfig,
+                context,
+                kinds_to_read if start else lambda _: kinds,
+                wanted,
+                config,
+                scheduler_name,
+            )
+            documents, names = reading.documents, scheduler_name or settings.scheduler_names
             if RESOURCE_CLAIM.resource in reading.forbidden:
                 # Without the claims, every device would seem free.
                 documents = [x for x in documents if x.body["kind"] != RESOURCE_SLICE.name]
-            current = status_of(documents, settings, names, chosen, domain, time.time())
+            estimate = start and not reading.namespace
+            current = status_of(
+                documents, settings, names, chosen, domain, time.time(), estimate=estimate
+            )
         timeless = replace(
-            current, queue=[replace(each, waited_seconds=0) for each in current.queue]
+            current,
+            queue=[replace(x, waited_seconds=0, starts_in_seconds=None) for x in current.queue],
         )
         if shown is None:
             connection.warn_of_gaps(reading)
@@ -81,7 +94,7 @@ def status(
                 print_json(current)
             else:
                 print(end="\n" if shown else "")
-                _print_status(current, chosen)
+                _print_status(current, chosen, start)
             sys.stdout.flush()
         if not watch:
             return
@@ -90,28 +103,16 @@ def status(
         time.sleep(_WATCH_SECONDS + len(reading.documents) / _OBJECTS_PER_SECOND)
 
 
-def _print_status(current: "Status", namespace: str) -> None:
-    # One namespace needs no column.
-    first = 1 if namespace else 0
-    rows = [_row(each) for each in current.queue]
-    if rows:
-        header: tuple[str, ...] = (
-            "NAMESPACE",
-            "NAME",
-            "BOUND",
-            "PRIORITY",
-            "WAIT",
-            "REASON",
-            "MESSAGE",
-        )
-        if any(each.team_queue for each in current.queue):
-            header = (*header[:2], "QUEUE", *header[2:])
-            rows = [
-                (*row[:2], x.team_queue, *row[2:])
-                for row, x in zip(rows, current.queue, strict=True)
-            ]
-        colours = {"Unschedulable": "yellow", "SchedulerError": "red"}
-        print_table(header[first:], [row[first:] for row in rows], colours)
+def _print_status(current: "Status", namespace: str, start: bool) -> None:
+    if rows := [_row(each) for each in current.queue]:
+        wanted = {
+            "NAMESPACE": not namespace,
+            "QUEUE": any(each.team_queue for each in current.queue),
+            "START": start,
+        }
+        header = [name for name in rows[0] if wanted.get(name, True)]
+        colours = {"Unschedulable": "yellow", "SchedulerError": "red", "Running": "green"}
+        print_table(header, [[row[name] for name in header] for row in rows], colours)
     else:
         print(f"Nothing waits{f' in namespace {printable(namespace)}' if namespace else ''}.")
     if current.free:
@@ -128,18 +129,21 @@ def _print_status(current: "Status", namespace: str) -> None:
             print(f"and {sum(each.free for each in rest)} free in {len(rest)} more")
 
 
-def _row(queued: "Queued") -> tuple[str, ...]:
+def _row(queued: "Queued") -> dict[str, str]:
     replica = f" (replica {queued.replica})" if queued.replica else ""
-    message = queued.message
-    return (
-        queued.namespace,
-        f"{queued.kind.lower()}/{queued.name}{replica}",
-        f"{queued.bound}/{'?' if queued.needed is None else queued.needed}",
-        str(queued.priority),
-        _age(queued.waited_seconds),
-        queued.reason,
-        message if len(message) <= _MAX_MESSAGE else f"{message[: _MAX_MESSAGE - 3]}...",
-    )
+    message, start = queued.message, queued.starts_in_seconds
+    return {
+        "NAMESPACE": queued.namespace,
+        "NAME": f"{queued.kind.lower()}/{queued.name}{replica}",
+        "QUEUE": queued.team_queue,
+        "PLACE": str(queued.place),
+        "BOUND": f"{queued.bound}/{'?' if queued.needed is None else queued.needed}",
+        "PRIORITY": str(queued.priority),
+        "WAIT": _age(queued.waited_seconds),
+        "START": "-" if start is None else f"in {_age(start)}" if start else "now",
+        "REASON": queued.reason,
+        "MESSAGE": message if len(message) <= _MAX_MESSAGE else f"{message[: _MAX_MESSAGE - 3]}...",
+    }
 
 
 def _age(seconds: int | None) -> str:

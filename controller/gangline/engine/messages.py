@@ -1,5 +1,7 @@
 """Puts a verdict into words. A message names counts and rules, and never another tenant's pod."""
 
+from collections.abc import Mapping
+
 from gangline.engine.decisions import Waiting
 from gangline.engine.diagnosis import (
     Cause,
@@ -26,6 +28,11 @@ def message_for(waiting: Waiting) -> str:
     if waiting.restraint:
         message += f" (nothing is evicted, because {waiting.restraint})"
     return message
+
+
+def in_order(rejections: Mapping[str, int]) -> list[tuple[str, int]]:
+    """The commonest first. Equal counts go by their text, whichever was met first."""
+    return sorted(rejections.items(), key=lambda each: (-each[1], each[0]))
 
 
 def _setback(setback: Setback) -> str:
@@ -63,7 +70,7 @@ def _cause(cause: Cause) -> str:
         case Rejections(nodes, pod):
             rules = ["the cluster has no nodes"]
             if nodes is not None:
-                rules = [of_nodes(count, why) for why, count in nodes.most_common(_MAX_REJECTIONS)]
+                rules = [of_nodes(count, why) for why, count in in_order(nodes)[:_MAX_REJECTIONS]]
             return (f"for {pod}, " if pod else "") + ", ".join(rules)
         case Refused(reason, pod):
             return f"for {pod}, {reason}" if pod else reason

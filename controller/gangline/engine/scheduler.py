@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cycle.holds import published_hold
 from gangline.engine.cycle.review import could_spare_one, objection_to_evicting, still_leaving
 from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.decisions import (
@@ -116,7 +117,7 @@ class Scheduler:
             tracer,
         )
         self._runner = CycleRunner(self._context, self._queue, self._recovery)
-        self.view = SchedulerView(config, cache, self._queue, self._recovery, evaluator, sharing)
+        self.view = SchedulerView(self._context, self._queue, self._recovery)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
         self._order_is_stale = False
@@ -164,6 +165,13 @@ class Scheduler:
         """Let time pass without deciding anything, for a caller that only asks."""
         self._cache.follow_provided()
         self._sharing.advance(now)
+
+    def adopt_holds(self) -> None:
+        """Believe the holds that statuses show, for a caller that only asks. Cycles plan anew."""
+        nodes = int(self._cache.cluster.nodes.present.sum())
+        for queued in self.view.in_order():
+            if hold := published_hold(queued, self._cache):
+                self._cache.reservations.hold(hold, nodes)
 
     def end_backoffs(self) -> None:
         """The API server is back, so what has failed is worth trying again at once."""

@@ -1,58 +1,39 @@
-"""Why a group waits, and the smallest changes that the engine confirms would let it run."""
+"""Why a group waits, until when, and what the engine confirms would let it run."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from gangline.config import Config
+from gangline.dialects.wire import timestamp
 from gangline.documents import Document
-from gangline.engine.queries.obstacles import Holder, ShapeReport
+from gangline.engine.queries.view import SchedulerView
+from gangline.inspection import lost_nodes
+from gangline.inspection.explanation import Explanation as Explanation
+from gangline.inspection.explanation import Start
+from gangline.inspection.forecast import Forecast
+from gangline.inspection.kept_room import kept_room
 from gangline.inspection.neighbours import admit_around
+from gangline.inspection.places import place_of
+from gangline.inspection.published import SCHEDULED, as_running, published, without_pods
+from gangline.inspection.published import published_only as published_only
 from gangline.inspection.resource_quotas import quota_in_the_way
+from gangline.inspection.scheduler_config import with_published_holds
 from gangline.inspection.simulations import Simulations
-from gangline.inspection.status import published
 from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.suspension import SUSPENDED, is_suspended, resumed
 from gangline.inspection.targets import Target
+from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.simulation.control_plane.admission import admit
 from gangline.simulation.simulator import Outcome, Simulator
-from gangline.text import counted, some_of
+from gangline.text import counted, duration, some_of
 
 _MAX_HOLDERS = 8
-_SCHEDULED = ("Scheduled", "all its pods are on nodes")
-
-
-@dataclass
-class Explanation:
-    subject: str
-    reason: str
-    message: str
-    published: str = ""
-    """What the scheduler last said, if that is something else."""
-    shapes: list[ShapeReport] = field(default_factory=list)
-    holders: list[Holder] = field(default_factory=list)
-    more_holders: int = 0
-    """How many smaller holders are left out."""
-    preemption: str = ""
-    suggestions: list[str] = field(default_factory=list)
-    queue: str = ""
-
-
-def published_only(target: Target, documents: Sequence[Document], config: Config) -> Explanation:
-    """Repeats what the scheduler has said, for a user who may read only one namespace."""
-    if is_suspended(target, documents):
-        return Explanation(str(target), "Suspended", SUSPENDED)
-    simulator = Simulator(config)
-    simulator.load(documents, tolerant=True)
-    view = simulator.scheduler.view
-    if (root := target.root(view)) is None:
-        return _without_pods(target, documents)
-    if not any(pod.unbound for pod in target.pods(view)):
-        return Explanation(str(target), *_SCHEDULED)
-    return Explanation(str(target), *published(view.groups.members_under(root)))
+# The end of other work can let these start.
+_WAITS_FOR_ROOM = ("Unschedulable", "SearchBudgetExhausted", "OverQuota")
 
 
 class Explainer:
@@ -84,55 +65,98 @@ class Explainer:
             self.confirmed.append(Change("resume it", documents))
             suggestions = ["resume it"]
         message = f"{SUSPENDED}. Once it is resumed: {later.message}"
+        later.place = later.start = None
         return replace(later, reason="Suspended", message=message, suggestions=suggestions)
 
     def _explain(self, given: Sequence[Document]) -> Explanation:
         self._progress("Running the engine")
         target = self._target
         documents = admit_around(target, given) if self._live else admit(given)
-        simulator = self._simulations.loaded(documents)
+        simulator = self._load(documents)
         view = simulator.scheduler.view
         if (root := target.root(view)) is None:
-            return _without_pods(target, documents)
+            return without_pods(target, documents)
         if quota := quota_in_the_way(given, view, root):
             return Explanation(str(target), "QuotaExceeded", quota)
-        if not (waiting := [pod for pod in target.pods(view) if pod.unbound]):
-            return Explanation(str(target), *_SCHEDULED)
-        if not any(map(view.owns, waiting)):
+        waiting = [pod for pod in target.pods(view) if pod.unbound]
+        if waiting and not any(map(view.owns, waiting)):
             message = f"it names the scheduler {waiting[0].scheduler}; see --scheduler-name"
             return Explanation(str(target), "OtherScheduler", message)
-        return self._explain_waiting(documents, simulator, waiting)
+        if waiting:
+            return self._explain_waiting(documents, simulator, root, waiting)
+        found = Explanation(str(target), *SCHEDULED)
+        short = any(view.groups.root_of(pod) == root for pod in view.below_minimum())
+        if short or lost_nodes.under_members(view, root):
+            self._run(simulator, root, found)
+        if short:
+            found.reason, found.message = "Degraded", "it runs with fewer members than it needs"
+        return found
+
+    def _load(self, documents: list[Document]) -> Simulator:
+        simulations = self._simulations
+        simulator = simulations.loaded(documents)
+        simulator.scheduler.advance(self._now)
+        config = with_published_holds(simulations.config, simulator.scheduler.view, self._now)
+        if config == simulations.config:
+            return simulator
+        simulations.config = config
+        return self._load(documents)
+
+    def _run(self, simulator: Simulator, root: GroupKey, found: Explanation) -> Outcome:
+        view = simulator.scheduler.view
+        members = [pod.key for pod in view.groups.members_under(root)]
+        found.nodes = lost_nodes.under_members(view, root)
+        outcome = simulator.run(self._now)
+        found.outlook = list(lost_nodes.next_steps(view, root, members, outcome, self._now))
+        return outcome
 
     def _explain_waiting(
-        self, documents: list[Document], simulator: Simulator, waiting: list[Pod]
+        self, documents: list[Document], simulator: Simulator, root: GroupKey, waiting: list[Pod]
     ) -> Explanation:
-        subject, view = str(self._target), simulator.scheduler.view
+        view = simulator.scheduler.view
         said = published(waiting)[1] if any(pod.scheduled for pod in waiting) else ""
-        outcome = simulator.run(self._now)
+        found = Explanation(str(self._target), "Fits", "", said)
+        queued, place = next((x for x in view.in_order() if x.key == root), None), None
+        if queued:
+            found.notes += filter(None, [view.capped_priority(queued)])
+            place = place_of(view, root)
+        bound = len(self._target.pods(view)) - len(waiting)
+        outcome = self._run(simulator, root, found)
         if not (stuck := [pod for pod in waiting if pod.key in outcome.pending]):
-            return Explanation(subject, "Fits", _placement(outcome, waiting), said)
+            return replace(found, message=_placement(outcome, waiting))
 
         telling = next((pod for pod in stuck if pod.gated), stuck[0])
-        message, groups = outcome.pending[telling.key], view.groups
-        root = groups.root_of(telling)
-        situation = Situation(documents, view, root)
-        found = situation.obstacles
-        told = next((x.message for _, x in view.status(root).pods), "")
+        found.reason, found.message = outcome.reasons[telling.key], outcome.pending[telling.key]
+        found.place = place
+        root = view.groups.root_of(telling)
+        if said in (found.message, *(x.message for _, x in view.status(root).pods)):
+            found.published = ""
+        situation = Situation(documents, view, root, self._now)
+        self._add_obstacles(found, situation)
         confirm = partial(self._confirm, outcome, stuck)
-        ladders = guesses(situation)
-        self.confirmed += filter(None, (ladder.smallest(confirm) for ladder in ladders))
-        return Explanation(
-            subject,
-            outcome.reasons[telling.key],
-            message,
-            published="" if said in (message, told) else said,
-            shapes=found.shapes,
-            holders=found.holders[:_MAX_HOLDERS],
-            more_holders=len(found.holders[_MAX_HOLDERS:]),
-            preemption=found.preemption,
-            suggestions=[change.text for change in self.confirmed],
-            queue=found.queue,
-        )
+        self.confirmed += filter(None, (x.smallest(confirm) for x in guesses(situation)))
+        found.suggestions = [change.text for change in self.confirmed]
+        if len(stuck) < len(waiting) and _has_started(view, root):
+            placed = _placement(outcome, waiting).removeprefix("it fits now, ")
+            fitting = f"{len(waiting) - len(stuck)} of its pods fit now, {placed}"
+            found.reason, found.message = "Fits", f"{fitting}; for the others, {found.message}"
+        elif bound and queued and queued.optional:
+            found.reason, found.message = as_running(bound, len(stuck), found.message)
+        elif found.reason in _WAITS_FOR_ROOM:
+            found.start = self._estimate(documents, situation)
+        return found
+
+    def _add_obstacles(self, found: Explanation, situation: Situation) -> None:
+        obstacles, waiting = situation.obstacles, situation.waiting
+        found.shapes, found.teams = obstacles.shapes, obstacles.teams
+        found.holders = obstacles.holders[:_MAX_HOLDERS]
+        found.more_holders = len(obstacles.holders[_MAX_HOLDERS:])
+        found.preemption, found.queue = obstacles.preemption, obstacles.queue
+        found.kept = [kept_room(each, waiting, self._now) for each in obstacles.reserved]
+        if obstacles.shapes:
+            named = {each.node for each in found.nodes}
+            others = lost_nodes.that_would_suit(situation.view, waiting, situation.closest_domains)
+            found.nodes += [each for each in others if each.node not in named]
 
     def _confirm(self, before: Outcome, stuck: list[Pod], change: Change) -> Change | None:
         """The change with its side effects in words, if it lets a stuck pod run."""
@@ -147,11 +171,39 @@ class Explainer:
             text += f" ({counted(left, 'pod')} would still wait)"
         return replace(change, text=text)
 
+    def _estimate(self, documents: list[Document], situation: Situation) -> Start:
+        self._progress("Estimating the start")
+        root, now = situation.root, self._now
+        forecast = Forecast(self._simulations.loaded(documents), documents, now)
+        if forecast.has_deadlines:
+            forecast.run([root])
+        if (start := forecast.starts.get(root)) is not None:
+            when = f"in {duration(start - now)}" + (f", at {timestamp(start)}" * self._live)
+            premise = "if work runs until its deadlines and nothing new goes ahead of it"
+            return Start(round(start - now), f"Estimated start: {when}, {premise}")
+        if (end := forecast.expiries.get(root)) is not None:
+            why = f"its Job's own activeDeadlineSeconds ends it in {duration(end - now)}"
+        elif forecast.exhausted:
+            why = "too many pods end before it could start"
+        else:
+            why = self._awaited(documents, situation)
+        return Start(None, f"No start can be estimated: {why}")
 
-def _without_pods(target: Target, documents: Sequence[Document]) -> Explanation:
-    if target.document(documents) is None:
-        raise target.missing(documents)
-    return Explanation(str(target), "NoPods", "it has no pod that waits or runs")
+    def _awaited(self, documents: list[Document], situation: Situation) -> str:
+        """Tells a gang that waits for others from one that no wait will help."""
+        alone = self._simulations.loaded(documents)
+        view = alone.scheduler.view
+        for pod in list(view.pods.values()):
+            stays = pod.part_of_node or view.groups.root_of(pod) == situation.root
+            if pod.phase == "Active" and not stays:
+                alone.finish(pod)
+        if set(alone.run(self._now).bindings).isdisjoint(pod.key for pod in situation.waiting):
+            return "it would not start even if all other work ended"
+        return "it waits for work that declares no activeDeadlineSeconds"
+
+
+def _has_started(view: SchedulerView, root: GroupKey) -> bool:
+    return any(each.key == root and each.optional for each in view.in_order())
 
 
 def _placement(outcome: Outcome, pods: list[Pod]) -> str:

@@ -11,7 +11,7 @@ from gangline.kube.client import Client
 from gangline.kube.discovery import api_versions
 from gangline.kube.errors import ApiError, KubeError
 from gangline.kube.tasks import plain_task_group
-from gangline.model.kinds import NODE, POD, Kind
+from gangline.model.kinds import NODE, POD, QUEUE, Kind
 
 
 @dataclass
@@ -35,7 +35,7 @@ async def read_cluster(client: Client, kinds: Sequence[Kind], namespace: str) ->
             )
         versions: dict[str, list[Kind]] = {}
         for kind in kinds:
-            if kind.api_version in listed and (whole or kind.namespaced):
+            if kind.api_version in listed and (whole or kind.namespaced or kind == QUEUE):
                 versions.setdefault(kind.resource, []).append(kind)
         found: dict[str, list[Document]] = {resource: [] for resource in versions}
         async with plain_task_group() as tasks:
@@ -81,4 +81,4 @@ async def _list(client: Client, kind: Kind, namespace: str) -> list[Document]:
         item["metadata"].pop("managedFields", None)
         return Document("cluster", {"apiVersion": kind.api_version, "kind": kind.name} | item)
 
-    return (await client.list_all(kind.path(namespace), decode))[0]
+    return (await client.list_all(kind.path(namespace if kind.namespaced else ""), decode))[0]

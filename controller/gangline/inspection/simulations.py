@@ -17,7 +17,7 @@ from gangline.simulation.simulator import Simulator, read_record
 
 class Simulations:
     def __init__(self, config: Config, names: Collection[str] | None, *, tolerant: bool) -> None:
-        self._config = config
+        self.config = config
         self._names = names
         self._tolerant = tolerant
         scheduler = Scheduler(config, names)
@@ -27,7 +27,7 @@ class Simulations:
         self._records: dict[int, tuple[Document, Record]] = {}
 
     def loaded(self, documents: Iterable[Document]) -> Simulator:
-        simulator = Simulator(self._config, self._names, polled=self._polled)
+        simulator = Simulator(self.config, self._names, polled=self._polled)
         simulator.load(documents, tolerant=self._tolerant, read=self._read)
         return simulator
 

@@ -1,21 +1,24 @@
 """The queue as it stands, with the reasons that the scheduler has published."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gangline.config import Config
 from gangline.documents import Document
-from gangline.engine.queries.accelerators import accelerators
-from gangline.engine.queries.view import SchedulerView
+from gangline.engine.queries.accelerators import accelerators, out_of_service
+from gangline.engine.queries.view import QueuedGroup, SchedulerView
 from gangline.errors import InputError
+from gangline.inspection.forecast import Forecast
 from gangline.inspection.layout import label_carriers, rack_key
+from gangline.inspection.places import lines_of
+from gangline.inspection.published import as_running, published
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
-from gangline.model.pods import Pod
 from gangline.simulation.simulator import Simulator
+from gangline.state.owners import job_key
 from gangline.text import suggestion
 
 
@@ -34,6 +37,10 @@ class Queued:
     reason: str
     message: str
     team_queue: str = ""
+    place: int = 0
+    """Among those of its Queue, from 1."""
+    starts_in_seconds: int | None = None
+    """An estimate, if one was asked for and can be made."""
 
 
 @dataclass
@@ -59,44 +66,65 @@ def status_of(
     namespace: str,
     domain_key: str,
     now: float,
+    *,
+    estimate: bool = False,
 ) -> Status:
     """`namespace` is empty for all. With no `domain_key`, that of the groups' topology is used."""
     simulator = Simulator(config, names)
     simulator.load(documents, tolerant=True)
     view = simulator.scheduler.view
     simulator.scheduler.advance(now)
-    shown = (each for each in view.in_order() if namespace in ("", each.key.namespace))
-    queue = [_queued(view, x.key, x.priority.as_preemptor, now - x.since) for x in shown]
+    rows = {key: x for key, x in _by_root(view, now).items() if namespace in ("", key.namespace)}
     labels = label_carriers(view.cluster.nodes)
     if domain_key and labels and domain_key not in labels:
         hint = suggestion(domain_key, labels)
         raise InputError(f"--domain: no node has the label {domain_key!r}. {hint}")
     domain_key = domain_key or rack_key(view.groups.all(), view.cluster.nodes) or ""
-    return Status(queue, _free_gpus(view, domain_key), domain_key)
+    status = Status(list(rows.values()), _free_gpus(view, domain_key), domain_key)
+    if estimate:
+        forecast = Forecast(simulator, documents, now)
+        forecast.run(rows)
+        for key in rows.keys() & forecast.starts.keys():
+            rows[key].starts_in_seconds = round(forecast.starts[key] - now)
+    return status
 
 
-def published(members: Iterable[Pod]) -> tuple[str, str]:
-    """The reason and message that the scheduler last gave these pods."""
-    waiting = sorted((pod for pod in members if pod.unbound), key=lambda pod: pod.gated)
-    told = next((pod.scheduled for pod in waiting if pod.scheduled), None)
-    return (told.reason, told.message) if told else ("Queued", "the scheduler has not spoken yet")
+def queue_of(view: SchedulerView, now: float) -> list[Queued]:
+    """The groups that wait, in order."""
+    return list(_by_root(view, now).values())
 
 
-def _queued(view: SchedulerView, key: GroupKey, priority: int, waited: float) -> Queued:
-    groups = view.groups
-    members = groups.members_under(key)
-    group = groups.get(key)
+def _by_root(view: SchedulerView, now: float) -> dict[GroupKey, Queued]:
+    waiting = view.in_order()
+    rows = {each.key: _queued(view, each, now) for each in waiting}
+    for queue, line in lines_of(view, waiting).items():
+        for place, key in enumerate(line, 1):
+            rows[key].team_queue, rows[key].place = queue, place
+    return rows
+
+
+def _queued(view: SchedulerView, queued: QueuedGroup, now: float) -> Queued:
+    groups, key, waited = view.groups, queued.key, now - queued.since
+    members, group = groups.members_under(key), groups.get(key)
+    kind, name = group.kind.name if group else "PodGroup", key.name
+    job = job_key(next(iter(members))) if key.lone else None
+    if job and sum(pod.live for pod in groups.owners.pods_of(job)) == 1:
+        kind, name = JOB.name, job.name
+    bound = sum(bool(pod.node) and pod.live for pod in members)
+    reason, message = published(members)
+    if queued.optional:
+        reason, message = as_running(bound, sum(pod.unbound for pod in members), message)
     return Queued(
         key.namespace,
-        key.name,
-        group.kind.name if group else "PodGroup",
+        name,
+        kind,
         "" if key.dialect == JOB.resource else key.instance,
-        sum(bool(pod.node) and pod.live for pod in members),
+        bound,
         view.fewest_pods(key),
-        priority,
+        queued.priority.as_preemptor,
         max(0, int(waited)) if math.isfinite(waited) else None,
-        *published(members),
-        team_queue=view.queue_of(key),
+        reason,
+        message,
     )
 
 
@@ -106,7 +134,7 @@ def _free_gpus(view: SchedulerView, key: str) -> list[FreeGpus]:
     label, rows = nodes.label(key), []
     domains = ["(other)" if key else "(all)", *label.values]
     for found in accelerators(cluster, view.devices()):
-        resource, total, free = found.resource, found.total, found.free * ~nodes.cordoned
+        resource, total, free = found.resource, found.total, found.free * ~out_of_service(nodes)
         sums = (
             np.bincount(label.ids + 1, each, len(domains)).astype(int).tolist()
             for each in (free, total, (free == total) & (total > 0))

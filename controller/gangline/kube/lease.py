@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -19,11 +19,15 @@ from gangline.kube.tasks import plain_task_group
 from gangline.model.kinds import LEASE
 from gangline.telemetry.logs import get_logger
 
-__all__ = ["LeadershipLost", "Lease", "Timings", "leading"]
+__all__ = ["LeadershipLost", "Lease", "Marks", "Timings", "leading"]
 
 log = get_logger(__name__)
 
+Marks = Mapping[str, Mapping[str, str]]
+"""The holder's `labels` and `annotations`."""
+
 _DEFAULT_TIMINGS = Timings()
+_NO_MARKS: Marks = {}
 
 
 class LeadershipLost(UserError):
@@ -39,8 +43,15 @@ class Lease:
     """Made by `leading`."""
 
     def __init__(
-        self, client: Client, namespace: str, name: str, identity: str, timings: Timings
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        identity: str,
+        timings: Timings,
+        marks: Marks = _NO_MARKS,
     ) -> None:
+        self._marks = marks
         self._client = client
         self._namespace = namespace
         self._name = name
@@ -163,24 +174,29 @@ class Lease:
     async def _write(self, record: Record, over: _Stored | None) -> None:
         """Fails with a conflict if the Lease is no longer `over`."""
         body = {"apiVersion": LEASE.api_version, "kind": LEASE.name, "spec": record}
-        if over is None:
-            path = LEASE.path(self._namespace)
-            await self._client.request("POST", path, {**body, "metadata": {"name": self._name}})
-        else:
-            path = LEASE.path(self._namespace, self._name)
-            await self._client.request("PUT", path, {**body, "metadata": over.metadata})
+        metadata: dict[str, Any] = over.metadata if over else {"name": self._name}
+        marked = {field: {**metadata.get(field, {}), **own} for field, own in self._marks.items()}
+        path = LEASE.path(self._namespace, self._name if over else "")
+        await self._client.request(
+            "PUT" if over else "POST", path, {**body, "metadata": metadata | marked}
+        )
 
 
 @asynccontextmanager
 async def leading(
-    client: Client, namespace: str, name: str, identity: str, timings: Timings = _DEFAULT_TIMINGS
+    client: Client,
+    namespace: str,
+    name: str,
+    identity: str,
+    timings: Timings = _DEFAULT_TIMINGS,
+    marks: Marks = _NO_MARKS,
 ) -> AsyncIterator[Lease]:
     """Wait until we lead, and stay leader for the block. `identity` must be this process's alone.
 
     If the lease is lost, the block is cancelled and `LeadershipLost` is raised. Otherwise the
     lease is released once the block has ended, however it ended.
     """
-    lease = Lease(client, namespace, name, identity, timings)
+    lease = Lease(client, namespace, name, identity, timings, marks)
     await lease.acquire()
 
     async def renew() -> None:

@@ -7,13 +7,16 @@ from pathlib import Path
 from uuid import uuid4
 
 import anyio
+import msgspec
+from msgspec.structs import replace
 
 from gangline.config import Config
+from gangline.engine.framework.loading import DEFAULT_PLUGINS
 from gangline.engine.scheduler import Scheduler
 from gangline.kube.client import Client, connect
 from gangline.kube.discovery import server_version
 from gangline.kube.election import Timings
-from gangline.kube.lease import Lease, leading
+from gangline.kube.lease import Lease, Marks, leading
 from gangline.kube.tasks import plain_task_group
 from gangline.live.loop import Loop
 from gangline.live.monitoring.gauges import Gauges
@@ -21,6 +24,7 @@ from gangline.live.monitoring.listener import listening
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.runtime import raise_open_file_limit
 from gangline.live.watching.preflight import check_cluster, check_optional
+from gangline.model.leases import CONFIG_ANNOTATION, LEASE_LABEL
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
@@ -91,7 +95,19 @@ async def _lead(
     )
     _log.info("Waiting to lead", lease=f"{namespace}/{name}", identity=identity)
     lease = await stack.enter_async_context(
-        leading(lease_client, namespace, name, identity, timings)
+        leading(lease_client, namespace, name, identity, timings, _marks(config))
     )
     client.guard = lease.check
     return lease
+
+
+def _marks(config: Config) -> Marks:
+    """They let `explain` decide as we do. Other plugins' arguments stay out: they may be secret."""
+    plugins = tuple(x if x.name in DEFAULT_PLUGINS else replace(x, args={}) for x in config.plugins)
+    settings = msgspec.to_builtins(replace(config, plugins=plugins))
+    defaults = msgspec.to_builtins(replace(Config(), source=config.source))
+    own = {key: value for key, value in settings.items() if value != defaults[key]}
+    return {
+        "labels": {LEASE_LABEL: "true"},
+        "annotations": {CONFIG_ANNOTATION: msgspec.json.encode(own).decode()},
+    }

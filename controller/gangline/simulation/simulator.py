@@ -127,9 +127,15 @@ class Simulator:
     def _begin(self, stage: Stage) -> None:
         view = self.scheduler.view
         for pod in filter(None, map(view.pods.get, sorted(stage.complete))):
-            node = pod.node or view.assumed[pod.key]
-            self.scheduler.observe(POD, pod.key, replace(pod, node=node, phase="Succeeded"))
+            self.finish(pod)
         self.load(stage.documents)
+
+    def finish(self, pod: Pod) -> None:
+        """The pod succeeds. One that has no node is deleted."""
+        node = pod.node or self.scheduler.view.assumed.get(pod.key)
+        finished = replace(pod, node=node, phase="Succeeded") if node else None
+        self.scheduler.observe(POD, pod.key, finished)
+        self.load(self._claims.without(pod))
 
     def drain(self, now: float, *, every_group: bool = False) -> list[Plan | Eviction]:
         """Run the cycles that are due, and return what they changed. Victims leave at once."""

@@ -56,6 +56,14 @@ class Groups:
     def all(self) -> Collection[Group]:
         return self._groups.values()
 
+    def shown_on(self, key: GroupKey) -> Group | None:
+        """The object that takes the group's status."""
+        group = self.get(key)
+        if group is None or group.mirror is None:
+            return group
+        mirror = self.get(group.mirror)
+        return mirror if mirror and mirror.made_for == group.key else None
+
     def members(self, key: GroupKey) -> Collection[Pod]:
         return members.values() if (members := self._members.get(key)) else ()
 

@@ -21,7 +21,7 @@ def test_preemption_and_explain(protected):
     driver.run()
     assert driver.evicted == ([] if protected else ["low"])
     (root,) = driver.scheduler.view.queued
-    why = driver.scheduler.view.obstacles(root).preemption
+    why = driver.scheduler.view.obstacles(root, 0).preemption
     assert why.startswith("it may not evict") == protected
 
 

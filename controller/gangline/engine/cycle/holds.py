@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gangline.config import HoldConfig
+from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.membership import membership_of
 from gangline.engine.cache.reservations import Purpose, Reservation
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.bounds import Bounds
@@ -29,6 +31,22 @@ class HoldHistory:
     progress_at: float = 0
     shunned: dict[str, float] = field(default_factory=dict)
     """The nodes on which a hold stalled, each with the time until which it is left alone."""
+
+
+def published_hold(queued: QueuedGroup, cache: Cache) -> Reservation | None:
+    """A status names the first nodes and not the seats, so the pods are spread evenly."""
+    group, shown = cache.groups.get(queued.key), cache.groups.shown_on(queued.key)
+    held = shown.status.held if shown else None
+    if not (group and held and held.node_names) or queued.key in cache.reservations.nominations:
+        return None
+    membership = membership_of(group, cache.cluster)
+    pods = [pod for each in membership.walk() for pod in each.waiting[: each.need]]
+    seats = {
+        pod.key: held.node_names[at]
+        for number, pod in enumerate(pods)
+        if (at := number * held.nodes // len(pods)) < len(held.node_names)
+    }
+    return Reservation(Purpose.HOLD, queued, seats) if seats else None
 
 
 class _Proposal(NamedTuple):

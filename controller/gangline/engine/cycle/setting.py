@@ -47,13 +47,21 @@ def take_reserved_room(
     reservations = context.cache.reservations
     if not (reservations.holds or reservations.nominations):
         return 0
+    binding = reservations_against(context, membership, queued, trial, now)
+    return context.cache.fill_seats(trial, binding)
+
+
+def reservations_against(
+    context: CycleContext, membership: Membership, queued: QueuedGroup, trial: Trial, now: float
+) -> list[Reservation]:
+    reservations = context.cache.reservations
     binding = reservations.against(queued, now)
     for hold in reservations.holds.values():
         if hold.counts_on_evicting(queued, now):
             context.cache.cluster.time_slice.check()
             waiting = [pod for each in membership.walk() for pod in each.waiting]
             binding += [] if _could_evict(context, hold, waiting, queued, trial) else [hold]
-    return context.cache.fill_seats(trial, binding)
+    return binding
 
 
 def holds_by_itself(assignment: Assignment) -> bool:

@@ -32,7 +32,7 @@ class Priorities:
         if group is None:
             return EffectivePriority(min(priorities), max(priorities), willing)
         may_preempt = self._may_preempt(group, willing)
-        if (stated := self._stated(group, 1)) is None:
+        if (stated := self.stated(group)) is None:
             return EffectivePriority(min(priorities), max(priorities), may_preempt)
         competing = stated if self._is_trusted(group) else min(stated, *priorities)
         highest = max(self.as_victims(members).values(), default=stated)
@@ -98,11 +98,11 @@ class Priorities:
         named = self.classes.get(group.priority_class)
         return named.value if named and group.priority is None else group.priority
 
-    def _stated(self, group: Group, depth: int) -> int | None:
+    def stated(self, group: Group, depth: int = 1) -> int | None:
         if (own := self._own(group)) is not None or not group.composite or depth >= MAX_DEPTH:
             return own
         children = self._groups.children(group.key)
-        stated = [self._stated(child, depth + 1) for child in children]
+        stated = [self.stated(child, depth + 1) for child in children]
         if all(each is None for each in stated):
             return None
         lowest = [each for each in stated if each is not None]

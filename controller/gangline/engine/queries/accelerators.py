@@ -73,12 +73,12 @@ def accelerator_use(cache: Cache, plugins: Plugins) -> list[AcceleratorUse]:
     for_holders = _wanted(
         (seat for key, seat in holders.items() if key not in nominees), resources, plugins, nodes
     )
-    out_of_service = _out_of_service(nodes)
+    down = out_of_service(nodes)
     full = np.any([cluster.free(name) < least for name, least in _SMALLEST_POD.items()], axis=0)
 
     found = []
     for each in counts:
-        unavailable = each.free * out_of_service
+        unavailable = each.free * down
         nominated = np.minimum(each.free - unavailable, for_nominees[each.resource])
         held = np.minimum(each.free - unavailable - nominated, for_holders[each.resource])
         rest = each.free - unavailable - nominated - held
@@ -97,7 +97,7 @@ def accelerator_use(cache: Cache, plugins: Plugins) -> list[AcceleratorUse]:
     return found
 
 
-def _out_of_service(nodes: Nodes) -> Bools:
+def out_of_service(nodes: Nodes) -> Bools:
     down = (tainted for taint, tainted in nodes.taints.items() if taint.key in NOT_READY_TAINTS)
     found: Bools = np.logical_or.reduce([~nodes.present, nodes.cordoned, *down])
     return found

@@ -1,25 +1,25 @@
-"""What stands in a waiting group's way: rule by rule, who has the room, and why they stay."""
+"""What stands in a waiting group's way: rule by rule, who has the room, and for whom it is kept."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import assemble
+from gangline.engine.cache.reservations import Purpose, Reservation
+from gangline.engine.cycle.setting import CycleContext, reservations_against
 from gangline.engine.decisions import Waiting
-from gangline.engine.framework.devices import device_amounts, device_counts
+from gangline.engine.messages import in_order
 from gangline.engine.placement.assignment import Assignment
 from gangline.engine.placement.diagnose import rejections
-from gangline.engine.placement.evaluator import Evaluator
 from gangline.engine.placement.request import PodSet, build_request
-from gangline.engine.precedence.order import QueuedGroup
-from gangline.engine.precedence.victim_scope import VictimTraits, is_evictable
-from gangline.engine.sharing.sharing import Sharing
-from gangline.model.groups import GroupKey
+from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.queries.holders import Amounts, Holder, Team, holdings, teams_of, workload_name
+from gangline.engine.queries.restraints import standing_in_queue, why_no_preemption
 from gangline.model.nodes import Node
-from gangline.model.pods import Pod
 from gangline.model.quantity import written_amount
 from gangline.plugin import Bools, Mask, Refusal
 from gangline.state.trial import Trial
@@ -39,15 +39,17 @@ class ShapeReport:
     refusal: str = ""
 
 
-@dataclass
-class Holder:
-    name: str
-    pods: int
+class Reserved(NamedTuple):
+    """Room that the group could use, and that is kept for another."""
+
+    holder: str
     priority: int
-    holds: dict[str, str]
-    queue: str = ""
-    borrowing: bool = False
-    """Whether any of it is beyond its queue's guarantee."""
+    nodes: list[str]
+    is_hold: bool
+    """Otherwise the holder has evicted for it, or is being moved there."""
+    since: float
+    until: float
+    """A hold lets those backfill that will be gone by then."""
 
 
 @dataclass
@@ -55,43 +57,65 @@ class Obstacles:
     shapes: list[ShapeReport] = field(default_factory=list)
     holders: list[Holder] = field(default_factory=list)
     """The largest come first."""
+    teams: list[Team] = field(default_factory=list)
+    reserved: list[Reserved] = field(default_factory=list)
     preemption: str = ""
     queue: str = ""
     """Its queue, and where it stands there, as a sentence."""
     usable: list[Node] = field(default_factory=list)
     """The nodes that only their load keeps the group from."""
     scarce: str = ""
-    """The resource whose use by others costs the group the most room."""
+    """The resource that others have, and that the group lacks."""
 
 
-def obstacles(
-    queued: QueuedGroup, cache: Cache, evaluator: Evaluator, sharing: Sharing
-) -> Obstacles:
-    found = Obstacles()
+def obstacles(queued: QueuedGroup, context: CycleContext, now: float) -> Obstacles:
+    cache, evaluator, found = context.cache, context.evaluator, Obstacles()
     if isinstance(membership := assemble(queued.key, cache), Waiting):
         return found
     root = build_request(membership, evaluator.plugins, cache.cluster)
     if isinstance(root, Waiting) or not root.pod_sets:
         return found
-    nodes = cache.cluster.nodes
+    nodes, amounts = cache.cluster.nodes, Amounts(evaluator)
     usable = np.zeros(nodes.size, bool)
     shortfalls: Counter[str] = Counter()
-    claimed = _Claimed(evaluator)
+    decisive: set[str] = set()
     with Trial(cache.cluster, evaluator.plugins.unreserve) as trial:
+        reservations = reservations_against(context, membership, queued, trial, now)
+        cache.fill_seats(trial, reservations)
         assignment = Assignment(root, evaluator, trial)
         for pod_set in root.pod_sets[:_MAX_SHAPES]:
             found.shapes.append(_shape_report(assignment, pod_set))
             allowed = _if_empty(assignment, pod_set)
             usable |= allowed
-            shortfalls += _lost_slots(assignment, pod_set, allowed)
-            shortfalls += claimed.lost_slots(assignment, pod_set, allowed)
+            lost, spare = _lost_slots(assignment, pod_set, allowed)
+            lost += _lost_to_claims(assignment, pod_set, allowed, amounts)
+            shortfalls += lost
+            decisive |= {name for name, slots in lost.items() if slots > spare and "/" in name}
     found.usable = list(filter(None, map(nodes.get, np.flatnonzero(usable).tolist())))
-    found.scarce = max(shortfalls, key=shortfalls.__getitem__, default="")
-    holders = _holders(cache, queued.key, usable, found.scarce, sharing, claimed)
-    found.holders = [holder for holder, _ in holders]
-    found.preemption = _why_no_preemption(assignment, queued, [traits for _, traits in holders])
-    found.queue = _place_in_queue(queued, sharing)
+    # Work that has the accelerators usually has the CPUs too, and nobody is waiting for those.
+    found.scarce = max(
+        sorted(shortfalls), key=lambda x: (x in decisive, shortfalls[x], "/" in x), default=""
+    )
+    held = holdings(cache, queued.key, usable, found.scarce, context.sharing, amounts)
+    found.holders, found.teams = [each.holder for each in held], teams_of(held, found.scarce)
+    found.reserved = list(_reserved(reservations, {node.name for node in found.usable}, context))
+    if held or not found.reserved:
+        found.preemption = why_no_preemption(assignment, queued, [each.traits for each in held])
+    found.queue = standing_in_queue(queued, context.sharing)
     return found
+
+
+def _reserved(
+    reservations: list[Reservation], usable: set[str], context: CycleContext
+) -> Iterator[Reserved]:
+    for each in sorted(reservations, key=lambda x: (position(x.owner), x.owner.key)):
+        if nodes := sorted(each.nodes & usable):
+            owner, is_hold = each.owner, each.purpose is Purpose.HOLD
+            name, until = workload_name(owner.key, context.cache), each.until
+            priority = owner.priority.as_preemptor
+            yield Reserved(
+                name, priority, nodes, is_hold, owner.since, until if is_hold else -math.inf
+            )
 
 
 def _shape_report(assignment: Assignment, pod_set: PodSet) -> ShapeReport:
@@ -105,7 +129,7 @@ def _shape_report(assignment: Assignment, pod_set: PodSet) -> ShapeReport:
             if name != "pods"
         },
         int(present.sum()),
-        dict(rejections(fit.findings, present).most_common()),
+        dict(in_order(rejections(fit.findings, present))),
         int(fit.slots[fit.open].sum()),
         next((each.reason for each in fit.findings if isinstance(each, Refusal)), ""),
     )
@@ -122,119 +146,27 @@ def _if_empty(assignment: Assignment, pod_set: PodSet) -> Bools:
     return allowed
 
 
-def _lost_slots(assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Counter[str]:
-    """For each resource, how many more of the pods would fit if other pods had none of it."""
+def _lost_slots(
+    assignment: Assignment, pod_set: PodSet, allowed: Bools
+) -> tuple[Counter[str], int]:
+    """For each resource, how many more of the pods would fit if other pods had none of it.
+
+    The number is how many slots the pods could do without.
+    """
     cluster, requests = assignment.evaluator.cluster, pod_set.shape.requests
     if_empty = np.min([cluster.nodes.allocatable(name) // need for name, need in requests], axis=0)
     wanted = np.minimum(if_empty, len(pod_set.pods)) * allowed
     lost = {name: wanted - np.maximum(cluster.free(name), 0) // need for name, need in requests}
-    return Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
+    counts = Counter({name: int(np.maximum(each, 0).sum()) for name, each in lost.items()})
+    return counts, max(0, int(wanted.sum()) - len(pod_set.pods))
 
 
-class _Claimed:
-    """The devices that pods take through their claims, which their requests do not show."""
-
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._calls, self._nodes = evaluator.plugins.claim_devices, evaluator.cluster.nodes
-        counts = device_counts(evaluator.plugins.device_counts, evaluator.cluster)
-        self._in_use = {each.resource: each.free < each.total for each in counts}
-
-    def amount(self, pods: Sequence[Pod], resource: str) -> float:
-        claims = {f"{pod.namespace}/{each.claim}" for pod in pods for each in pod.claims}
-        found = (device_amounts(self._calls, each, [resource], self._nodes) for each in claims)
-        return sum(each.get(resource, 0) for each in found) if resource in self._in_use else 0
-
-    def lost_slots(self, assignment: Assignment, pod_set: PodSet, allowed: Bools) -> Counter[str]:
-        """How many more of the pods could fit on the nodes whose devices others are using."""
-        shape, most = pod_set.shape, len(pod_set.pods)
-        without = np.minimum(assignment.evaluator.shape_fit(shape).slots, most)
-        lost = np.maximum(without - assignment.fit(pod_set).slots, 0) * allowed
-        wanted = (x for x in self._in_use if shape.request(x) or self.amount(pod_set.pods[:1], x))
-        return Counter({each: int(lost[self._in_use[each]].sum()) for each in wanted})
-
-
-def _holders(
-    cache: Cache, own: GroupKey, usable: Bools, resource: str, sharing: Sharing, claimed: _Claimed
-) -> list[tuple[Holder, VictimTraits]]:
-    groups = cache.groups
-    holding: dict[GroupKey, list[Pod]] = {}
-    for pod, row in cache.cluster.placed.values():
-        if usable[row] and (pod.shape.request(resource) or claimed.amount([pod], resource)):
-            holding.setdefault(groups.root_of(pod), []).append(pod)
-    holding.pop(own, None)
-    amounts = {
-        root: sum(pod.shape.request(resource) for pod in pods) + claimed.amount(pods, resource)
-        for root, pods in holding.items()
-    }
-    holders = []
-    for root, amount in sorted(amounts.items(), key=lambda item: (-item[1], item[0])):
-        group = groups.get(root)
-        members = [cache.pods[str(root)]] if root.lone else list(cache.groups.members_under(root))
-        priorities = cache.priorities.as_victims(members)
-        priority = min(priorities.get(pod.key, pod.priority) for pod in holding[root])
-        kind = "Pod" if root.lone else group.kind.name if group else "PodGroup"
-        evictable = all(map(is_evictable, members))
-        traits = max(
-            (sharing.traits(pod, priority, evictable) for pod in holding[root]),
-            key=lambda x: x.borrows,
-        )
-        holder = Holder(
-            f"{kind} {root}",
-            len(holding[root]),
-            priority,
-            {resource: _written(resource, amount)},
-            sharing.books.tree.by_id[traits.queue].name if sharing.books else "",
-            bool(traits.borrows),
-        )
-        holders.append((holder, traits))
-    return holders
-
-
-def _written(resource: str, amount: float) -> str:
-    return f"{round(amount, 3):g}" if amount % 1 else written_amount(resource, int(amount))
-
-
-def _why_no_preemption(
-    assignment: Assignment, queued: QueuedGroup, holders: list[VictimTraits]
-) -> str:
-    priority = queued.priority.as_preemptor
-    if not holders:
-        return "it is not other pods' requests that keep it out"
-    if not assignment.evaluator.plugins.preempt:
-        return "it is switched off"
-    if not queued.priority.may_preempt:
-        return "its preemptionPolicy is Never"
-    if queued.request and (why := _why_no_reclaim(queued, holders)):
-        return why
-    if not any(map(queued.scope.covers, holders)):
-        if min(each.priority for each in holders) < priority:
-            return "it may not evict the pods of a lower priority that hold the room"
-        return f"nothing that holds the room has a priority below its own, {priority}"
-    if assignment.least(assignment.root) == 0:
-        return "members beyond a gang's minimum evict nobody"
-    return f"it would not fit even without all that may be evicted below its priority, {priority}"
-
-
-def _why_no_reclaim(queued: QueuedGroup, holders: list[VictimTraits]) -> str:
-    scope = queued.scope
-    others = [each for each in holders if each.queue not in (0, queued.traits.queue)]
-    if not others or any(map(scope.by_priority.covers, holders)):
-        return ""
-    if any(each.young and scope.covers(each._replace(young=False)) for each in others):
-        return "the borrowers that hold the room have yet to have their queue's minimum runtime"
-    if any(map(scope.covers, others)):
-        return "it would not fit even without all the borrowers that it may evict"
-    if not any(each.borrows for each in others):
-        return "what holds the room in other queues is covered by their guarantees"
-    return "it does not fit a guarantee, and the other queues borrow no more than their fair share"
-
-
-def _place_in_queue(queued: QueuedGroup, sharing: Sharing) -> str:
-    if not (sharing.books and queued.request and queued.traits.queue):
-        return ""
-    name = sharing.books.tree.by_id[queued.traits.queue].name
-    if not queued.request.largest:
-        return f"It is in Queue {name}, and asks for nothing that a Queue lists"
-    return f"It is in Queue {name}, " + (
-        "and would borrow" if queued.traits.borrows else "whose guarantee would cover it"
-    )
+def _lost_to_claims(
+    assignment: Assignment, pod_set: PodSet, allowed: Bools, amounts: Amounts
+) -> Counter[str]:
+    """How many more of the pods could fit on the nodes whose devices others are using."""
+    without = np.minimum(assignment.evaluator.shape_fit(pod_set.shape).slots, len(pod_set.pods))
+    lost = np.maximum(without - assignment.fit(pod_set).slots, 0) * allowed
+    in_use = amounts.devices_in_use
+    wanted = (name for name in in_use if amounts.of(pod_set.pods[:1], name))
+    return Counter({name: int(lost[in_use[name]].sum()) for name in wanted})

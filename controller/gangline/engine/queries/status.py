@@ -71,7 +71,7 @@ def report(
     # If the parents form a cycle, the members below a group cannot be counted.
     cyclic = bool(groups.lineage(root).problem)
     for key, _ in groups.tree(root):
-        if key.lone or not (group := groups.get(key)) or not (shown := _shown_on(group, cache)):
+        if key.lone or not (group := groups.get(key)) or not (shown := groups.shown_on(key)):
             continue
         membership = Membership(group) if cyclic else membership_of(group, cache.cluster)
         if found := _group_report(membership, shown, waiting):
@@ -96,14 +96,6 @@ def _is_ours(
     # No pod says whose group it is, and Volcano's operators create none until it has a status.
     adopted = root.kind.group in adopted_api_groups
     return (root.kind.group == POD_GROUP.group and not root.made_for) or adopted
-
-
-def _shown_on(group: Group, cache: Cache) -> Group | None:
-    """The object that takes the group's status."""
-    if group.mirror is None:
-        return group
-    mirror = cache.groups.get(group.mirror)
-    return mirror if mirror and mirror.made_for == group.key else None
 
 
 def _held(cache: Cache, root: GroupKey) -> Held | None:

@@ -6,25 +6,27 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gangline.config import Config
-from gangline.engine.cache.cache import Cache
 from gangline.engine.cache.membership import membership_of
 from gangline.engine.cache.resource_quotas import refusal
+from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.decisions import Reason, Resumption, Suspension, Waiting
 from gangline.engine.framework.devices import device_amounts, device_counts
 from gangline.engine.jobs.resource_quotas import tie_breaks
 from gangline.engine.jobs.suspension import may_suspend, resumptions, suspensions_for
-from gangline.engine.placement.evaluator import Evaluator
-from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.precedence.order import QueuedGroup as QueuedGroup
+from gangline.engine.precedence.order import position
 from gangline.engine.queries.accelerators import AcceleratorUse, accelerator_use
+from gangline.engine.queries.holders import workload_name
 from gangline.engine.queries.obstacles import Obstacles, obstacles
+from gangline.engine.queries.outlook import Outlook, outlook
 from gangline.engine.queries.queues import queue_reports
+from gangline.engine.queries.restraints import capped_priority
 from gangline.engine.queries.status import Report, report
 from gangline.engine.recovery.notices import warnings
 from gangline.engine.recovery.parts import short_parts
 from gangline.engine.recovery.tracker import Recovery
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
-from gangline.engine.sharing.sharing import Sharing
 from gangline.model.groups import Group, GroupKey
 from gangline.model.pods import Pod
 from gangline.model.queues import QueueReport, TeamQueue
@@ -47,16 +49,9 @@ class Statistics(NamedTuple):
 
 
 class SchedulerView:
-    def __init__(
-        self,
-        config: Config,
-        cache: Cache,
-        queue: SchedulingQueue,
-        recovery: Recovery,
-        evaluator: Evaluator,
-        sharing: Sharing,
-    ) -> None:
-        self.config = config
+    def __init__(self, context: CycleContext, queue: SchedulingQueue, recovery: Recovery) -> None:
+        cache = context.cache
+        self.config: Config = context.config
         self.cluster: Cluster = cache.cluster
         self.groups: Groups = cache.groups
         self.pods: Mapping[str, Pod] = cache.pods
@@ -78,8 +73,9 @@ class SchedulerView:
         self._cache = cache
         self._queue = queue
         self._recovery = recovery
-        self._evaluator = evaluator
-        self._sharing = sharing
+        self._context = context
+        self._evaluator = context.evaluator
+        self._sharing = context.sharing
 
     def devices(self) -> list[DeviceCount]:
         return device_counts(self._evaluator.plugins.device_counts, self.cluster)
@@ -111,13 +107,22 @@ class SchedulerView:
         gang = self._recovery.gangs.get(root)
         return gang.evidence.unrecorded_excuses() if gang else ()
 
-    def obstacles(self, root: GroupKey) -> Obstacles:
+    def obstacles(self, root: GroupKey, now: float) -> Obstacles:
         entry = self._queue.entries.get(root)
         if entry is None:
             return Obstacles()
-        return obstacles(
-            self._sharing.current(entry.queued), self._cache, self._evaluator, self._sharing
-        )
+        return obstacles(self._sharing.current(entry.queued), self._context, now)
+
+    def outlook(self, root: GroupKey) -> Outlook | None:
+        """None unless a part of the tree runs below its minimum."""
+        return outlook(root, self._recovery.gangs.get(root), self._cache)
+
+    def workload_name(self, root: GroupKey) -> str:
+        return workload_name(root, self._cache)
+
+    def capped_priority(self, queued: QueuedGroup) -> str:
+        """A sentence, if the group states a higher priority than it competes at."""
+        return capped_priority(queued, self._cache)
 
     @property
     def has_resource_quotas(self) -> bool:

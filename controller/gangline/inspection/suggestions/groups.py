@@ -40,16 +40,31 @@ def looser_groups(situation: Situation) -> Iterator[Ladder]:
 
 def higher_priority(situation: Situation) -> Iterator[Ladder]:
     own = min(pod.priority for pod in situation.members)
-    held_at = {holder.priority for holder in situation.obstacles.holders}
+    held_at = {each.priority for each in situation.obstacles.holders}
+    held_at |= {each.priority for each in situation.obstacles.reserved}
     levels = sorted(each + 1 for each in held_at if own <= each < _MAX_USER_PRIORITY)
-    chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.members}
-    chosen |= {_source_of(group) for group in situation.groups if group.priority is not None}
 
     def raise_to(step: int) -> Change:
         text = f"give its pods a priority of at least {levels[step]}"
-        return situation.change(text, chosen, lambda x: x["spec"].update(priority=levels[step]))
+        return _with_priority(situation, text, levels[step])
 
     yield Ladder(len(levels), raise_to)
+
+
+def priority_to_backfill(situation: Situation) -> Iterator[Ladder]:
+    if holds := [each for each in situation.obstacles.reserved if each.is_hold]:
+        lowest = min(holds, key=lambda each: each.priority)
+        text = (
+            f"give its pods a priority below {lowest.priority}, "
+            f"to backfill until {lowest.holder} evicts them"
+        )
+        yield one_step(_with_priority(situation, text, lowest.priority - 1))
+
+
+def _with_priority(situation: Situation, text: str, priority: int) -> Change:
+    chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.members}
+    chosen |= {_source_of(group) for group in situation.groups if group.priority is not None}
+    return situation.change(text, chosen, lambda body: body["spec"].update(priority=priority))
 
 
 def _softer_topology(situation: Situation, group: Group) -> Ladder:

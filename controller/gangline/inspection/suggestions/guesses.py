@@ -3,16 +3,23 @@
 from collections.abc import Iterator
 
 from gangline.inspection.suggestions.changes import Ladder
-from gangline.inspection.suggestions.groups import higher_priority, looser_groups, missing_group
-from gangline.inspection.suggestions.nodes import more_nodes, uncordoned_nodes
-from gangline.inspection.suggestions.pods import looser_pods
+from gangline.inspection.suggestions.groups import (
+    higher_priority,
+    looser_groups,
+    missing_group,
+    priority_to_backfill,
+)
+from gangline.inspection.suggestions.nodes import more_nodes, restored_nodes
+from gangline.inspection.suggestions.pods import deadline_to_backfill, looser_pods
 from gangline.inspection.suggestions.queues import larger_quotas
 from gangline.inspection.suggestions.situation import Situation
 
 _KINDS = (
     missing_group,
     looser_pods,
-    uncordoned_nodes,
+    deadline_to_backfill,
+    priority_to_backfill,
+    restored_nodes,
     looser_groups,
     higher_priority,
     larger_quotas,

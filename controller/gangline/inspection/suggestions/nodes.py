@@ -1,31 +1,33 @@
-"""More room: nodes that are uncordoned, or added."""
+"""More room: nodes that are put back in service, or added."""
 
 from collections.abc import Iterator
 from copy import deepcopy
 
 from gangline.documents import Document
 from gangline.inspection.layout import HOSTNAME
+from gangline.inspection.lost_nodes import that_would_suit
 from gangline.inspection.suggestions.changes import Body, Change, Ladder
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target, identity
-from gangline.model.nodes import Node
+from gangline.model.nodes import NOT_READY_TAINTS, Node
 from gangline.text import counted, some_of
 
 _MAX_MODELS = 3
 
 
-def uncordoned_nodes(situation: Situation) -> Iterator[Ladder]:
-    nodes = situation.view.cluster.nodes
-    cordoned = sorted(
-        node.name for row in nodes.cordoned.nonzero()[0].tolist() if (node := nodes.get(row))
-    )
+def restored_nodes(situation: Situation) -> Iterator[Ladder]:
+    down = that_would_suit(situation.view, situation.waiting, situation.closest_domains)
+    yield _restored(situation, "uncordon", [x.node for x in down if x.state == "cordoned"])
+    yield _restored(situation, "bring back", [x.node for x in down if x.state != "cordoned"])
 
-    def uncordon(step: int) -> Change:
-        names = cordoned[: step + 1]
+
+def _restored(situation: Situation, verb: str, nodes: list[str]) -> Ladder:
+    def restore(step: int) -> Change:
+        names = nodes[: step + 1]
         chosen = {Target("Node", "", name) for name in names}
-        return situation.change(f"uncordon {some_of(names)}", chosen, _uncordon)
+        return situation.change(f"{verb} {some_of(names)}", chosen, _restore)
 
-    yield Ladder(len(cordoned), uncordon)
+    return Ladder(len(nodes), restore)
 
 
 def more_nodes(situation: Situation) -> Iterator[Ladder]:
@@ -33,9 +35,9 @@ def more_nodes(situation: Situation) -> Iterator[Ladder]:
     return (_more_like(model, situation, keys) for model in _models(situation))
 
 
-def _uncordon(node: Body) -> None:
-    spec = node["spec"]
-    taints = [x for x in spec.get("taints") or () if not x["key"].endswith("/unschedulable")]
+def _restore(node: Body) -> None:
+    spec, lifted = node["spec"], (*NOT_READY_TAINTS, "node.kubernetes.io/unschedulable")
+    taints = [each for each in spec.get("taints") or () if each["key"] not in lifted]
     spec |= {"unschedulable": False, "taints": taints}
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gangline.inspection.suggestions.changes import Body, Edit, Ladder, one_step
+from gangline.inspection.kept_room import backfill_deadline
+from gangline.inspection.suggestions.changes import Body, Change, Edit, Ladder, one_step
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.targets import Target
 
@@ -15,6 +16,24 @@ def looser_pods(situation: Situation) -> Iterator[Ladder]:
     chosen = {Target("Pod", pod.namespace, pod.name) for pod in situation.waiting}
     for text, edit in (*_dropped_rules(situation), *_tolerations(situation)):
         yield one_step(situation.change(text, chosen, edit))
+
+
+def deadline_to_backfill(situation: Situation) -> Iterator[Ladder]:
+    pods, chosen = (
+        situation.waiting,
+        {Target("Pod", x.namespace, x.name) for x in situation.waiting},
+    )
+    limits = {backfill_deadline(x, pods, situation.now) for x in situation.obstacles.reserved}
+    longest_first = sorted(limits - {0}, reverse=True)
+
+    def limit(step: int) -> Change:
+        seconds = longest_first[step]
+        text = f"set activeDeadlineSeconds to {seconds} or less in its pods' spec, to backfill"
+        return situation.change(
+            text, chosen, lambda pod: pod["spec"].update(activeDeadlineSeconds=seconds)
+        )
+
+    yield Ladder(len(longest_first), limit)
 
 
 def _dropped_rules(situation: Situation) -> Iterator[tuple[str, Edit]]:

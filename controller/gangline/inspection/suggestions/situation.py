@@ -11,12 +11,15 @@ from gangline.model.groups import GroupKey
 
 
 class Situation:
-    def __init__(self, documents: list[Document], view: SchedulerView, root: GroupKey) -> None:
+    def __init__(
+        self, documents: list[Document], view: SchedulerView, root: GroupKey, now: float
+    ) -> None:
         """The scheduler has run on `documents`."""
         self.documents = documents
         self.view = view
         self.root = root
-        self.obstacles = view.obstacles(root)
+        self.now = now
+        self.obstacles = view.obstacles(root, now)
         why = waiting.why if (waiting := view.verdict(root)) else None
         self.closest_domains = set(why.closest_domains() if isinstance(why, Diagnosis) else ())
         self.members = [pod for pod in view.groups.members_under(root) if pod.live]

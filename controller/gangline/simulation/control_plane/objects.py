@@ -162,6 +162,10 @@ def controller_of(document: Document) -> Fields | None:
     return next((reference for reference in references if reference.flag("controller")), None)
 
 
+def is_cluster_scoped(document: Document) -> bool:
+    return kind_of(document) in _CLUSTER_SCOPED
+
+
 def _is_settings(document: Document) -> bool:
     kind = kind_of(document)
     return kind in _SETTINGS_KINDS or kind[0].endswith(_SETTINGS_GROUPS)

@@ -1,0 +1,32 @@
+"""Where each waiting group stands among those that it competes with directly."""
+
+from collections.abc import Sequence
+
+from gangline.engine.queries.view import QueuedGroup, SchedulerView
+from gangline.inspection.explanation import Place
+from gangline.model.groups import GroupKey
+
+_NAMED_AHEAD = 3
+
+
+def lines_of(view: SchedulerView, waiting: Sequence[QueuedGroup]) -> dict[str, list[GroupKey]]:
+    """The groups of each Queue in order, by its name. Queues take turns by their shares."""
+    lines: dict[str, list[GroupKey]] = {}
+    for each in sorted(waiting, key=lambda each: each.order):
+        lines.setdefault(view.queue_of(each.key), []).append(each.key)
+    return lines
+
+
+def place_of(view: SchedulerView, root: GroupKey, namespace: str = "") -> Place | None:
+    """`namespace` is set if only that one could be read."""
+    queue = "" if namespace else view.queue_of(root)
+    lines = lines_of(view, view.in_order())
+    line = [key for each in lines.values() for key in each] if namespace else lines.get(queue, [])
+    if root not in line:
+        return None
+    among = "outside the Queues" if view.queues else "in the cluster"
+    if queue or namespace:
+        among = f"in Queue {queue}" if queue else f"in namespace {namespace}"
+    at = line.index(root)
+    ahead = [view.workload_name(key) for key in line[max(0, at - _NAMED_AHEAD) : at]]
+    return Place(at + 1, len(line), among, ahead)
