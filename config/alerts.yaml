@@ -75,3 +75,58 @@ groups:
         annotations:
           summary: Cycles take over a second, which delays the watches and the Lease.
           description: Compare the rates of gangline_plugin_seconds_sum, and check for CPU throttling.
+      # The rest aggregate over replicas, so that an alert keeps its labels when the leader changes.
+      - alert: GanglineAcceleratorsHeld
+        expr: >-
+          sum by (job, namespace, resource) (gangline_accelerators{state="held"})
+          / sum by (job, namespace, resource) (gangline_accelerators) > 0.1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Holds keep {{ $value | humanizePercentage }} of {{ $labels.resource }} empty.
+          description: >-
+            `gangline status -A` lists the gangs that wait, and `gangline explain` names the work
+            that each waits for. Jobs that set activeDeadlineSeconds can backfill a hold.
+      - alert: GanglineAcceleratorsStranded
+        expr: >-
+          sum by (job, namespace, resource) (gangline_accelerators{state="stranded"})
+          / sum by (job, namespace, resource) (gangline_accelerators) > 0.05
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of {{ $labels.resource }} is free but unusable.'
+          description: >-
+            Their nodes have run out of CPU, memory or pod slots. Look for pods that take much of
+            a node and few of its accelerators.
+      - alert: GanglineAcceleratorsUnavailable
+        expr: >-
+          sum by (job, namespace, resource) (gangline_accelerators{state="unavailable"})
+          / sum by (job, namespace, resource) (gangline_accelerators) > 0.1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of {{ $labels.resource }} is out of service.'
+          description: Their nodes are cordoned, not ready or unreachable. See `kubectl get nodes`.
+      - alert: GanglineQueueUnderGuarantee
+        # A queue that is just under its guarantee rightly waits, if its next gang would pass it.
+        expr: >-
+          max by (job, namespace, queue, resource, nodes) (
+            gangline_queue_waiting > 0 and (
+              gangline_queue_used + gangline_queue_waiting <= gangline_queue_guarantee
+              or gangline_queue_used < gangline_queue_guarantee / 2
+            )
+          )
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} waits for {{ $labels.resource }} while under its guarantee.
+          description: >-
+            `gangline explain` says why its groups do not reclaim. Look for guarantees that exceed
+            the working nodes, a long minRuntimeSeconds, or reclaim that is ReportOnly.
+      - alert: GanglineQueueInvalid
+        expr: min by (job, namespace, queue) (gangline_queue_valid) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} has a fault, and its work may wait.
+          description: '`kubectl get gq` names the fault, and its status has the details.'

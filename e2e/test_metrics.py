@@ -62,13 +62,16 @@ def test_the_queue_holds_and_health(api, leader, proxy, start_scheduler):
     assert leader.value("plugin_seconds_sum", plugin="resources", hook="filter_additive") > 0
     assert leader.value("oldest_wait_seconds") > 0
     assert (leader.value("leader"), standby.value("leader")) == (1, 0)
+    assert leader.value("accelerators") == 16
+    assert [leader.value("accelerators", state=x) for x in ("allocated", "held")] == [8, 8]
+    assert "gangline_accelerators{" not in standby.scrape()
     assert "secret" not in leader.scrape()
 
     assert leader.value("in_sync") == leader.value("watch_healthy", resource="nodes") == 1
     proxy.refuse("GET /api/v1/nodes")
     proxy.cut_connections()
     leader.reaches("watch_healthy", 0, resource="nodes")
-    assert leader.value("in_sync") == 0
+    assert leader.value("in_sync") == leader.value("accelerators") == 0
 
 
 def test_gangs_below_their_minimum(api, leader, proxy):

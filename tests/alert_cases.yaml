@@ -62,3 +62,64 @@ tests:
           - {labels: '{alertname="GanglineBindsFailing"}', value: 1}
           - {labels: '{alertname="GanglineSchedulerErrors"}', value: 1}
           - {labels: '{alertname="GanglineCyclesSlow"}', value: 1}
+
+  - name: a full, shared cluster with short holds is normal
+    interval: 1m
+    input_series:
+      - {series: gangline_leader, values: 1x180}
+      - {series: 'gangline_accelerators{resource="gpu",state="allocated"}', values: 88x30 58x60 88x88}
+      - {series: 'gangline_accelerators{resource="gpu",state="held"}', values: 0x30 30x60 0x88}
+      - {series: 'gangline_accelerators{resource="gpu",state="stranded"}', values: 4x180}
+      - {series: 'gangline_accelerators{resource="gpu",state="unavailable"}', values: 8x180}
+      - {series: 'gangline_queue_guarantee{queue="nearly-full"}', values: 32x180}
+      - {series: 'gangline_queue_used{queue="nearly-full"}', values: 28x180}
+      - {series: 'gangline_queue_waiting{queue="nearly-full"}', values: 8x180}
+      - {series: 'gangline_queue_guarantee{queue="quiet"}', values: 32x180}
+      - {series: 'gangline_queue_used{queue="quiet"}', values: 0x180}
+      - {series: 'gangline_queue_waiting{queue="quiet"}', values: 0x60 16x10 0x108}
+      - {series: 'gangline_queue_guarantee{queue="borrower"}', values: 0x180}
+      - {series: 'gangline_queue_used{queue="borrower"}', values: 0x180}
+      - {series: 'gangline_queue_waiting{queue="borrower"}', values: 500x180}
+      - {series: 'gangline_queue_valid{queue="parent-came-late"}', values: 0x5 1x174}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[3h])', eval_time: 3h, exp_samples: []}
+
+  - name: GPUs of one kind go to waste, across a handover
+    interval: 1m
+    input_series:
+      - {series: gangline_leader, values: 1x130}
+      - {series: 'gangline_accelerators{pod="a",resource="gpu",state="allocated"}', values: 66x59 stale}
+      - {series: 'gangline_accelerators{pod="a",resource="gpu",state="held"}', values: 16x59 stale}
+      - {series: 'gangline_accelerators{pod="a",resource="gpu",state="stranded"}', values: 6x59 stale}
+      - {series: 'gangline_accelerators{pod="a",resource="gpu",state="unavailable"}', values: 12x59 stale}
+      - {series: 'gangline_accelerators{pod="b",resource="gpu",state="allocated"}', values: _x60 66x70}
+      - {series: 'gangline_accelerators{pod="b",resource="gpu",state="held"}', values: _x60 16x70}
+      - {series: 'gangline_accelerators{pod="b",resource="gpu",state="stranded"}', values: _x60 6x70}
+      - {series: 'gangline_accelerators{pod="b",resource="gpu",state="unavailable"}', values: _x60 12x70}
+      - {series: 'gangline_accelerators{resource="tpu",state="allocated"}', values: 1000x130}
+    promql_expr_test:
+      - expr: count by (alertname, resource) (ALERTS{alertstate="firing"})
+        eval_time: 125m
+        exp_samples:
+          - {labels: '{alertname="GanglineAcceleratorsHeld",resource="gpu"}', value: 1}
+          - {labels: '{alertname="GanglineAcceleratorsStranded",resource="gpu"}', value: 1}
+          - {labels: '{alertname="GanglineAcceleratorsUnavailable",resource="gpu"}', value: 1}
+
+  - name: teams do not get what they are promised
+    interval: 1m
+    input_series:
+      - {series: gangline_leader, values: 1x40}
+      - {series: 'gangline_queue_guarantee{queue="would-fit"}', values: 32x40}
+      - {series: 'gangline_queue_used{queue="would-fit"}', values: 24x40}
+      - {series: 'gangline_queue_waiting{queue="would-fit"}', values: 8x40}
+      - {series: 'gangline_queue_guarantee{queue="backlog"}', values: 32x40}
+      - {series: 'gangline_queue_used{queue="backlog"}', values: 8x40}
+      - {series: 'gangline_queue_waiting{queue="backlog"}', values: 500x40}
+      - {series: 'gangline_queue_valid{queue="orphan"}', values: 0x40}
+    promql_expr_test:
+      - expr: count by (alertname, queue) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="GanglineQueueUnderGuarantee",queue="would-fit"}', value: 1}
+          - {labels: '{alertname="GanglineQueueUnderGuarantee",queue="backlog"}', value: 1}
+          - {labels: '{alertname="GanglineQueueInvalid",queue="orphan"}', value: 1}

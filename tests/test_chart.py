@@ -68,6 +68,13 @@ def test_the_prometheus_rule_holds_the_alerts(render):
     assert objects["PodMonitor", "gangline"]["metadata"]["labels"]["release"] == "prometheus"
 
 
+def test_the_dashboard_is_labelled_for_grafanas_sidecar(render):
+    found = render({"monitoring": {"grafanaDashboard": True}})["ConfigMap", "gangline-dashboard"]
+    dashboard = yaml.safe_load((ROOT / "config" / "grafana-dashboard.json").read_text())
+    assert found["data"] == {"gangline.json": dashboard}
+    assert found["metadata"]["labels"]["grafana_dashboard"] == "1"
+
+
 def test_it_passes_lint_and_has_the_version_of_the_package():
     run_checker("helm", "lint", "--strict", CHART)
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())

@@ -22,8 +22,11 @@ clusterWide: true
 # Rules to grant on top of the shipped ones, for the kinds that your own plugins watch or write.
 extraRules: []
 
-# These need the Prometheus Operator's CRDs.
 monitoring:
+  # These two need the Prometheus Operator's CRDs, and get the labels.
   podMonitor: false
   prometheusRule: false
   labels: {}
+  # A ConfigMap with the dashboard, which Grafana's sidecar finds by these labels.
+  grafanaDashboard: false
+  dashboardLabels: {grafana_dashboard: "1"}

@@ -21,3 +21,18 @@ metadata:
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.grafanaDashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ printf "%s-dashboard" .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "gangline.labels" . | nindent 4 }}
+    {{- range $key, $value := .Values.monitoring.dashboardLabels }}
+    {{ $key | quote }}: {{ $value | quote }}
+    {{- end }}
+data:
+  gangline.json: {{ .Files.Get "files/grafana-dashboard.json" | toJson }}
+{{- end }}

@@ -13,6 +13,7 @@ from prometheus_client.metrics_core import (
 from prometheus_client.registry import Collector
 
 from gangline.engine.decisions import Reason
+from gangline.engine.queries.accelerators import STATES
 from gangline.engine.scheduler import Scheduler
 from gangline.live.monitoring.queue_gauges import plugin_metrics, queue_metrics
 
@@ -37,6 +38,7 @@ class Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._health()
         yield from self._groups()
+        yield self._accelerators()
         yield self._plugins()
         yield from queue_metrics(self._scheduler.view)
         yield from plugin_metrics(self._scheduler.plugins.metrics)
@@ -91,6 +93,18 @@ class Gauges(Collector):
         yield _gauge(
             "nominated_pods", "Pods that wait for victims to leave.", counts.nominated_pods
         )
+
+    def _accelerators(self) -> Metric:
+        gauge = GaugeMetricFamily(
+            "gangline_accelerators",
+            "Whole accelerators, each in one state.",
+            labels=["resource", "state"],
+        )
+        # Until the pods have been listed, every accelerator would look idle.
+        for use in self._scheduler.view.accelerators() if self._loop.in_sync else ():
+            for state in STATES:
+                gauge.add_metric([use.resource, state], int(getattr(use, state).sum()))
+        return gauge
 
     def _plugins(self) -> Metric:
         timings = SummaryMetricFamily(
