@@ -24,9 +24,10 @@ FLAGS = (
     "--no-first-run",
     "--hide-scrollbars",
     "--disable-lcd-text",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
 PATIENCE_SECONDS = 60
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
 NEXT_PAINT = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -94,13 +95,13 @@ class Tab:
     def requests(self):
         return [event["request"]["url"] for event in self.events("Network.requestWillBeSent")]
 
-    def open(self, path, width=1280, height=800, theme="light"):
+    def open(self, page, width=1280, height=800, theme="light"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         scheme = {"name": "prefers-color-scheme", "value": theme}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
         self._events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.resolve().as_uri())
         while not self.events("Page.loadEventFired"):
             self._receive()
         self.evaluate(NEXT_PAINT)
@@ -132,6 +133,15 @@ class Tab:
         middle = self.hover(selector)
         for step in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **middle)
+        self.evaluate(NEXT_PAINT)
+
+    def press(self, key):
+        code = KEY_CODES.get(key, 0)
+        text = {"text": "\r"} if key == "Enter" else {}
+        self.call(
+            "Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code, **text
+        )
+        self.call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
         self.evaluate(NEXT_PAINT)
 
     def screenshot(self):

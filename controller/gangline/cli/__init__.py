@@ -6,6 +6,7 @@ import typer
 
 from gangline.cli import (
     convert,
+    dashboard,
     explain,
     manifests,
     plugins,
@@ -32,6 +33,7 @@ app.command()(run.run)
 app.command()(status.status)
 app.command()(queues.queues)
 app.command()(explain.explain)
+app.command()(dashboard.dashboard)
 app.command()(snapshot.snapshot)
 app.command()(simulate.simulate)
 app.command(context_settings={"allow_extra_args": True})(replay.replay)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from gangline.errors import InputError
+
 
 class Output(StrEnum):
     TABLE = "table"
@@ -40,3 +42,10 @@ ReportOption = Annotated[
     typer.Option(metavar="FILE.html", readable=False, help="Also draw the result, as one page."),
 ]
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The output format.")]
+
+
+def listen_address(listen: str) -> tuple[str, int]:
+    host, colon, port = listen.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise InputError(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:8080")
+    return host.strip("[]"), int(port)

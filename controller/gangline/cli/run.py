@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gangline.cli.options import ConfigOption, KubeconfigOption
-from gangline.errors import InputError
+from gangline.cli.options import ConfigOption, KubeconfigOption, listen_address
 
 
 class LogFormat(StrEnum):
@@ -50,7 +49,7 @@ def run(
 
     as_text = log_format is LogFormat.TEXT if log_format else sys.stderr.isatty()
     configure_logging(log_level, "text" if as_text else "json")
-    address = _address(listen) if listen else None
+    address = listen_address(listen) if listen else None
     settings = load_config(config)
     if scheduler_name:
         names = [convert_strictly(n, ObjectName, f"--scheduler-name {n!r}") for n in scheduler_name]
@@ -67,10 +66,3 @@ def run(
             kubeconfig,
             backend_options={"use_uvloop": sys.platform != "win32"},
         )
-
-
-def _address(listen: str) -> tuple[str, int]:
-    host, colon, port = listen.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 65536):
-        raise InputError(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:8080")
-    return host.strip("[]"), int(port)

@@ -173,6 +173,16 @@ class Scheduler:
             if hold := published_hold(queued, self._cache):
                 self._cache.reservations.hold(hold, nodes)
 
+    def adopt_nominations(self) -> None:
+        """Believe the nominations that pods show now. Our own are otherwise read only once."""
+        for key in self._cache.arrivals:
+            self._cache.reservations.read_nomination(key, self._cache.pods[key])
+
+    def skip_cycles(self, now: float) -> None:
+        """For an engine that only ever watches, in which the work for `step` would pile up."""
+        self.advance(now)
+        self._changed, self._outdated, self._quotas_changed = {}, {}, set()
+
     def end_backoffs(self) -> None:
         """The API server is back, so what has failed is worth trying again at once."""
         self._queue.end_backoffs()

@@ -29,6 +29,8 @@ class Feed(NamedTuple):
     """A label selector, if only some of the objects are wanted."""
     trim: Callable[[object], object] | None = None
     """Cuts a value down as soon as it is read, so that a long list takes less memory."""
+    fields: str = ""
+    """A field selector, if only some of the objects are wanted."""
 
 
 def feeds(scheduler: Scheduler, pool: NodePool | None = None) -> list[Feed]:

@@ -103,6 +103,21 @@ async def served(client: Client, kind: Kind) -> bool:
     return True
 
 
+async def may_follow(client: Client, kind: Kind, namespace: str = "") -> bool:
+    """Whether we may list and watch `kind`. It tries both, because a review would be a POST."""
+    path = kind.path(namespace if kind.namespaced else "")
+    try:
+        await client.request("GET", path, params={"limit": "1"})
+        # The name keeps the server from sending every object.
+        params = {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": "1"}
+        async with client.stream(path, params, silence=_FIRST_CONTACT_SECONDS):
+            return True
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False
+
+
 async def missing_permissions(client: Client, needs: Iterable[Permission]) -> list[Permission]:
     """Those of `needs` that we lack, in order. Raises `KubeError` if the server cannot say."""
     allowed = dict.fromkeys(needs, False)

@@ -52,7 +52,9 @@ class Informer(Generic[T]):
         kind: Kind,
         sink: Sink[T],
         *,
+        namespace: str = "",
         labels: str = "",
+        fields: str = "",
         page_size: int = 500,
         backoff: Backoff | None = None,
         health_changed: Callable[[], None] = lambda: None,
@@ -66,7 +68,9 @@ class Informer(Generic[T]):
         """Whether any list or watch has failed."""
         self._client = client
         self._sink = sink
-        self._selector = {"labelSelector": labels} if labels else {}
+        self._path = kind.path(namespace if kind.namespaced else "")
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        self._selector = {name: value for name, value in selectors.items() if value}
         self._page_size = page_size
         self._backoff = backoff or Backoff(0.8, 30)
         self._away_backoff = backoff or Backoff(*_AWAY_SECONDS)
@@ -111,7 +115,7 @@ class Informer(Generic[T]):
     async def _relist(self) -> str:
         """It names no resourceVersion, so a new leader sees all of its predecessor's writes."""
         items, version = await self._client.list_all(
-            self.kind.path(), self._sink.decode, self._selector, self._page_size
+            self._path, self._sink.decode, self._selector, self._page_size
         )
         await self._sink.replace(items)
         self._version = version
@@ -129,9 +133,7 @@ class Informer(Generic[T]):
             "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
         }
         sink, decoder, started = self._sink, WatchDecoder(), time.monotonic()
-        async with self._client.stream(
-            self.kind.path(), params, silence=_SILENCE_SECONDS
-        ) as chunks:
+        async with self._client.stream(self._path, params, silence=_SILENCE_SECONDS) as chunks:
             if not self.healthy:
                 log.info("Watch restored", resource=self.kind.resource)
             self._set_healthy(True)

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 import msgspec
 
@@ -18,7 +19,7 @@ _TEMPLATE = """<!doctype html>
 <style>{style}</style>
 </head>
 <body>
-<noscript>This report is drawn by a script. Allow JavaScript to see it.</noscript>
+<noscript>This page is drawn by a script. Allow JavaScript to see it.</noscript>
 <script type="application/json" id="data">{data}</script>
 <script type="module">{script}</script>
 </body>
@@ -26,24 +27,45 @@ _TEMPLATE = """<!doctype html>
 """
 
 
-def render_page(command: str, data: msgspec.Struct, scripts: Sequence[str]) -> str:
-    """A user's text is only ever in `data`, and the scripts only ever make text nodes of it."""
-    style = _joined(["page.css", f"{command}.css"])
-    script = _joined(["page.js", *scripts, f"{command}.js"])
-    policy = (
-        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "base-uri 'none'; form-action 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
+class Page:
+    """A user's text is only ever in the data, and the scripts only ever make text nodes of it."""
+
+    def __init__(self, command: str, parts: Sequence[Traversable], *, live: bool = False) -> None:
+        """`parts` are its styles and scripts, in order. A `live` page may ask its own server."""
+        parts = [*assets("gangline.reports", "page.css", "page.js"), *parts]
+        self._command = command
+        self._style, self._script = _joined(parts, ".css"), _joined(parts, ".js")
+        self.policy = (
+            f"default-src 'none'; style-src {_digest(self._style)}; "
+            f"script-src {_digest(self._script)}; base-uri 'none'; form-action 'none'; "
+            "require-trusted-types-for 'script'; trusted-types 'none'"
+        ) + ("; connect-src 'self'" if live else "")
+
+    def render(self, data_as_json: str) -> str:
+        return _TEMPLATE.format(
+            policy=self.policy,
+            command=self._command,
+            style=self._style,
+            # Without a `<`, nothing can end the element or open a comment in it.
+            data=data_as_json.replace("<", "\\u003c"),
+            script=self._script,
+        )
+
+
+def render_page(command: str, data: msgspec.Struct, shared: Sequence[str]) -> str:
+    """`shared` names the assets that come before the command's own."""
+    page = Page(command, assets("gangline.reports", *shared, f"{command}.css", f"{command}.js"))
+    return page.render(
+        json.dumps(msgspec.to_builtins(data), separators=(",", ":"), allow_nan=False)
     )
-    text = json.dumps(msgspec.to_builtins(data), separators=(",", ":"), allow_nan=False)
-    # Without a `<`, nothing can end the element or open a comment in it.
-    text = text.replace("<", "\\u003c")
-    return _TEMPLATE.format(policy=policy, command=command, style=style, data=text, script=script)
 
 
-def _joined(assets: Sequence[str]) -> str:
-    folder = files("gangline.reports") / "assets"
-    return "\n".join((folder / name).read_text(encoding="utf-8") for name in assets)
+def assets(package: str, *names: str) -> list[Traversable]:
+    return [files(package) / "assets" / name for name in names]
+
+
+def _joined(parts: Sequence[Traversable], suffix: str) -> str:
+    return "\n".join(x.read_text(encoding="utf-8") for x in parts if x.name.endswith(suffix))
 
 
 def _digest(text: str) -> str:

@@ -30,7 +30,14 @@ async def listening(
     app.add_routes(
         [web.get("/livez", livez), web.get("/readyz", readyz), web.get("/metrics", exposition)]
     )
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    async with serving(app, host, port):
+        yield
+
+
+@asynccontextmanager
+async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
+    """Yields the port, which the system chooses if `port` is 0."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     await runner.setup()
     try:
         try:
@@ -39,6 +46,6 @@ async def listening(
             raise StartupError(
                 f"Cannot listen on {host}:{port} ({error.strerror}). Choose another with --listen."
             ) from error
-        yield
+        yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

@@ -31,6 +31,8 @@ class Resource:
     warned: bool = False
     absent: bool = False
     """Whether it is certain that there is nothing to read."""
+    forbidden: bool = False
+    """Whether it is served, and we may not read it."""
     doubtful: bool = False
     """Whether the engine has been told that its objects may be out of date, or missing."""
     missing_since: float = math.inf

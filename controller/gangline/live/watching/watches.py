@@ -12,7 +12,7 @@ from gangline.dialects.wire import Record
 from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
-from gangline.kube.discovery import api_versions, missing_permissions, served
+from gangline.kube.discovery import api_versions, may_follow, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.informer import Informer
 from gangline.live.notifier import Notifier
@@ -38,7 +38,15 @@ class Watches:
         feeds: Sequence[Feed],
         scheduler: Scheduler,
         changed: Callable[[], None],
+        *,
+        namespace: str = "",
+        read_only: bool = False,
     ) -> None:
+        """With `read_only`, it sends only GETs, and does without any kind that is forbidden."""
+        self.answered_at = time.monotonic()
+        """When the server last answered. A watch alone cannot tell a quiet one from a hung one."""
+        self._namespace = namespace
+        self._read_only = read_only
         self._client = client
         self._scheduler = scheduler
         self._changed = changed
@@ -78,6 +86,9 @@ class Watches:
             if each.informer:
                 result[each.name] = result.get(each.name, True) and each.informer.healthy
         return result
+
+    def forbidden(self) -> list[str]:
+        return sorted({x.name for x in self._resources if x.forbidden and not x.informer})
 
     def list_again(self, kind: Kind) -> None:
         for resource in self._resources:
@@ -120,6 +131,7 @@ class Watches:
             for resource in self._others:
                 resource.missing_since = math.inf
             return False
+        self.answered_at = time.monotonic()
         news, self._listed = listed ^ self._listed, listed
         due = [
             (resource, feeds)
@@ -152,12 +164,13 @@ class Watches:
             for feed in feeds:
                 if await served(self._client, feed.reader.kind):
                     resource.missing_since = math.inf
-                    if await self._may_read(resource, feed):
+                    resource.forbidden = not await self._may_read(resource, feed)
+                    if not resource.forbidden:
                         self._read(tasks, resource, feed)
                     else:
                         # An administrator may leave out a dialect, by never granting it.
                         optional = not (feed.plugin or feed.reader.kind == QUEUE)
-                        resource.absent = optional and not resource.informer
+                        resource.absent = (optional or self._read_only) and not resource.informer
                     return
         except KubeError as error:
             _log.warning(
@@ -169,6 +182,8 @@ class Watches:
             self._forget(resource)
 
     async def _may_read(self, resource: Resource, feed: Feed) -> bool:
+        if self._read_only:
+            return await may_follow(self._client, feed.reader.kind, self._namespace)
         missing = await missing_permissions(self._client, permissions_for(feed))
         if missing and not resource.warned:
             _log.warning("Permissions are missing", missing=", ".join(map(str, missing)))
@@ -182,7 +197,7 @@ class Watches:
             self._scheduler.set_known(resource.name, False)
             resource.sink.clear()
         resource.informer = resource.scope = resource.kind = None
-        resource.absent = True
+        resource.absent, resource.forbidden = True, False
 
     def _read(self, tasks: TaskGroup, resource: Resource, feed: Feed) -> None:
         if (kind := feed.reader.kind) == resource.kind:
@@ -200,7 +215,13 @@ class Watches:
             self._changed()
 
         informer = resource.informer = Informer(
-            self._client, kind, resource.sink, labels=feed.labels, health_changed=health_changed
+            self._client,
+            kind,
+            resource.sink,
+            namespace=self._namespace,
+            labels=feed.labels,
+            fields=feed.fields,
+            health_changed=health_changed,
         )
         resource.kind, resource.scope, resource.absent = kind, anyio.CancelScope(), False
         tasks.start_soon(_follow, informer, resource.scope)

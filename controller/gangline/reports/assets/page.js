@@ -1,4 +1,4 @@
-// What both reports share. A page's scripts are joined into one module, this one first.
+// What the reports and the dashboard share. A page's scripts are joined into one module, this one first.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
@@ -35,18 +35,21 @@ function table(headings, rows) {
   return element(".scrolling", element("table", element("thead", row("th", headings)), body));
 }
 
-/** Each figure is [value, caption, tone]. */
-function pageHeader(command, figures) {
+function themeSwitch() {
   const root = document.documentElement;
-  const theme = button(".control.theme", "Light / dark", () => {
+  return button(".control.theme", "Light / dark", () => {
     const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     root.dataset.theme = (root.dataset.theme ?? preferred) === "dark" ? "light" : "dark";
   });
+}
+
+/** Each figure is [value, caption, tone]. */
+function pageHeader(command, figures) {
   const cards = figures.map(([value, caption, tone]) =>
     element(".card", element(tone ? `b.${tone}` : "b", value), element("span.muted", caption)),
   );
   const title = element("h1", "gangline ", element("span", command));
-  return element("header", element(".spread", title, theme), element(".figures", cards));
+  return element("header", element(".spread", title, themeSwitch()), element(".figures", cards));
 }
 
 const tooltip = Object.assign(element(".card"), { id: "tooltip", role: "tooltip", hidden: true });

@@ -1,7 +1,18 @@
 // Puts the page of a simulation together.
 
-// Above this many nodes, the map starts without their names.
-const MAX_NAMED_NODES = 200;
+const nodes = link(data.racks, data.gangs);
+
+/**
+ * Colours go round in the order of the map, so that neighbours seldom share one.
+ * The gangs that were placed go first, so that a dozen of them are all different.
+ */
+function colourGangs() {
+  let used = 0;
+  const shares = nodes.flatMap((node) => node.shares);
+  for (const { gang } of [...shares.filter(({ state }) => state === "new"), ...shares]) {
+    gang.colour ??= gang.namespace ? PALETTE[used++ % PALETTE.length] : GREY;
+  }
+}
 
 function figures() {
   const pods = (state, verb, tone) => {
@@ -42,17 +53,13 @@ function queuesPanel() {
 
 function pick(gang) {
   pickedGang = gang === pickedGang ? undefined : gang;
-  highlight(map, pickedGang);
+  rackMap.highlight(pickedGang?.nodes.size && ((share) => share.gang === pickedGang));
   showPicked();
 }
 
 function pickAndReveal(gang) {
   pick(gang);
-  const rows = [...map.querySelectorAll(".node.lit")];
-  const inView = ({ top, bottom }) => top >= 0 && bottom <= innerHeight;
-  if (!rows.some((row) => inView(row.getBoundingClientRect()))) {
-    rows[0]?.scrollIntoView({ block: "center" });
-  }
+  rackMap.reveal();
 }
 
 function setCompact(compact) {
@@ -61,10 +68,12 @@ function setCompact(compact) {
 }
 
 colourGangs();
-const map = drawMap(pick);
+const rackMap = new RackMap((node, share) => pick(share?.gang));
+const map = rackMap.element;
+rackMap.draw(data.racks, data.rackKey);
+if (!nodes.length) map.append(element("p.muted", "The input has no nodes."));
 const [gangPanel, showPicked] = drawGangs(pickAndReveal);
 const zoom = button(".control.zoom", [], () => setCompact(!map.classList.contains("compact")));
-map.classList.toggle("many", nodes.length > MAX_NAMED_NODES);
 setCompact(nodes.length > MAX_NAMED_NODES);
 addEventListener("keydown", (event) => event.key === "Escape" && pick(undefined));
 

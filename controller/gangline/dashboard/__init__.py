@@ -1,0 +1,1 @@
+"""`gangline dashboard`: a live page that only reads the cluster."""
