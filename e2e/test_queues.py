@@ -1,4 +1,4 @@
-"""The samples of docs/sharing.md, with the real Job controller, on the sandbox's nodes."""
+"""The samples of docs/sharing.md, with the real Job controller, on the demo's nodes."""
 
 import json
 from pathlib import Path

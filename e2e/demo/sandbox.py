@@ -6,6 +6,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import yaml
+
 from e2e.demo import scenario, teams
 from e2e.demo.cluster import sandbox_cluster
 from e2e.demo.screen import console, step
@@ -17,7 +19,7 @@ FOLDER = Path(".sandbox").absolute()
 SMALL = f"It has {len(scenario.NODES)} simulated nodes of {scenario.GPUS_PER_NODE} GPUs."
 RACKS = (
     "Its simulated nodes have 8 GPUs each. Blocks a and b are guaranteed to the namespace default, "
-    f"and block c to the teams {', '.join(teams.GUARANTEES)}. {teams.CORDONED} is cordoned, "
+    f"and block c to the teams ({', '.join(teams.GUARANTEES)}). {teams.CORDONED} is cordoned, "
     f"and {teams.STRANDED} has stranded GPUs."
 )
 TRAFFIC = (
@@ -25,19 +27,9 @@ TRAFFIC = (
     "guarantee, and a waiting gang holds room. For a quiet cluster: ./task sandbox -- --no-traffic"
 )
 SAMPLES = (
-    "Any file in config/samples can be applied, except jobset, pytorchjob and raycluster, whose "
-    "operators are not here."
+    "The samples jobset, pytorchjob and raycluster need operators that are not here. "
+    "For the output in docs/sharing.md, apply config/samples/teams in ./task sandbox -- --small"
 )
-COMMANDS = [
-    "gangline queues",
-    "gangline status",
-    "kubectl apply -f config/samples/one-rack.yaml",
-]
-SMALL_COMMANDS = [
-    "kubectl apply -f config/samples/teams/queues.yaml -f config/samples/teams/sweep.yaml",
-    "kubectl apply -f config/samples/teams/training.yaml",
-    "gangline queues",
-]
 
 
 def parse_arguments():
@@ -59,6 +51,10 @@ def main(arguments):
     with cluster as (control_plane, _, scheduler, metrics_url), ExitStack() as links:
         kubeconfig = link("kubeconfig", control_plane.kubeconfig, links)
         log = link("gangline.log", scheduler.log_path, links)
+        gangs = write("gangs.yaml", scenario.gangs(), control_plane, links)
+        devices = write(
+            "devices.yaml", teams.device_sample(control_plane.api), control_plane, links
+        )
         folders = (Path(each).parent for each in (find_tool("kubectl"), gangline_command()))
         path = ":".join(shlex.quote(str(each)) for each in folders)
 
@@ -67,15 +63,26 @@ def main(arguments):
         for command in [
             f"export KUBECONFIG={kubeconfig} PATH={path}:$PATH",
             "gangline dashboard",
-            *(SMALL_COMMANDS if small else COMMANDS),
+            "gangline queues",
+            "gangline status -A",
+            f"kubectl apply -f {gangs if small else 'config/samples/one-rack.yaml'}",
             "kubectl get gangs,pods -o wide",
+            f"kubectl apply -f {devices} -f config/samples/devices/work.yaml",
             f"curl -s {metrics_url} | grep ^gangline_accelerators",
             f"tail -f {log}",
         ]:
             console.print(f"  {command}", soft_wrap=True)
-        step("Ctrl-C stops it and removes its data.", "" if small else SAMPLES)
+        if not small:
+            step("Try any file in config/samples", SAMPLES)
+        step("Ctrl-C stops it and removes its data.")
         scheduler.wait_for_exit(timeout=float("inf"))
         sys.exit(f"The scheduler stopped.\n{scheduler.log_tail()}")
+
+
+def write(name, manifests, control_plane, cleanup):
+    target = control_plane.directory / name
+    target.write_text(yaml.safe_dump_all(manifests, sort_keys=False))
+    return link(name, target, cleanup)
 
 
 def link(name, target, cleanup):

@@ -45,3 +45,14 @@ def manifests():
     # It takes all of its node's CPU, which strands the other six GPUs.
     indexer = pod("indexer", namespace="search", node=STRANDED, cpu="96", gpus=2)
     return [*nodes(), *queues(), priority_class(PATIENT, 0, preemptionPolicy="Never"), indexer]
+
+
+def device_sample(api):
+    """The cluster of config/samples/devices, in a form that this server takes."""
+    *rest, counters, devices = yaml.safe_load_all((SAMPLES / "devices/cluster.yaml").read_text())
+    if api.transport.request("GET", "/version")["minor"] != "34":
+        return [*rest, counters, devices]
+    # Kubernetes 1.34 wants counters in the slice of their devices. Later releases want them apart.
+    devices["spec"]["sharedCounters"] = counters["spec"]["sharedCounters"]
+    devices["spec"]["pool"]["resourceSliceCount"] = 1
+    return [*rest, devices]

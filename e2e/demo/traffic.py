@@ -19,6 +19,8 @@ IGNORE_EVICTIONS = {
     "action": "Ignore",
     "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
 }
+# The teams keep off the nodes that a user adds, such as that of the devices sample.
+OWN_NODES = {"nodeSelectorTerms": [{"matchExpressions": [{"key": MODEL, "operator": "Exists"}]}]}
 
 
 def job(team, name, pods, gpus, seconds, *, topology=None, deadline=False, **spec):
@@ -30,6 +32,9 @@ def job(team, name, pods, gpus, seconds, *, topology=None, deadline=False, **spe
         "resources": {"limits": {"cpu": 8 * gpus, "memory": f"{64 * gpus}Gi", GPU: gpus}},
     }
     spec |= {"schedulerName": "gangline", "restartPolicy": "Never", "containers": [container]}
+    spec["affinity"] = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": OWN_NODES}
+    }
     spec |= {"activeDeadlineSeconds": seconds + 15} if deadline else {}
     gang = {"gangline.dev/topology": topology, "gangline.dev/disruption-mode": "PodGroup"}
     metadata = {"name": name, "namespace": team, "labels": {LABEL: "true"}}

@@ -1,4 +1,4 @@
-# Two teams share the 24 GPUs of `./task sandbox`. See docs/sharing.md.
+# Two teams share the 24 GPUs of `./task sandbox -- --small`. See docs/sharing.md.
 apiVersion: v1
 kind: Namespace
 metadata: {name: vision}
