@@ -2,9 +2,10 @@
 
 import json
 import random
+import re
 
 from e2e.observing import pod_condition
-from gangline.model.kinds import POD
+from gangline.model.kinds import POD, POD_GROUP
 from gangline.testing import gang, node, pod, priority_class, wait_for
 from gangline.testing.tools import gangline_command
 
@@ -121,3 +122,30 @@ def test_a_snapshot_simulates_to_the_live_decisions_and_holds_no_secrets(
     assert api.bindings() == expected
     for key in predicted["pending"]:
         scheduler.wait_for(lambda key=key: pod_condition(api, key.removeprefix("default/")))
+
+
+def test_explain_decides_with_the_configuration_of_the_running_scheduler(
+    api, start_scheduler, gangline, tmp_path
+):
+    busy = pod("busy", node="n0", gpus=8, activeDeadlineSeconds=3600)
+    api.create_all([*racked(2), busy, *gang("big", 2, gpus=8, scheduler="batch")])
+    assert "configuration could not be read" in gangline("explain", "big")
+
+    settings = {"schedulerNames": ["batch"], "holds": {"afterSeconds": 0}}
+    settings["leaderElection"] = {"name": "gangline"}
+    scheduler = start_scheduler(config=HEADER | settings, leader_elect=True)
+    scheduler.wait_for(lambda: api.get(POD_GROUP, "big").get("status", {}).get("held"))
+    late = gang("late", 2, gpus=1, scheduler="batch")
+    (manifest := tmp_path / "late.json").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": late})
+    )
+    explained = gangline("explain", "late", "--try", str(manifest))
+    assert "is held for PodGroup default/big" in explained
+    assert "could not be read" not in explained
+    assert len(api.list(POD)) == 3
+    assert "Estimated start: in 6" in gangline("explain", "big")
+    assert "in 60m" in gangline("status", "--start")
+
+    deadline = int(re.search(r"set activeDeadlineSeconds to (\d+)", explained)[1])
+    api.create_all(gang("late", 2, gpus=1, scheduler="batch", activeDeadlineSeconds=deadline))
+    scheduler.wait_for(lambda: api.bindings().get("late-1") == "n1")

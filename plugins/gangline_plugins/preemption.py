@@ -143,6 +143,9 @@ class Preemption(Plugin):
             pods = staying = [pod for pod in staying if pod.ready]
         before = self._counted.setdefault(key, {(pod.key, pod.uid) for pod in pods})
         lost = len(before - {(pod.key, pod.uid) for pod in staying})
+        if healthy:
+            # A pod that came and went between two statuses may never cause another.
+            lost -= max(0, len(before) - healthy)
         if status is None:
             return spec.allows(len(before)) - lost
         if 0 < status.observed_generation < generation:

@@ -44,8 +44,11 @@ _checked = cache(loading.checked)
 _metrics = cache(Metrics)
 
 
-def play(history):
-    """Returns the run, once it has settled or broken a promise."""
+def play(history, afterwards=None):
+    """Returns the run, once it has settled or broken a promise.
+
+    `afterwards` is awaited with the run, its server and its configuration, while it still runs.
+    """
     with virtual_time(history.cycle_seconds) as loop:
         run, logger, state = Run(history, loop), logging.getLogger("gangline"), random.getstate()
         # The scheduler's backoffs draw on the shared generator.
@@ -57,7 +60,7 @@ def play(history):
             patch.multiple(logger, handlers=[_Errors(run)], propagate=False),
         ):
             loop.set_exception_handler(lambda _, context: run.errors.append(context))
-            loop.run_until_complete(run.play())
+            loop.run_until_complete(run.play(afterwards))
         random.setstate(state)
     for context in run.errors:
         raise context.get("exception") or AssertionError(context)
@@ -81,7 +84,7 @@ class Run:
         self._overrun_rng = random.Random(history.seed)
         self._solver_delay, self._solver_fails_until = 0.002, 0
 
-    async def play(self):
+    async def play(self, afterwards):
         history, loop = self._history, self._loop
         self._server.create(api.CLASSES, storage.storage_class("slow", "disk.example.com"))
         for queue in history.queues:
@@ -101,6 +104,8 @@ class Run:
             await self._pass_time(loop.now + history.quiet_seconds)
             await self._settle()
             self.checker.finish()
+            if afterwards:
+                await afterwards(self, self._server, _config(history))
             self._tasks.cancel_scope.cancel()
 
     async def _pass_time(self, until):

@@ -57,7 +57,7 @@ def explain(
     from gangline.inspection.explain import Explainer
     from gangline.inspection.published import published_only
     from gangline.inspection.snapshot import kinds_to_read
-    from gangline.inspection.targets import Target
+    from gangline.inspection.targets import Target, identity
     from gangline.inspection.trying import submitted, with_manifests
     from gangline.inspection.wording import sections
     from gangline.simulation.control_plane.admission import newest_timestamp
@@ -86,7 +86,15 @@ def explain(
         gc.freeze()
         if not (reading and reading.namespace):
             target = target.resolved(documents)
-            explainer = Explainer(target, settings, names, now, stages.begin, live=not files)
+            explainer = Explainer(
+                target,
+                settings,
+                names,
+                now,
+                stages.begin,
+                live=not files,
+                tried=list(map(identity, manifests)),
+            )
             explanation = explainer.explain(documents)
             explanation.notes += [caveat] if caveat and explanation.reason != "Scheduled" else []
         elif tried:

@@ -46,8 +46,10 @@ class Explainer:
         progress: Callable[[str], None] = lambda _: None,
         *,
         live: bool = False,
+        tried: Collection[Target] = (),
     ) -> None:
-        """`live` says that the documents are a cluster's own, which the user cannot correct."""
+        """`live` says that the documents are a cluster's own, apart from those that are `tried`."""
+        self._tried = tried
         self.confirmed: list[Change] = []
         self._target = target
         self._simulations = Simulations(config, names, tolerant=live)
@@ -71,7 +73,7 @@ class Explainer:
     def _explain(self, given: Sequence[Document]) -> Explanation:
         self._progress("Running the engine")
         target = self._target
-        documents = admit_around(target, given) if self._live else admit(given)
+        documents = admit_around(target, given, self._tried) if self._live else admit(given)
         simulator = self._load(documents)
         view = simulator.scheduler.view
         if (root := target.root(view)) is None:
@@ -154,6 +156,7 @@ class Explainer:
         found.preemption, found.queue = obstacles.preemption, obstacles.queue
         found.kept = [kept_room(each, waiting, self._now) for each in obstacles.reserved]
         if obstacles.shapes:
+            found.notes += _other_schedulers(situation.view)
             named = {each.node for each in found.nodes}
             others = lost_nodes.that_would_suit(situation.view, waiting, situation.closest_domains)
             found.nodes += [each for each in others if each.node not in named]
@@ -200,6 +203,12 @@ class Explainer:
         if set(alone.run(self._now).bindings).isdisjoint(pod.key for pod in situation.waiting):
             return "it would not start even if all other work ended"
         return "it waits for work that declares no activeDeadlineSeconds"
+
+
+def _other_schedulers(view: SchedulerView) -> list[str]:
+    waiting = [pod for pod in view.pods.values() if pod.unbound and not pod.gated]
+    names = sorted({pod.scheduler for pod in waiting if not view.owns(pod)})
+    return [f"Pods also wait for {some_of(names)}, which may take new room first"] * bool(names)
 
 
 def _has_started(view: SchedulerView, root: GroupKey) -> bool:

@@ -1,38 +1,39 @@
-"""Admits a live cluster's objects, so that no broken workload keeps us from explaining another."""
+"""Admits what is explained in a live cluster, and leaves the other workloads as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from gangline.documents import Document
 from gangline.documents.fields import kind_of
-from gangline.errors import InputError
 from gangline.inspection.targets import Target, identity
 from gangline.simulation.control_plane.admission import admit
 from gangline.simulation.control_plane.controllers import POD_MAKERS
-from gangline.simulation.control_plane.objects import NODE, POD
+from gangline.simulation.control_plane.objects import controller_of
 
 
-def admit_around(target: Target, given: Sequence[Document]) -> list[Document]:
-    """The controllers have acted already, so other namespaces are taken as they are."""
-    near = [each for each in given if identity(each).namespace in ("", target.namespace)]
-    try:
-        documents = admit(near)
-    except InputError:
-        broken = _broken_neighbours(target, near)
-        documents = admit([each for each in near if id(each) not in broken])
-        documents += broken.values()
-    documents += [each for each in given if identity(each).namespace not in ("", target.namespace)]
+def admit_around(
+    target: Target, given: Sequence[Document], tried: Collection[Target] = ()
+) -> list[Document]:
+    """Pods are made up only for the target and for manifests that are `tried`.
+
+    A pod that a real controller has not made takes no room, whatever the reason is.
+    """
+    namespaces = {"", target.namespace, *(each.namespace for each in tried)}
+    near = [each for each in given if identity(each).namespace in namespaces]
+    makers = [each for each in near if kind_of(each) in POD_MAKERS]
+    own = {identity(x) for x in makers if target.names(x) or target.is_group_of(x)} | set(tried)
+    # What those control is theirs too, such as the Jobs of a JobSet.
+    controllers = {identity(x): _controller(x) for x in near}
+    while more := {key for key, controller in controllers.items() if controller in own} - own:
+        own |= more
+    others = {id(each): each for each in makers if identity(each) not in own}
+    documents = admit([each for each in near if id(each) not in others])
+    documents += others.values()
+    documents += [each for each in given if identity(each).namespace not in namespaces]
     # We restore the server's order, because it breaks ties in the queue.
     return sorted(documents, key=lambda each: identity(each).namespace)
 
 
-def _broken_neighbours(target: Target, near: list[Document]) -> dict[int, Document]:
-    """The workloads whose pods would be refused, by their id."""
-    setting = [each for each in near if kind_of(each) not in (*POD_MAKERS, POD, NODE)]
-    broken = {}
-    for document in near:
-        if kind_of(document) in POD_MAKERS and not target.names(document):
-            try:
-                admit([*setting, document])
-            except InputError:
-                broken[id(document)] = document
-    return broken
+def _controller(document: Document) -> Target | None:
+    if (owner := controller_of(document)) is None:
+        return None
+    return Target(owner.text("kind"), identity(document).namespace, owner.text("name"))

@@ -28,6 +28,7 @@ class Simulations:
 
     def loaded(self, documents: Iterable[Document]) -> Simulator:
         simulator = Simulator(self.config, self._names, polled=self._polled)
+        simulator.victims_return = True
         simulator.load(documents, tolerant=self._tolerant, read=self._read)
         return simulator
 

@@ -67,10 +67,16 @@ class Target(NamedTuple):
         """Whether it stands for the same pods as another of its name."""
         if (owner := controller_of(document)) and owner.text("name") == self.name:
             return owner.text("kind") in namesakes
-        if document.body["kind"] != "PodGroup" or "Job" not in namesakes:
+        as_group = self._replace(kind=document.body["kind"])
+        return any(map(as_group.is_group_of, namesakes.values()))
+
+    def is_group_of(self, document: Document) -> bool:
+        """Whether it is the PodGroup that the pods of this Job name."""
+        if (self.kind, document.body["kind"]) != ("PodGroup", "Job"):
             return False
-        job = JOBS.read(msgspec.json.encode(namesakes["Job"].body)).value
-        return isinstance(job, Group) and any(key.name == self.name for key in job.named)
+        job = JOBS.read(msgspec.json.encode(document.body)).value
+        named = job.named if isinstance(job, Group) else ()
+        return any((x.namespace or "default", x.name) == (self.namespace, self.name) for x in named)
 
     def document(self, documents: Sequence[Document]) -> Document | None:
         return next((each for each in documents if self.names(each)), None)

@@ -1,5 +1,6 @@
 """Drives the real engine over manifests, and applies its plans in memory."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -61,6 +62,9 @@ class Simulator:
         """Each plugin's poller fetches once, unless `polled` has the data for that plugin."""
         self.scheduler = Scheduler(config, names, tracer, extra_plugins)
         poll_once(self.scheduler, polled or {})
+        self.victims_return = False
+        """Whether a controller replaces each evicted pod at once, with one of the same name."""
+        self._now = 0.0
         self._claims = ClaimRelease()
         self._applier = InMemoryApplier(self.scheduler, self._show)
         self._feeds: dict[tuple[str, str], list[Feed]] = {}
@@ -140,6 +144,7 @@ class Simulator:
     def drain(self, now: float, *, every_group: bool = False) -> list[Plan | Eviction]:
         """Run the cycles that are due, and return what they changed. Victims leave at once."""
         changes: list[Plan | Eviction] = []
+        self._now = now
         if every_group:
             self.scheduler.wake_all()
         for decision in self._applier.decisions(now):
@@ -154,8 +159,11 @@ class Simulator:
     def _show(self, change: PodChange) -> None:
         """Binds are not shown. Their pods stay assumed, so that no later cycle evicts them."""
         if isinstance(change, Gone):
-            self.scheduler.observe(POD, change.pod.key, None)
-            self.load(self._claims.without(change.pod))
+            pod = change.pod
+            self.scheduler.observe(POD, pod.key, None)
+            self.load(self._claims.without(pod))
+            if self.victims_return and pod.owner:
+                self.scheduler.observe(POD, pod.key, _made_again(pod, self._now))
 
     def _why_pending(self, pod: Pod) -> tuple[str, str]:
         view = self.scheduler.view
@@ -166,6 +174,19 @@ class Simulator:
         if waiting.admitted is not None and pod.key not in waiting.admitted:
             return Reason.OVER_QUOTA.value, message_for(waiting)
         return waiting.shown_reason, message_for(waiting)
+
+
+def _made_again(pod: Pod, now: float) -> Pod:
+    unstarted = replace(pod, created=now, started=now, bound_at=math.inf, preempted_at=math.inf)
+    return replace(
+        unstarted,
+        node="",
+        nominated_node="",
+        running=False,
+        ready=False,
+        attempt=None,
+        released=None,
+    )
 
 
 def simulate(
