@@ -35,7 +35,7 @@ def on_a_control_plane():
             kubelet.finish(pod)
         scheduler.wait_for(lambda: started(second), f"{second} to start")
         show_second_round(first, second, api.bindings(second))
-    step("Cleaned up", "To try the same cluster with kubectl, run ./task sandbox.")
+    step("Cleaned up", "To try a larger cluster with kubectl, run ./task sandbox.")
 
 
 def in_simulation():

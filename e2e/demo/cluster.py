@@ -51,7 +51,9 @@ def sandbox_cluster(manifests=None, *, traffic=True, seed=0):
         control_plane.install_crds()
         api.create_all(teams.manifests() if manifests is None else manifests)
         control_plane.start_controller_manager(CONTROLLERS)
-        scheduler = control_plane.start_gangline(f"--listen={address}", config=CONFIG)
+        scheduler = control_plane.start_gangline(
+            f"--listen={address}", config=CONFIG, leader_elect=True
+        )
         scheduler.wait_for_log("Scheduling")
         stack.enter_context(every_second(lambda: end_pods(api, kubelet)))
         if traffic:

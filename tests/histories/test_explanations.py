@@ -23,6 +23,8 @@ _SEEDS = int(os.environ.get("GANGLINE_SEEDS", 80))
 # Objects do not show these: what the API server refuses, and volumes that are never provisioned.
 _UNSEEN = {"refuse_node", "protect"}
 _START_SECONDS = 60
+# A pod comes and goes between two statuses of a budget, which must then still allow an eviction.
+_STALE_BUDGET = 117
 
 
 def _documents(server, config):
@@ -114,7 +116,7 @@ def _shows_all(history):
 
 def test_explain_agrees_with_the_scheduler_and_its_fixes_work():
     seen = Counter()
-    for seed in range(_SEEDS):
+    for seed in (*range(_SEEDS), _STALE_BUDGET):
         if _shows_all(history := generate(seed)):
             play(history, _check(seed, seen))
     assert min(seen[each] for each in ("Unschedulable", "add", "give")) > 0, seen

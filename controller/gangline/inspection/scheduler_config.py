@@ -88,7 +88,7 @@ def _choose(leases: Sequence[_Published], names: Collection[str] | None) -> Clus
     usual = [each for each in found if each[0].namespace in USUAL_NAMESPACES]
     if not (usual or len(found) == 1):
         several = f"{some_of(sorted(config.source for _, config in found))} all claim to have it"
-        return _defaults(several if found else "no Lease has one that this version can read")
+        return _defaults(several if found else "no Lease publishes it")
     default_name = Config().scheduler_names[0]
     lease, config = max(
         usual or found,
