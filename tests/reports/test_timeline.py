@@ -40,3 +40,14 @@ def test_the_chart_agrees_with_the_summary():
 
 def test_a_history_in_which_no_time_passes():
     assert not any(size(data_of(replayed([Job("a", 5, 0, 1, 1)])), "1")["held"])
+
+
+def test_every_team_has_figures_and_the_largest_have_charts():
+    jobs = [Job("j", 0, 160, 1, 8, team="large")]
+    jobs += [Job("j", 80, 1, 1, 1, team=f"<b>{n}") for n in range(60)]
+    page = replayed(jobs)
+    data = data_of(page)
+    assert (len(data["summary"]["queues"]), len(data["teamCharts"])) == (61, 50)
+    assert data["summary"]["queues"][0]["name"] == "large"
+    assert data["teamCharts"][0] == {"held": [8] * 160, "wanted": [0] * 160}
+    assert "<b>" not in page

@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,10 +20,10 @@ gang,10,100,2,8
 TWO_NODES = ("--nodes", "2", "--gpus-per-node", "8")
 
 
-def gangline(*arguments, python=(), stderr=subprocess.PIPE):
+def gangline(*arguments, python=(), stderr=subprocess.PIPE, history=HISTORY):
     return subprocess.run(
         [sys.executable, *python, "-m", "gangline", "replay", "-", *arguments],
-        input=HISTORY,
+        input=history,
         stdout=subprocess.PIPE,
         stderr=stderr,
         env=os.environ | {"TERM": "xterm"},
@@ -83,3 +84,20 @@ def test_hold_after_never():
 def test_bad_hold_after(text):
     with pytest.raises(InputError, match="--hold-after"):
         _with_holds(Config(), text)
+
+
+def test_from_sacct_to_guarantees():
+    samples = Path(__file__).parents[2] / "config" / "samples"
+    history = (samples / "replay" / "sacct.txt").read_text()
+    nodes = ("--nodes", "3", "--gpus-per-node", "8")
+    table = " ".join(gangline(*nodes, history=history).stdout.split())
+    assert "speech 2 10800s 18000s 18000s 10800s 0 0.0" in table
+    assert "speech 48.8 27.0% - 5.4 17 17 14.4 17 17" in table
+    assert "Left out 3 rows" in table
+    queues = ("--cluster", samples / "teams" / "queues.yaml", "--nodes-only")
+    result = json.loads(gangline(*nodes, *queues, "-o", "json", history=history).stdout)
+    assert [(x["guarantee"], x["worst_wait_seconds"]) for x in result["queues"]] == [
+        (16, 0),
+        (8, 0),
+    ]
+    assert result["left_out"] == {"steps": 1, "never_ran": 1, "no_gpus": 1}

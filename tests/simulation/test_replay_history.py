@@ -142,3 +142,15 @@ def test_the_size_is_limited(read, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="larger than"):
         read(PLAIN)
+
+
+def test_model_and_topology_columns(read):
+    jobs = read(f"{HEADER},GPU Model,Topology,preferred-topology\na,0,9,1,1,3090,block,N/A")
+    assert jobs == [Job("a", 0, 9, 1, 1, gpu_model="3090", topology="block")]
+
+
+def test_any_column_can_name_the_team(tmp_path):
+    (path := tmp_path / "jobs.csv").write_text(f"{HEADER},queue,Cost Centre\na,0,9,1,1,q,1.500")
+    assert read_history(str(path), "cost_centre") == [Job("a", 0, 9, 1, 1, team="1.500")]
+    with pytest.raises(InputError, match=r"no column 'Cost Center'\. Did you mean 'Cost Centre'"):
+        read_history(str(path), "Cost Center")

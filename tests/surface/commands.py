@@ -11,7 +11,7 @@ from gangline.errors import InputError, StartupError
 from gangline.inspection.explain import Explanation
 from gangline.inspection.queues import QueueSummary
 from gangline.inspection.status import Status
-from gangline.simulation.replay.history import Job
+from gangline.simulation.replay.job import COLUMNS, Job
 from gangline.simulation.replay.summary import Summary
 from gangline.simulation.simulator import Outcome
 from tests.surface.schemas import fields, schema_of, type_name
@@ -44,7 +44,7 @@ def json_output():
 
 
 def history_columns():
-    for name in Job._fields:
+    for name in COLUMNS:
         yield name if name in Job._field_defaults else f"{name}, required"
 
 

@@ -14,6 +14,7 @@ from gangline.text import counted, printable, some_of
 if TYPE_CHECKING:
     from gangline.config import Config
     from gangline.simulation.replay.summary import Summary
+    from gangline.simulation.replay.teams import QueueSummary
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _DURATION = re.compile(rf"(?:{_NUMBER}d)?(?:{_NUMBER}h)?(?:{_NUMBER}m)?(?:{_NUMBER}s)?", re.ASCII)
@@ -24,7 +25,10 @@ _MAX_HOLD_AFTER_SECONDS = 10**9
 def replay(
     context: typer.Context,
     history: Annotated[
-        str, typer.Argument(metavar="JOBS.csv", help="The job history, or - for stdin.")
+        str,
+        typer.Argument(
+            metavar="JOBS.csv", help="The job history, as CSV or from sacct -P. - is stdin."
+        ),
     ],
     nodes: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=100_000, help="How many equal nodes.")
@@ -35,6 +39,27 @@ def replay(
     cluster: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE...", help="Manifests of a cluster. --nodes adds to it."),
+    ] = None,
+    nodes_only: Annotated[
+        bool,
+        typer.Option(
+            "--nodes-only", help="Keep the nodes and Queues of --cluster, and none of its work."
+        ),
+    ] = False,
+    team_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The column that names a job's team. Default: queue, or sacct's Account.",
+        ),
+    ] = None,
+    gpu_model_label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="The node label that names the GPU model, or none to ignore models. "
+            "Default: nvidia.com/gpu.product and its like.",
+        ),
     ] = None,
     hold_after: Annotated[
         str | None,
@@ -55,11 +80,13 @@ def replay(
     """Run a job history through the scheduler, in virtual time.
 
     The columns are name, submit_seconds, duration_seconds, pods and gpus_per_pod, and optionally
-    priority, time_limit_seconds and queue. --cluster brings the Queues.
+    priority, time_limit_seconds, queue, gpu_model, topology and preferred_topology. The output of
+    Slurm's sacct -P is read as it comes. --cluster brings the Queues.
 
     \b
-    Example:
+    Examples:
       gangline replay jobs.csv --nodes 128 --gpus-per-node 8 --hold-after 60s
+      gangline replay sacct.txt --cluster snapshot.yaml queues.yaml --nodes-only
     """
     import msgspec
 
@@ -68,8 +95,9 @@ def replay(
     from gangline.reports.destination import check_destination, write_report
     from gangline.reports.timeline import replay_page
     from gangline.simulation.replay import driver
-    from gangline.simulation.replay.cluster import build_cluster
+    from gangline.simulation.replay.cluster import build_cluster, unusable_gpus
     from gangline.simulation.replay.history import read_history
+    from gangline.simulation.replay.job import Remarks
     from gangline.simulation.replay.objects import uniform_nodes
     from gangline.simulation.replay.summary import summarise
     from gangline.telemetry.logs import configure_logging
@@ -81,19 +109,23 @@ def replay(
         raise InputError(f"Unexpected argument {more_manifests[0]!r}. Give one job history.")
     if (nodes is None) != (gpus_per_node is None) or not (nodes or cluster):
         raise InputError("Describe the cluster with --nodes and --gpus-per-node, or --cluster.")
+    if nodes_only and not cluster:
+        raise InputError("--nodes-only needs --cluster.")
     if report:
         check_destination(report)
     settings = load_config(config)
     if hold_after is not None:
         settings = _with_holds(settings, hold_after)
-    jobs = read_history(history)
+    remarks = Remarks()
+    jobs = read_history(history, team_by or "", remarks)
     manifests = read_documents([*(cluster or ()), *more_manifests])
-    simulator = build_cluster(settings, uniform_nodes(nodes or 0, gpus_per_node or 0), manifests)
+    added = uniform_nodes(nodes or 0, gpus_per_node or 0)
+    simulator = build_cluster(settings, added, manifests, nodes_only)
+    remarks.notes += unusable_gpus(simulator.scheduler)
     with progress() as stages:
         done = stages.count("Jobs done", len(jobs))
-        replayed = driver.replay(
-            simulator, jobs, done, -1 if movable_up_to is None else movable_up_to
-        )
+        movable = -1 if movable_up_to is None else movable_up_to
+        replayed = driver.replay(simulator, jobs, done, movable, gpu_model_label, remarks)
     summary = summarise(replayed)
     if report:
         write_report(report, replay_page(replayed, summary))
@@ -125,6 +157,8 @@ def _seconds(text: str) -> float:
 
 
 def _print_summary(summary: "Summary") -> None:
+    from gangline.simulation.replay.teams import largest_first
+
     utilisation = summary.utilisation
     print(
         f"{counted(len(summary.jobs), 'job')} on {counted(summary.gpus, 'GPU')}, "
@@ -140,26 +174,34 @@ def _print_summary(summary: "Summary") -> None:
         rows.append((each.gpus, str(each.jobs), *map(_wait, waits)))
     print_table(("GPUS", "JOBS", "MEDIAN WAIT", "MEAN", "P99", "WORST"), rows)
     if summary.queues:
-        print()
-        print_table(
-            ("QUEUE", "JOBS", "MEAN DELAY", "WORST", "GPU HOURS", "LOST"),
-            [
-                (
-                    x.name or "(none)",
-                    str(x.jobs),
-                    _wait(x.mean_delay_seconds),
-                    _wait(x.worst_delay_seconds),
-                    f"{x.gpu_hours:,.1f}",
-                    f"{x.lost_gpu_hours:,.1f}",
-                )
-                for x in summary.queues
-            ],
-        )
+        _print_teams(largest_first(summary.queues))
     if names := [job.name for job in summary.jobs if job.start_seconds is None]:
         print(
             f"\n{counted(len(names), 'job')} never started, for lack of room. "
             f"Left out of the waits: {printable(some_of(names))}"
         )
+    if summary.notes:
+        print("", *summary.notes, sep="\n")
+
+
+def _print_teams(teams: "list[QueueSummary]") -> None:
+    waits, gpus = [], []
+    for team in teams:
+        name = team.name or "(none)"
+        times = (team.median_wait_seconds, team.p95_wait_seconds, team.worst_wait_seconds)
+        delay, lost = _wait(team.mean_delay_seconds), f"{team.lost_gpu_hours:,.1f}"
+        waits.append((name, str(team.jobs), *map(_wait, times), delay, str(team.preemptions), lost))
+        guarantee = "-" if team.guarantee is None else f"{team.guarantee:g}"
+        row = [name, f"{team.gpu_hours:,.1f}", _share(team.share), guarantee]
+        for each in (team.gpus_in_use, team.gpus_demanded):
+            row += f"{each.mean:.1f}", str(each.p95), str(each.peak)
+        gpus.append(row)
+    print()
+    evictions = ("MEAN DELAY", "EVICTIONS", "LOST GPU HOURS")
+    print_table(("TEAM", "JOBS", "MEDIAN WAIT", "P95", "WORST", *evictions), waits)
+    print()
+    at_once = ("MEAN USE", "P95", "PEAK", "MEAN DEMAND", "P95", "PEAK")
+    print_table(("TEAM", "GPU HOURS", "SHARE", "GUARANTEE", *at_once), gpus)
 
 
 def _share(share: float | None) -> str:

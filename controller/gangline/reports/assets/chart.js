@@ -54,10 +54,10 @@ function areas(series, top, label) {
   return svg;
 }
 
+const across = (seconds) => ({ left: `${(100 * seconds) / data.seconds}%` });
+
 /** Each series is {name, colour, values}. `levels` are the axis's labels, from 0 up to `top`. */
 function timeChart({ label, series, top, levels, describeTotal }) {
-  const across = (seconds) => ({ left: `${(100 * seconds) / data.seconds}%` });
-  const cursor = element(".cursor");
   const lastSubmission = element(".marker", element("span", "last submission"));
   lastSubmission.classList.toggle("late", data.lastSubmission > data.seconds / 2);
   const plot = element(
@@ -70,8 +70,13 @@ function timeChart({ label, series, top, levels, describeTotal }) {
     areas(series, top, label),
     timeTicks().map((time) => styled(element(".tick", duration(time)), across(time))),
     styled(lastSubmission, across(data.lastSubmission)),
-    cursor,
   );
+  explainSteps(plot, series, describeTotal);
+  return plot;
+}
+
+function explainSteps(plot, series, describeTotal) {
+  const cursor = plot.appendChild(element(".cursor"));
   const totals = stackedTotals(series);
   const stepSeconds = data.seconds / totals.length;
   explainOnHover(plot, (event) => {
@@ -88,5 +93,4 @@ function timeChart({ label, series, top, levels, describeTotal }) {
       ...layers.reverse(),
     ];
   });
-  return plot;
 }

@@ -4,6 +4,7 @@ const { summary } = data;
 const SIZE_COLOURS = ["#3b7ddd", "#17b0c9", "#6cc070", "#f0b32b", "#9b62dc"];
 const WAIT_COLOURS = ["#4fb286", "#b5d98a", "#f5dc72", "#f5ab4f", "#e9733f", "#c93a46", "#8a2c6b"];
 const NEVER_COLOUR = "#8590a0";
+const [USE_COLOUR, WANTED_COLOUR] = ["#3b7ddd", "#f0b32b"];
 
 const sizeName = (gpus) => `${gpus.replace("-", "–")} ${gpus === "1" ? "GPU" : "GPUs"}`;
 
@@ -82,18 +83,84 @@ function waitsPanel() {
   return panel("Waits by gang size", "From submission to first start", key, waits);
 }
 
-function teamsPanel() {
-  if (!summary.queues.length) return null;
-  const rows = summary.queues.map((queue) => [
-    queue.name || "(none)",
-    number(queue.jobs),
-    duration(queue.mean_delay_seconds),
-    duration(queue.worst_delay_seconds),
-    number(queue.gpu_hours),
-    number(queue.lost_gpu_hours),
+function notesPanel() {
+  if (!summary.notes.length) return null;
+  const notes = element("ul.notes", summary.notes.map((note) => element("li", note)));
+  return panel("How the input was read", "", null, notes);
+}
+
+const teamName = ({ name }) => element(name ? "bdi" : "span.muted", name || "(none)");
+
+/** `groups` are [title, columns] for a row of headings above the table's own. */
+function teamTable(groups, headings, rows) {
+  const made = table(headings, rows);
+  const cells = groups.map(([title, colSpan]) =>
+    Object.assign(element("th", title && element("div.group", title)), { colSpan }),
+  );
+  made.querySelector("thead").prepend(element("tr", cells));
+  made.classList.add("teams");
+  return made;
+}
+
+function teamChart(team, { held, wanted }) {
+  const series = [
+    { name: "In use", colour: USE_COLOUR, values: held },
+    { name: "Waited for", colour: WANTED_COLOUR, values: wanted },
+  ];
+  const top = Math.max(1, team.guarantee ?? 0, ...stackedTotals(series));
+  const line = team.guarantee && styled(element(".guarantee"), { bottom: `${(100 * team.guarantee) / top}%` });
+  const chart = element(".small-plot", areas(series, top, "GPUs over time"), line);
+  explainSteps(chart, series, (gpus) => `${counted(gpus, "GPU")} demanded`);
+  return chart;
+}
+
+function teamGpusPanel() {
+  const teams = summary.queues;
+  if (!teams.length) return null;
+  const guaranteed = teams.some((team) => team.guarantee !== null);
+  const atOnce = ({ mean, p95, peak }) => [mean.toFixed(1), number(p95), number(peak)];
+  const rows = teams.map((team, at) => [
+    teamName(team),
+    number(team.gpu_hours < 100 ? team.gpu_hours : Math.round(team.gpu_hours)),
+    percent(team.share),
+    team.guarantee === null ? element("span.muted", "–") : element("b", number(team.guarantee)),
+    ...atOnce(team.gpus_in_use),
+    ...atOnce(team.gpus_demanded),
+    at in data.teamCharts && teamChart(team, data.teamCharts[at]),
   ]);
-  const headings = ["Queue", "Jobs", "Mean delay", "Worst", "GPU hours", "Lost to eviction"];
-  return panel("Queues", "Delay is the time to completion less the duration", null, table(headings, rows));
+  const figures = ["Mean", "P95", "Peak"];
+  const gpus = teamTable(
+    [["", 4], ["GPUs in use", 3], ["In use or waited for", 3], ["", 1]],
+    ["Team", "GPU hours", "Share", "Guarantee", ...figures, ...figures, "Over time, each to its own scale"],
+    rows,
+  );
+  gpus.classList.add("charted");
+  const key = [[swatch(USE_COLOUR), "In use"], [swatch(WANTED_COLOUR), "Waited for"]];
+  if (guaranteed) key.push([element("i.dashes"), "Guarantee"]);
+  const note = guaranteed
+    ? `The teams are guaranteed ${number(sum(teams, (team) => team.guarantee ?? 0))} of ${counted(summary.gpus, "GPU")}`
+    : `No team has a Queue. There ${summary.gpus === 1 ? "is" : "are"} ${counted(summary.gpus, "GPU")} to guarantee`;
+  return panel("GPUs by team", note, legend(key), gpus);
+}
+
+function teamWaitsPanel() {
+  if (!summary.queues.length) return null;
+  const rows = summary.queues.map((team) => [
+    teamName(team),
+    number(team.jobs),
+    element(team.never_started ? "span.warn" : "span", number(team.never_started)),
+    ...["median", "p95", "worst"].map((key) => duration(team[`${key}_wait_seconds`])),
+    ...["mean", "worst"].map((key) => duration(team[`${key}_delay_seconds`])),
+    number(team.preemptions),
+    number(team.lost_gpu_hours),
+  ]);
+  const waits = teamTable(
+    [["", 3], ["Wait", 3], ["Delay", 2], ["Evictions", 2]],
+    ["Team", "Jobs", "Never started", "Median", "P95", "Worst", "Mean", "Worst", "Count", "Lost GPU hours"],
+    rows,
+  );
+  const note = "A wait ends at the first start. A delay also counts what evictions cost.";
+  return panel("Waits by team", note, null, waits);
 }
 
 function jobPanels() {
@@ -117,5 +184,14 @@ document.body.append(
     [number(summary.cut_off), "cut off at a time limit"],
     [number(summary.never_started), "never started", summary.never_started && "warn"],
   ]),
-  element("main", utilisationPanel(), queuePanel(), waitsPanel(), teamsPanel(), jobPanels()),
+  element(
+    "main",
+    notesPanel(),
+    utilisationPanel(),
+    queuePanel(),
+    teamGpusPanel(),
+    teamWaitsPanel(),
+    waitsPanel(),
+    jobPanels(),
+  ),
 );

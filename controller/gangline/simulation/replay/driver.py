@@ -4,7 +4,7 @@ import gc
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -15,9 +15,11 @@ from gangline.engine.decisions import Plan
 from gangline.model.groups import Group, GroupKey
 from gangline.model.kinds import POD, POD_GROUP
 from gangline.model.pods import Pod
-from gangline.simulation.replay.history import Job
+from gangline.simulation.replay.cluster import gpu_nodes
+from gangline.simulation.replay.constraints import Constraints
+from gangline.simulation.replay.job import Job, Remarks
 from gangline.simulation.replay.objects import GPU, group_of, pods_of
-from gangline.simulation.replay.queues import open_queues
+from gangline.simulation.replay.queues import guarantees, open_queues
 from gangline.simulation.simulator import Simulator
 
 _YOUNG_OBJECTS = 50_000
@@ -37,12 +39,22 @@ class Record:
     """Every run but the last was preempted. There are none if it never started."""
     preemptions: int = 0
 
+    def waits(self) -> Iterator[Run]:
+        """The time before each run."""
+        since = self.job.submit_seconds
+        for run in self.runs:
+            yield Run(since, run.start)
+            since = run.end
+
 
 @dataclass(frozen=True, slots=True)
 class Replayed:
     gpus: int
     records: list[Record]
     """In the order of the history."""
+    guarantees: dict[str, float]
+    """The GPUs of each Queue."""
+    remarks: Remarks
 
 
 @dataclass(slots=True)
@@ -64,13 +76,17 @@ def replay(
     jobs: Sequence[Job],
     job_done: Callable[[], None] = lambda: None,
     movable_gpus: int = -1,
+    model_label: str | None = None,
+    remarks: Remarks | None = None,
 ) -> Replayed:
     """Jobs of up to `movable_gpus` consent to being moved."""
     # With the default, the collector walks a long queue of waiting jobs again and again.
     thresholds = gc.get_threshold()
     gc.set_threshold(_YOUNG_OBJECTS)
     try:
-        return _Driver(simulator, jobs, job_done, movable_gpus).run()
+        return _Driver(
+            simulator, jobs, job_done, movable_gpus, model_label, remarks or Remarks()
+        ).run()
     finally:
         gc.set_threshold(*thresholds)
 
@@ -82,12 +98,16 @@ class _Driver:
         jobs: Sequence[Job],
         job_done: Callable[[], None],
         movable_gpus: int,
+        model_label: str | None,
+        remarks: Remarks,
     ) -> None:
+        self._remarks = remarks
         self._movable_gpus = movable_gpus
         self._simulator = simulator
         self._scheduler = simulator.scheduler
         self._job_done = job_done
-        placed = open_queues(self._scheduler, jobs)
+        placed = open_queues(self._scheduler, jobs, remarks)
+        self._constraints = Constraints(gpu_nodes(self._scheduler), jobs, model_label, remarks)
         self._records = [Record(job) for job, _ in placed]
         self._namespaces = [namespace for _, namespace in placed]
         self._arrivals = deque(sorted((job.submit_seconds, at) for at, job in enumerate(jobs)))
@@ -104,7 +124,8 @@ class _Driver:
             while self._arrivals and self._arrivals[0][0] <= now:
                 self._submit(self._arrivals.popleft()[1], now)
             self._schedule(now)
-        return Replayed(int(self._gpus.sum()), self._records)
+        gpus = int(self._gpus.sum())
+        return Replayed(gpus, self._records, guarantees(self._scheduler), self._remarks)
 
     def _next_moment(self) -> float:
         arrival = self._arrivals[0][0] if self._arrivals else math.inf
@@ -139,11 +160,13 @@ class _Driver:
     def _submit(self, number: int, now: float) -> None:
         record = self._records[number]
         job = record.job
-        if job.gpus_per_pod and job.pods > self._slots(job.gpus_per_pod):
+        too_large = any(x.gpus_per_pod and x.pods > self._slots(x.gpus_per_pod) for x in job.parts)
+        if too_large or self._constraints.rule_out(job):
             # The job can never fit. Submitting it would only cost a cycle at every sweep.
             self._job_done()
             return
-        group = group_of(job, number, self._namespaces[number], job.gpus <= self._movable_gpus)
+        movable, levels = job.gpus <= self._movable_gpus, self._constraints.levels(job)
+        group = group_of(job, number, self._namespaces[number], movable, levels)
         submission = self._submitted[group.key] = _Submission(record, group)
         self._scheduler.observe(POD_GROUP, str(group.key), group)
         self._create_pods(submission)
@@ -151,7 +174,9 @@ class _Driver:
 
     def _create_pods(self, submission: _Submission) -> None:
         record, scheduler = submission.record, self._scheduler.config.scheduler_names[0]
-        submission.pods = pods_of(record.job, submission.group, record.preemptions, scheduler)
+        submission.pods = pods_of(
+            record.job, submission.group, record.preemptions, scheduler, self._constraints.models
+        )
         for pod in submission.pods:
             self._scheduler.observe(POD, pod.key, pod)
 

@@ -1,6 +1,6 @@
 """Puts a history's jobs in the Queues that they name. A history has no namespaces."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -8,37 +8,72 @@ from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.model.kinds import QUEUE
 from gangline.model.queues import TeamQueue
-from gangline.simulation.replay.history import Job
-from gangline.simulation.replay.objects import NAMESPACE
-from gangline.text import printable, suggestion
+from gangline.simulation.replay.job import Job, Remarks
+from gangline.simulation.replay.objects import GPU, NAMESPACE
+from gangline.simulation.replay.sheet import column_key
+from gangline.text import counted, printable, some_of, suggestion
 
 
-def open_queues(scheduler: Scheduler, jobs: Sequence[Job]) -> list[tuple[Job, str]]:
-    """Each job, with its queue spelt as the Queue is, and a namespace that this Queue lists.
+def open_queues(
+    scheduler: Scheduler, jobs: Sequence[Job], remarks: Remarks
+) -> list[tuple[Job, str]]:
+    """Each job, with its team in `queue`, spelt as the Queue is, and a namespace of that Queue.
 
-    With no Queue at all, the column only labels the jobs.
+    With no Queue at all, the team only labels the jobs.
     """
     queues = dict(scheduler.view.queues)
+    strict = {job.queue for job in jobs}
+    jobs = [job._replace(queue=job.team) if job.team else job for job in jobs]
     if not queues:
         return [(job, NAMESPACE) for job in jobs]
     parents = {each.spec.parent for each in queues.values()}
-    names = {"": ""}
+    names, unmatched = {}, []
     for written in dict.fromkeys(job.queue for job in jobs if job.queue):
-        # The name of an object is in lower case, and that of a team in a spreadsheet may not be.
-        alike = (name for name in queues if name.casefold() == written.casefold())
-        if (name := written if written in queues else next(alike, None)) is None:
+        if (name := _queue_called(written, queues)) in parents and name:
+            raise InputError(f"queue: Queue {name} has children, so it takes no jobs itself")
+        if name:
+            names[written] = name
+        elif written in strict:
             hint = suggestion(written.casefold(), queues)
             raise InputError(f"queue: --cluster has no Queue {printable(written)!r}. {hint}")
-        if name in parents:
-            raise InputError(f"queue: Queue {name} has children, so it takes no jobs itself")
-        names[written] = name
+        else:
+            unmatched.append(written)
+    if unmatched:
+        remarks.notes.append(
+            f"The jobs of {counted(len(unmatched), 'team')} are in no Queue, so no guarantee "
+            f"can take their GPUs back: {printable(some_of(unmatched))}."
+        )
     for name, queue in queues.items():
         spec = replace(queue.spec, namespaces=queue.spec.namespaces | {_namespace(name)})
         # Its history is on another clock.
         fresh = TeamQueue(name, f"{queue.uid}-replayed", queue.spec if name in parents else spec)
         scheduler.observe(QUEUE, name, fresh)
-    return [(job._replace(queue=names[job.queue]), _namespace(names[job.queue])) for job in jobs]
+    return [
+        (job._replace(queue=name), _namespace(name))
+        if (name := names.get(job.queue, ""))
+        else (job, NAMESPACE)
+        for job in jobs
+    ]
+
+
+def guarantees(scheduler: Scheduler) -> dict[str, float]:
+    return {name: _guarantee(queue) for name, queue in scheduler.view.queues.items()}
+
+
+def _guarantee(queue: TeamQueue) -> float:
+    """Quotas for different nodes add up. One that lies within another does not add to it."""
+    quotas = [each for each in queue.spec.quotas if each.key.resource == GPU and each.guarantee]
+    widest = (x for x in quotas if not any(x.key.is_narrower_than(y.key) for y in quotas))
+    return sum(each.guarantee for each in widest) / 1000
+
+
+def _queue_called(written: str, queues: Collection[str]) -> str:
+    """An object's name has no capitals, spaces or underscores, and a team's may have them."""
+    if written.casefold() in queues:
+        return written.casefold()
+    alike = [name for name in queues if column_key(name) == column_key(written)]
+    return written if written in queues else alike[0] if len(alike) == 1 else ""
 
 
 def _namespace(queue: str) -> str:
-    return f"{NAMESPACE}-{queue}" if queue else NAMESPACE
+    return f"{NAMESPACE}-{queue}"

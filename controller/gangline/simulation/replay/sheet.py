@@ -1,4 +1,4 @@
-"""A CSV file to the cells of the named columns.
+"""A file of delimited text to the cells of the named columns.
 
 We look for the header ourselves, because `csv.Sniffer` is misled by titles and decimal commas.
 """
@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
@@ -26,6 +26,7 @@ MAX_BYTES = 64 << 20
 MAX_TITLE_ROWS = 100
 
 _SEP_LINE = re.compile(r'"?sep=([^ "\n])', re.IGNORECASE)
+_TOTALS = frozenset({"total", "totals", "grandtotal"})
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Pasting text and joining files leave invisible characters. DOS tools end a file with Ctrl-Z.
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]|\x1a\\Z")
@@ -36,31 +37,71 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-def read_sheet(
-    path: str, required: Collection[str], optional: Collection[str]
-) -> tuple[list[Row], str]:
-    """The rows and the delimiter. The header is the first row that has the required columns."""
-    text = _text(path).replace("\r\n", "\n").replace("\r", "\n")
-    delimiter, start = _find_header(text, required)
-    records = _records(text.split("\n", start - 1)[-1], delimiter, start, strict=True)
-    _, header = next(records)
-    positions = _positions(header, start, [*required, *optional])
-    body = deque((line, cells) for line, cells in records if _is_data(cells, header))
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    titles: list[str]
+
+    def lacks(self, columns: Iterable[str]) -> list[str]:
+        keys = set(map(column_key, self.titles))
+        return [column for column in columns if column_key(column) not in keys]
+
+
+Records = Iterable[tuple[int, list[str]]]
+"""Each row's line and cells."""
+
+
+def first_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those among which the header must be."""
+    filled = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    return islice(filled, MAX_TITLE_ROWS + 1)
+
+
+def possible_headers(text: str) -> Iterator[Header]:
+    stated = _SEP_LINE.match(text)
+    # Each line is parsed alone, so that a stray quote in a title cannot swallow the header.
+    for number, line in first_lines(text):
+        for delimiter in (stated[1] if stated else "") + ",;\t|":
+            _, titles = next(csv_records(line, delimiter, number, strict=False))
+            yield Header(number, delimiter, titles)
+
+
+def named_cells(header: Header, records: Records, columns: Collection[str]) -> list[Row]:
+    """The rows that hold data, with those of the columns that the header has."""
+    titles = header.titles
+    positions = _positions(header, columns)
+    body = deque((line, cells) for line, cells in records if _is_data(cells, titles))
     # Some programs end every row with a delimiter. If only some rows do, a value was split.
-    widest = max(len(header), min((len(cells) for _, cells in body), default=0))
+    widest = max(len(titles), min((len(cells) for _, cells in body), default=0))
     rows = []
     while body:
         # A large file would otherwise be in memory twice.
         line, cells = body.popleft()
-        if len(cells) > widest or any(cells[len(header) :]):
+        if len(cells) > widest or any(cells[len(titles) :]):
             raise ParseError(
                 line,
-                f"the row has {len(cells)} cells and the header has {len(header)}. "
-                f"Put quotes around any value that contains {delimiter!r}.",
+                f"the row has {len(cells)} cells and the header has {len(titles)}. "
+                f"Put quotes around any value that contains {header.delimiter!r}.",
             )
         named = {name: cells[at] if at < len(cells) else "" for name, at in positions.items()}
         rows.append(Row(line, named))
-    return rows, delimiter
+    return rows
+
+
+def point_out_misspellings(header: Header, columns: Collection[str]) -> None:
+    """A misspelt optional column would otherwise pass for an extra one."""
+    extra = {column_key(title): title for title in header.titles}
+    for column in columns:
+        extra.pop(column_key(column), None)
+    for column in header.lacks(columns):
+        if near := get_close_matches(column_key(column), extra, n=1, cutoff=0.65):
+            _log.warning("Ignored a column", column=extra.pop(near[0]), did_you_mean=column)
+
+
+def drop_totals(rows: list[Row], column: str, source: str) -> None:
+    """A spreadsheet's last row of sums would pass for one huge job."""
+    if rows and column_key(rows[-1].cells[column]) in _TOTALS:
+        _log.warning("Ignored a row of totals", file=source, line=rows.pop().line)
 
 
 def column_key(title: str) -> str:
@@ -68,7 +109,7 @@ def column_key(title: str) -> str:
     return re.sub(r"[\W_]+", "", title.casefold())
 
 
-def _text(path: str) -> str:
+def read_text(path: str) -> str:
     data = read_bytes(path, MAX_BYTES)
     if data.startswith(_WORKBOOK_MARKS):
         raise ParseError(1, "this is a workbook or an archive. Save it as CSV.")
@@ -86,43 +127,18 @@ def _text(path: str) -> str:
         _log.warning(
             "Not UTF-8, so names may be misread", file=name_of(path), read_as=match.encoding
         )
-    return _INVISIBLE.sub("", str(match))
+    return _INVISIBLE.sub("", str(match)).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _find_header(text: str, required: Collection[str]) -> tuple[str, int]:
-    """The delimiter, and the header's line."""
-    stated = _SEP_LINE.match(text)
-    nearest_line, fewest_missing = 1, list(required)
-    # Each line is parsed alone, so that a stray quote in a title cannot swallow the header.
-    filled = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
-    for number, line in islice(filled, MAX_TITLE_ROWS + 1):
-        for delimiter in (stated[1] if stated else "") + ",;\t|":
-            _, titles = next(_records(line, delimiter, number, strict=False))
-            keys = set(map(column_key, titles))
-            missing = [column for column in required if column_key(column) not in keys]
-            if not missing:
-                return delimiter, number
-            if len(missing) < len(fewest_missing):
-                nearest_line, fewest_missing = number, missing
-    if len(fewest_missing) == len(required):
-        raise ParseError(1, f"found no header row. Expected the columns {', '.join(required)}.")
-    raise ParseError(nearest_line, f"the header has no column {' and no '.join(fewest_missing)}")
-
-
-def _positions(header: list[str], line: int, columns: list[str]) -> dict[str, int]:
-    keys = list(map(column_key, header))
-    extra = set(keys) - set(map(column_key, columns))
+def _positions(header: Header, columns: Iterable[str]) -> dict[str, int]:
+    keys = list(map(column_key, header.titles))
     positions = {}
     for column in columns:
         key = column_key(column)
         if keys.count(key) > 1:
-            raise ParseError(line, f"{keys.count(key)} columns are named {column}")
+            raise ParseError(header.line, f"{keys.count(key)} columns are named {column}")
         if key in keys:
             positions[column] = keys.index(key)
-        elif near := get_close_matches(key, extra, n=1, cutoff=0.65):
-            # A misspelt optional column would otherwise pass for an extra one.
-            title = header[keys.index(near[0])]
-            _log.warning("Ignored a column", column=title, did_you_mean=column)
     return positions
 
 
@@ -133,7 +149,7 @@ def _is_data(cells: list[str], header: list[str]) -> bool:
     return any(cells) and not cells[0].startswith(("#", "```"))
 
 
-def _records(
+def csv_records(
     text: str, delimiter: str, first_line: int, *, strict: bool
 ) -> Iterator[tuple[int, list[str]]]:
     # Strict reading refuses the spaces that people leave after a closing quote.

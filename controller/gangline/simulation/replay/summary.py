@@ -2,11 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gangline.simulation.replay.driver import Record, Replayed, Run
+from gangline.simulation.replay.driver import Record, Replayed
+from gangline.simulation.replay.figures import percentile, tidy
+from gangline.simulation.replay.teams import QueueSummary, compare_teams
 
 GANG_SIZES = (
     ("0", 0, 0),
@@ -47,18 +49,6 @@ class JobSummary(Struct, frozen=True):
     queue: str = ""
 
 
-class QueueSummary(Struct, frozen=True):
-    """Delay is a finished job's time to completion less its duration, so restarts count."""
-
-    name: str
-    jobs: int
-    mean_delay_seconds: float | None
-    worst_delay_seconds: float | None
-    gpu_hours: float
-    lost_gpu_hours: float
-    preemptions: int
-
-
 class Summary(Struct, frozen=True):
     gpus: int
     utilisation: Utilisation
@@ -69,6 +59,9 @@ class Summary(Struct, frozen=True):
     never_started: int
     jobs: list[JobSummary]
     queues: list[QueueSummary] = []
+    left_out: dict[str, int] = {}
+    """The rows of the history that were not replayed, by reason."""
+    notes: list[str] = []
 
 
 def summarise(replayed: Replayed) -> Summary:
@@ -94,31 +87,9 @@ def summarise(replayed: Replayed) -> Summary:
         ),
         never_started=sum(each.never_started for each in waits),
         jobs=[_job(record) for record in records],
-        queues=_queues(records),
-    )
-
-
-def _queues(records: Sequence[Record]) -> list[QueueSummary]:
-    by_queue: dict[str, list[Record]] = {}
-    for record in records:
-        by_queue.setdefault(record.job.queue, []).append(record)
-    return [_queue(name, by_queue[name]) for name in sorted(by_queue) if any(by_queue)]
-
-
-def _queue(name: str, records: Sequence[Record]) -> QueueSummary:
-    def hours(runs: Iterable[tuple[Record, Run]]) -> float:
-        return _tidy(math.fsum(x.job.gpus * (run.end - run.start) for x, run in runs) / 3600)
-
-    finished = [each for each in records if len(each.runs) > each.preemptions]
-    delays = [x.runs[-1].end - x.job.submit_seconds - x.job.run_seconds for x in finished]
-    return QueueSummary(
-        name,
-        len(records),
-        _tidy(statistics.fmean(delays)) if delays else None,
-        _tidy(max(delays)) if delays else None,
-        hours((each, run) for each in records for run in each.runs),
-        hours((each, run) for each in records for run in each.runs[: each.preemptions]),
-        sum(each.preemptions for each in records),
+        queues=compare_teams(replayed),
+        left_out=dict(replayed.remarks.left_out),
+        notes=replayed.remarks.notes,
     )
 
 
@@ -141,11 +112,10 @@ def _waits(label: str, records: Sequence[Record]) -> Waits:
         label,
         len(records),
         never_started=len(records) - len(waits),
-        median_seconds=_tidy(statistics.median(waits)),
-        mean_seconds=_tidy(statistics.fmean(waits)),
-        # By nearest rank, so it is a wait that some job had.
-        p99_seconds=_tidy(waits[math.ceil(len(waits) * 99 / 100) - 1]),
-        worst_seconds=_tidy(waits[-1]),
+        median_seconds=tidy(statistics.median(waits)),
+        mean_seconds=tidy(statistics.fmean(waits)),
+        p99_seconds=percentile(waits, 99),
+        worst_seconds=tidy(waits[-1]),
     )
 
 
@@ -154,15 +124,9 @@ def _job(record: Record) -> JobSummary:
     return JobSummary(
         name=record.job.name,
         gpus=record.job.gpus,
-        submit_seconds=_tidy(record.job.submit_seconds),
-        start_seconds=_tidy(record.runs[0].start) if record.runs else None,
-        end_seconds=_tidy(record.runs[-1].end) if finished else None,
+        submit_seconds=tidy(record.job.submit_seconds),
+        start_seconds=tidy(record.runs[0].start) if record.runs else None,
+        end_seconds=tidy(record.runs[-1].end) if finished else None,
         preemptions=record.preemptions,
         queue=record.job.queue,
     )
-
-
-def _tidy(seconds: float) -> float:
-    """Without the noise of floating point, and without `.0`."""
-    rounded = round(float(seconds), 6)
-    return int(rounded) if rounded.is_integer() else rounded

@@ -1,0 +1,1 @@
+"""Reads what Slurm's sacct prints."""
