@@ -57,12 +57,12 @@ tasks:
     cmd: pytest e2e/check_install.py {{.CLI_ARGS}}
 
   check:browser:
-    desc: Open the HTML reports in Chromium, which must be on the PATH
-    cmd: pytest e2e/browser/check_reports.py {{.CLI_ARGS}}
+    desc: Open the HTML reports and the dashboard in Chromium, which must be on the PATH
+    cmd: pytest e2e/browser/check_reports.py e2e/browser/check_dashboard.py {{.CLI_ARGS}}
 
   picture:
-    desc: Redraw the README's picture of a report, with Chromium
-    cmd: python -m e2e.browser.picture
+    desc: Redraw the pictures of a report and of the dashboard, with Chromium
+    cmd: python -m e2e.browser.picture {{.CLI_ARGS}}
 
   bench:
     desc: Compare Gangline with kube-scheduler and the ceiling; see ./task bench --help

@@ -1,1 +1,1 @@
-"""Looks at the HTML reports in a real browser."""
+"""Looks at the HTML reports and the dashboard in a real browser."""

@@ -2,7 +2,6 @@
 
 import pytest
 
-from e2e.browser.chromium import chromium
 from e2e.browser.picture import SAMPLES
 from gangline.documents import read_documents
 from gangline.simulation.replay.history import Job
@@ -11,15 +10,6 @@ from tests.reports.inputs import MARKUP, large_cluster, marked_up_cluster, repla
 
 BUSY = [document.body for document in read_documents(list(map(str, SAMPLES)))]
 HISTORY = [Job("first", 0, 600, 2, 8), Job(MARKUP, 60, 60, 1, 8), Job(MARKUP, 90, 1, 3, 8)]
-
-
-@pytest.fixture(scope="module")
-def tab():
-    try:
-        with chromium() as tab:
-            yield tab
-    except SystemExit as missing:
-        pytest.exit(str(missing), returncode=1)
 
 
 @pytest.fixture

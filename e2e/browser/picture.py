@@ -1,4 +1,4 @@
-"""Makes the README's picture from the samples."""
+"""Makes the pictures in the docs: a report of the samples, and the sandbox's dashboard."""
 
 import subprocess
 import sys
@@ -6,25 +6,41 @@ import tempfile
 from pathlib import Path
 
 from e2e.browser.chromium import chromium
+from e2e.dashboard import Dashboard
+from e2e.demo.cluster import sandbox_cluster
+from gangline.testing import wait_for
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = [ROOT / "config" / "samples" / f"{name}.yaml" for name in ("cluster", "busy-cluster")]
-PICTURE = ROOT / "docs" / "report.png"
 MAX_BYTES = 150_000
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, chromium() as tab:
-        report = Path(folder, "report.html")
-        command = [sys.executable, "-m", "gangline", "simulate", *SAMPLES, "--report", report]
+def report(tab):
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        command = [sys.executable, "-m", "gangline", "simulate", *SAMPLES, "--report", page]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        tab.open(report, width=1100)
-        tab.open(report, width=1100, height=tab.evaluate("document.body.offsetHeight"))
-        picture = tab.screenshot()
-    if len(picture) > MAX_BYTES:
-        sys.exit(f"The picture has {len(picture):,} bytes, and may have {MAX_BYTES:,}.")
-    PICTURE.write_bytes(picture)
+        tab.open(page, width=1100)
+        tab.open(page, width=1100, height=tab.evaluate("document.body.offsetHeight"))
+        return tab.screenshot()
+
+
+def dashboard(tab):
+    """It waits for the sandbox's traffic to cause a hold and an eviction."""
+    with sandbox_cluster() as sandbox:
+        tab.open(Dashboard(sandbox.control_plane).url, width=1400, height=930)
+        wait_for(lambda: tab.texts(".map i.held") and tab.texts(".list-evicted .gang"), timeout=300)
+        return tab.screenshot()
+
+
+def main(names):
+    for draw in (each for each in (report, dashboard) if not names or each.__name__ in names):
+        with chromium() as tab:
+            picture = draw(tab)
+        if len(picture) > MAX_BYTES:
+            sys.exit(f"The picture has {len(picture):,} bytes, and may have {MAX_BYTES:,}.")
+        (ROOT / "docs" / f"{draw.__name__}.png").write_bytes(picture)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

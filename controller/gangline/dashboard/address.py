@@ -19,7 +19,7 @@ class Address(NamedTuple):
     def checked(cls, host: str, port: int, allowed: Iterable[str]) -> Self:
         names = []
         for given in allowed:
-            if not (name := _host_in(f"[{given}]") or _host_in(given)) or "*" in name:
+            if not (name := _host_in(given) or _host_in(f"[{given}]")) or "*" in name:
                 raise InputError(
                     f"--allow-host: {given!r} is not a host name or address, "
                     "such as gpus.example.com"
@@ -52,7 +52,9 @@ def _host_in(authority: str) -> str:
     if any(char in "/?#@\\" or char.isspace() for char in authority):
         return ""
     try:
-        return (URL(f"http://{authority}").raw_host or "").removesuffix(".")
+        name = (URL(f"http://{authority}").raw_host or "").removesuffix(".")
+        # Parsing is lenient, and building is strict.
+        return URL.build(scheme="http", host=name).raw_host or ""
     except ValueError:
         return ""
 

@@ -4,6 +4,7 @@ Each piece of work runs in a fork, which sees the cluster as it was at one momen
 worked out while nobody looks.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -28,11 +29,16 @@ from gangline.text import some_of
 _FORK_SECONDS = 120
 _FORK_MIB = 8192
 _TICK_SECONDS = 0.05
+# However busy the cluster is, the page is drawn no more often than this.
+_FRAME_SECONDS = 0.3
 # A page asks again within this time, unless it has been closed or hidden.
 _WATCHED_SECONDS = 5
 # Holds fall due and deadlines pass without any object changing.
 _FRESH_SECONDS = 30
 _SILENT_SECONDS = 6
+_LOADING_SECONDS = 30
+# A watch that has expired is back sooner, and is not worth an alert.
+_BROKEN_SECONDS = 1.5
 _EXPLAINING_AT_ONCE = 2
 _MOST_ASKING = 16
 _KEPT_EXPLANATIONS = 64
@@ -52,7 +58,7 @@ class _Result(NamedTuple):
     problem: str = ""
 
 
-class Update(Struct):
+class Update(Struct, rename="camel"):
     """A part is left out if the page has it already."""
 
     cluster: str
@@ -62,6 +68,7 @@ class Update(Struct):
     now: float
     stale: str
     """Why the data may be out of date."""
+    trial_problem: str
     tags: dict[str, str]
     parts: dict[str, Raw]
 
@@ -75,6 +82,7 @@ class _Part:
         self.rest = rest
         self.result = _Result()
         self.serial = 0
+        self.ready = False
 
 
 class Answers:
@@ -85,13 +93,15 @@ class Answers:
         self._beside = beside
         self._boot = secrets.token_hex(4)
         self._asked_at = time.monotonic()
+        self._healthy_at = math.inf
         self._updated = Notifier()
         self._explaining = anyio.Semaphore(_EXPLAINING_AT_ONCE)
         self._asking = 0
         self._explained: LRUCache[str, _Result] = LRUCache(_KEPT_EXPLANATIONS)
         self._parts = {
             "frame": _Part(
-                lambda: frame_of(mirror, watches.forbidden(), time.time()), lambda _: 0.2
+                lambda: frame_of(mirror, watches.forbidden(), time.time()),
+                lambda took: max(0, _FRAME_SECONDS - took),
             )
         }
         if beside and mirror.access.whole:
@@ -106,21 +116,32 @@ class Answers:
                 tasks.start_soon(self._keep_current, part)
             while True:
                 self._mirror.scheduler.skip_cycles(time.time())
-                await anyio.sleep(1)
+                if self._healthy_at == math.inf or not self._broken():
+                    self._healthy_at = time.monotonic()
+                await anyio.sleep(_BROKEN_SECONDS / 3)
 
     async def update(self, known: dict[str, str], patience: float) -> bytes:
         """`known` has the tags of the parts that the page has. It waits a while for a newer one."""
-        unwatched = time.monotonic() - self._asked_at > _WATCHED_SECONDS
-        self._asked_at = time.monotonic()
-        frame = self._parts["frame"]
-        with anyio.move_on_after(patience):
+        if not self._is_watched():
             # What was worked out for an earlier visitor may be hours old.
-            while not self._news(known) or (unwatched and self._is_due(frame.result)):
+            for part in self._parts.values():
+                part.ready &= not self._is_due(part.result)
+        self._asked_at = time.monotonic()
+        with anyio.move_on_after(patience):
+            while not (self._parts["frame"].ready and self._news(known)):
                 await self._updated.wait()
         news = {name: Raw(self._parts[name].result.json) for name in self._news(known)}
-        tags = {name: self._tag(name) for name in news}
-        names = list(self._mirror.names)
-        update = Update(self._cluster, names, self._beside, time.time(), self._stale(), tags, news)
+        trial = self._parts.get("trial")
+        update = Update(
+            self._cluster,
+            list(self._mirror.names),
+            self._beside,
+            time.time(),
+            self._stale(),
+            trial.result.problem if trial else "",
+            {name: self._tag(name) for name in news},
+            news,
+        )
         return msgspec.json.encode(update)
 
     async def explanation(self, gang: str) -> bytes:
@@ -150,20 +171,23 @@ class Answers:
         return f"{self._boot}-{self._parts[name].serial}"
 
     def _news(self, known: dict[str, str]) -> list[str]:
-        ready = (name for name, part in self._parts.items() if part.serial)
+        ready = (name for name, part in self._parts.items() if part.ready)
         return [name for name in ready if known.get(name) != self._tag(name)]
 
     def _stale(self) -> str:
-        watches = self._watches
-        for name, part in self._parts.items():
-            if part.result.problem:
-                return f"The {'map' if name == 'frame' else name} failed: {part.result.problem}"
-        broken = sorted(name for name, healthy in watches.health().items() if not healthy)
-        if not self._parts["frame"].serial:
-            return ""
-        if time.monotonic() - watches.answered_at > _SILENT_SECONDS or not watches.in_sync:
+        now, loaded = time.monotonic(), self._parts["frame"].serial
+        if now - self._watches.answered_at > (_SILENT_SECONDS if loaded else _LOADING_SECONDS):
             return "The API server does not answer, or refuses your credentials"
-        return f"Cannot watch {some_of(broken)}" if broken else ""
+        if now - self._healthy_at > _BROKEN_SECONDS and (broken := self._broken()):
+            return f"The API server is not sending the changes to {some_of(broken, 3)}"
+        problem = self._parts["frame"].result.problem
+        return f"The last update failed: {problem}" if problem else ""
+
+    def _broken(self) -> list[str]:
+        return [name for name, healthy in self._watches.health().items() if not healthy]
+
+    def _is_watched(self) -> bool:
+        return time.monotonic() - self._asked_at <= _WATCHED_SECONDS
 
     def _is_due(self, result: _Result) -> bool:
         old = time.monotonic() - result.began > _FRESH_SECONDS
@@ -172,14 +196,14 @@ class Answers:
     async def _keep_current(self, part: _Part) -> NoReturn:
         while True:
             await anyio.sleep(_TICK_SECONDS)
-            watched = time.monotonic() - self._asked_at <= _WATCHED_SECONDS
-            if not ((watched or not part.serial) and self._is_due(part.result)):
+            if not ((self._is_watched() or not part.serial) and self._is_due(part.result)):
                 continue
             result = await self._in_fork(part.work)
-            if result.problem:
+            # An old map is still of use, but an old trial would mislead.
+            if result.problem and part is self._parts["frame"]:
                 result = result._replace(json=part.result.json)
             part.serial += result.json != part.result.json
-            part.result = result
+            part.result, part.ready = result, part.serial > 0
             self._updated.notify()
             await anyio.sleep(part.rest(time.monotonic() - result.began))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from gangline.dashboard.naming import MAX_MESSAGE, MAX_NAME, gang_id
 from gangline.dialects.wire import Metadata, Reader, Wire, seconds
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import EVENT
@@ -20,7 +21,6 @@ SELECTOR = ",".join(["involvedObject.kind=Pod", *(f"reason!={each}" for each in 
 
 _MOST_SHOWN = 200
 _NAMES_KEPT = 3
-_MAX_MESSAGE = 1024
 _TOGETHER_SECONDS = 30
 _NODES = re.compile(r" on node [^\s,]+| from node \S+ to [^\s,]+")
 _BY_UID = re.compile(r"(?:a \w+ with uid|pod) ([0-9a-f-]{36})")
@@ -69,16 +69,11 @@ def _read(event: _Event) -> EvictedPod | None:
     metadata, pod = event.metadata, event.involved_object
     # A tenant can date an Event, and could keep it at the top for ever.
     time = min(seconds(event.last_timestamp or event.event_time), metadata.created)
-    message = event.message[:_MAX_MESSAGE]
-    return EvictedPod(time, metadata.namespace, pod.name, pod.uid, event.reason, message)
+    message = event.message[:MAX_MESSAGE]
+    return EvictedPod(time, metadata.namespace, pod.name[:MAX_NAME], pod.uid, event.reason, message)
 
 
 EVENTS = Reader(EVENT, _Event, _read)
-
-
-def gang_id(key: GroupKey) -> str:
-    """What names a gang in a URL."""
-    return "/".join(key).rstrip("/")
 
 
 def recent(
@@ -102,7 +97,9 @@ def _eviction(batch: list[EvictedPod], key: GroupKey | None, names: Mapping[str,
     alike = all(pod.message == last.message for pod in batch)
     message = last.message if alike else _NODES.sub("", last.message)
     message = _BY_UID.sub(lambda match: names.get(match[1], match[0]), message)
-    gang = (key.name, gang_id(key)) if key and key.namespace == last.namespace else ("", "")
+    gang = (
+        (key.name[:MAX_NAME], gang_id(key)) if key and key.namespace == last.namespace else ("", "")
+    )
     return Eviction(
         last.time, last.namespace, last.reason, message, len(pods), pods[:_NAMES_KEPT], *gang
     )

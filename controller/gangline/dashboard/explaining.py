@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from gangline.dashboard.evictions import gang_id
 from gangline.dashboard.gangs import members_by_gang
 from gangline.dashboard.mirror import Mirror
-from gangline.dashboard.trial import trusted_documents
+from gangline.dashboard.naming import gang_id
 from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError, UserError
 from gangline.inspection.explain import Explainer
@@ -32,7 +31,7 @@ def explain(mirror: Mirror, forbidden: Collection[str], wanted: str, now: float)
     found = (each for each in members_by_gang(view).items() if gang_id(each[0]) == wanted)
     if not (gang := next(found, None)):
         return Explained(problem="It has no pod that waits or runs.")
-    target, documents = _target(view, *gang), trusted_documents(mirror, forbidden)
+    target, documents = _target(view, *gang), mirror.documents(forbidden)
     try:
         if mirror.access.whole:
             explainer = Explainer(target, mirror.config, mirror.names, now, live=True)
@@ -44,6 +43,8 @@ def explain(mirror: Mirror, forbidden: Collection[str], wanted: str, now: float)
     except UserError as error:
         return Explained(problem=str(error))
     command = f"gangline explain {target.kind.lower()}/{target.name} -n {target.namespace}"
+    if tuple(mirror.names) != mirror.config.scheduler_names:
+        command += "".join(f" --scheduler-name {name}" for name in mirror.names)
     return Explained(sections(explanation), command)
 
 

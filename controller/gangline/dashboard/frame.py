@@ -39,7 +39,8 @@ def frame_of(mirror: Mirror, forbidden: Collection[str], now: float) -> Frame:
     scheduler, view = mirror.scheduler, mirror.scheduler.view
     scheduler.advance(now)
     scheduler.adopt_nominations()
-    scheduler.adopt_holds()
+    if any(group.status.held for group in view.groups.all()):
+        scheduler.adopt_holds()
     by_gang = members_by_gang(view)
     rack_key, racks = lay_out(view, by_gang.values())
     hosts = [host for rack in racks for host in rack.nodes]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from gangline.dashboard.evictions import gang_id
-from gangline.engine.queries.view import SchedulerView
+from gangline.dashboard.naming import MAX_MESSAGE, MAX_NAME, gang_id, gang_of
+from gangline.engine.queries.view import QueuedGroup, SchedulerView
+from gangline.inspection.places import lines_of
 from gangline.inspection.published import as_running, published
 from gangline.model.groups import GroupKey
 from gangline.reports.racks import GpuCounter, Member, State, gang_key, kind_of
 
-_MAX_MESSAGE = 1024
 _NOMINEES_KEPT = 512
 
 
@@ -61,9 +61,9 @@ def _members(view: SchedulerView) -> Iterator[Member]:
 def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) -> list[Gang]:
     """In the order of `by_gang`."""
     gangs = {key: _gang(view, key, members) for key, members in by_gang.items()}
-    for place, queued in enumerate(view.in_order(), 1):
+    for place, queued in enumerate(_in_order(view), 1):
         pod = next(x for x in view.groups.members_under(queued.key) if x.unbound and view.owns(x))
-        gang = gangs[gang_key(Member(pod, "waiting", "", 0), view.groups)]
+        gang = gangs[gang_of(pod, view.groups)]
         if not gang.place:
             gang.place, gang.priority = place, queued.priority.as_preemptor
             gang.since = queued.since if math.isfinite(queued.since) else None
@@ -76,8 +76,23 @@ def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) 
     return list(gangs.values())
 
 
+def _in_order(view: SchedulerView) -> list[QueuedGroup]:
+    """Queues take their turns by rank, and each turn goes to the next in that queue's own line."""
+    waiting = {each.key: each for each in view.in_order()}
+    lines = lines_of(view, list(waiting.values())).values()
+    turns = {key: turn for line in lines for turn in [iter(line)] for key in line}
+    return [waiting[next(turns[key])] for key in waiting]
+
+
 def _gang(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Gang:
-    gang = Gang(gang_id(key), key.name, key.namespace, kind_of(key, view.groups), {}, {})
+    gang = Gang(
+        gang_id(key),
+        key.name[:MAX_NAME],
+        key.namespace,
+        kind_of(key, view.groups)[:MAX_NAME],
+        {},
+        {},
+    )
     for _, state, node, gpus in members:
         gang.pods[state] = gang.pods.get(state, 0) + 1
         gang.gpus[state] = gang.gpus.get(state, 0) + gpus
@@ -89,6 +104,6 @@ def _gang(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Gang
     if "waiting" in gang.pods:
         waiting = [each.pod for each in members if each.state == "waiting"]
         gang.reason, message = published(waiting)
-        gang.message = message[:_MAX_MESSAGE]
+        gang.message = message[:MAX_MESSAGE]
         gang.nominated = sorted({pod.nominated_node for pod in waiting} - {""})[:_NOMINEES_KEPT]
     return gang

@@ -10,14 +10,14 @@ from cachetools import LRUCache
 from gangline.config import Config
 from gangline.dashboard.access import Access
 from gangline.dashboard.evictions import EVENTS, SELECTOR, EvictedPod
+from gangline.dashboard.naming import gang_of
 from gangline.dialects.wire import Identified, Reader, Record
 from gangline.documents import Document
 from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import Feed, feeds
 from gangline.inspection.snapshot import kinds_to_read
 from gangline.model.groups import GroupKey
-from gangline.model.kinds import NODE, POD, Kind
-from gangline.reports.racks import Member, gang_key
+from gangline.model.kinds import NODE, POD, RESOURCE_CLAIM, RESOURCE_SLICE, Kind
 from gangline.telemetry.logs import get_logger
 
 _REMEMBERED_PODS = 50_000
@@ -74,9 +74,15 @@ class Mirror:
         every = [*engine, *(Feed(reader, lambda key, value: None) for reader in others)]
         return [*map(self._keeping, every), Feed(EVENTS, self._note_event, fields=SELECTOR)]
 
-    def documents(self) -> list[Document]:
-        manifests = (each for of_kind in self._manifests.values() for each in of_kind.values())
-        return [Document("cluster", msgspec.json.decode(each)) for each in manifests]
+    def documents(self, forbidden: Collection[str]) -> list[Document]:
+        # Without the claims, every device would seem free.
+        misleading = RESOURCE_SLICE.resource if RESOURCE_CLAIM.resource in forbidden else ""
+        return [
+            Document("cluster", msgspec.json.decode(manifest))
+            for resource, manifests in self._manifests.items()
+            if resource != misleading
+            for manifest in manifests.values()
+        ]
 
     def _keeping(self, feed: Feed) -> Feed:
         kind = feed.reader.kind
@@ -99,7 +105,7 @@ class Mirror:
         try:
             view = self.scheduler.view
             if kind == POD and not kept and (pod := view.pods.get(key)) and pod.node:
-                self.departed[pod.uid] = gang_key(Member(pod, "evicted", "", 0), view.groups)
+                self.departed[pod.uid] = gang_of(pod, view.groups)
             feed.deliver(key, kept and kept.value)
         except Exception:
             _log.exception("Cannot take in an object", kind=kind.name, key=key)

@@ -4,13 +4,10 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from gangline.dashboard.evictions import gang_id
 from gangline.dashboard.mirror import Mirror
-from gangline.documents import Document
+from gangline.dashboard.naming import gang_id, gang_of
 from gangline.engine.decisions import Plan
 from gangline.inspection.simulations import Simulations
-from gangline.model.kinds import RESOURCE_CLAIM, RESOURCE_SLICE
-from gangline.reports.racks import Member, gang_key
 
 
 class Start(Struct):
@@ -21,19 +18,13 @@ class Start(Struct):
     """How many pods would first have to leave, for it or from its nodes."""
 
 
-def trusted_documents(mirror: Mirror, forbidden: Collection[str]) -> list[Document]:
-    """Without the claims, every device would seem free."""
-    blind = RESOURCE_CLAIM.resource in forbidden
-    return [x for x in mirror.documents() if not (blind and x.body["kind"] == RESOURCE_SLICE.name)]
-
-
 def would_start(mirror: Mirror, forbidden: Collection[str], now: float) -> dict[str, Start]:
     """By the id of each gang. They all fit together, in the order of the queue."""
     view = mirror.scheduler.view
     if not any(pod.unbound and view.owns(pod) for pod in view.pods.values()):
         return {}
     simulations = Simulations(mirror.config, mirror.names, tolerant=True)
-    simulator = simulations.loaded(trusted_documents(mirror, forbidden))
+    simulator = simulations.loaded(mirror.documents(forbidden))
     starts: dict[str, Start] = {}
     victims: dict[object, set[str]] = {}
     needed_gone: dict[str, set[str]] = {}
@@ -45,7 +36,7 @@ def would_start(mirror: Mirror, forbidden: Collection[str], now: float) -> dict[
                         victims.setdefault(cause, set()).add(pod.key)
                 continue
             for pod, node in change.placements:
-                key = gang_id(gang_key(Member(pod, "waiting", "", 0), view.groups))
+                key = gang_id(gang_of(pod, view.groups))
                 start = starts.setdefault(key, Start())
                 start.pods += 1
                 start.nodes[node] = start.nodes.get(node, 0) + 1

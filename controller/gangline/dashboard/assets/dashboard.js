@@ -56,23 +56,28 @@ function drawHealth() {
   const since = currentAt ? ` This is the cluster as it was at ${new Date(currentAt).toLocaleTimeString()}.` : "";
   patch(places.stale, stale && element("p", element("b", "Stale data. "), `${stale}.${since} Trying again.`));
   document.body.classList.toggle("is-stale", Boolean(stale));
+  const notes = [...(frame?.notes ?? []), state.trialProblem && `The trial failed: ${state.trialProblem}`];
+  patch(places.notes, notes.filter(Boolean).map((note) => element("p", note)));
   const mode = `${state.beside ? "trial beside" : "scheduler"} ${state.schedulers.join(", ")}`;
   patch(places.about, `${state.cluster} · ${mode} · read-only`);
 }
 
 function drawControls() {
   const { queues, gangs } = state.frame;
+  // Setting the same value would disturb a reader who is choosing or typing.
+  const show = (control, value) => control.value === value || (control.value = value);
   const fill = (name, all, values) => {
     const option = (value, text = value) => Object.assign(element("option", text), { value });
     const names = [...new Set([...values, view[name]])].filter(Boolean).sort();
     patch(selects[name], option("", all), names.map((each) => option(each)));
-    Object.assign(selects[name], { value: view[name], hidden: !names.length });
+    selects[name].hidden = !names.length;
+    show(selects[name], view[name]);
   };
   fill("queue", "All queues", queues.map((queue) => queue.name));
   fill("namespace", "All namespaces", gangs.map((gang) => gang.namespace));
   patch(selects.colour, COLOURINGS.map((value) => Object.assign(element("option", `Colour by ${value}`), { value })));
-  selects.colour.value = colours.by;
-  if (search.value !== view.q) search.value = view.q;
+  show(selects.colour, colours.by);
+  show(search, view.q);
 }
 
 function drawMap(chosen) {
@@ -116,7 +121,6 @@ function draw() {
   colours.paint(state, COLOURINGS.includes(view.colour) ? view.colour : usual);
   const chosen = filters(frame);
   const cleared = { q: "", queue: "", namespace: "", show: "" };
-  patch(places.notes, frame.notes.map((note) => element("p", note)));
   patch(places.figures, figures(state));
   patch(places.clear, chosen.active && linkTo(".control", "clear", cleared, "Clear filters"));
   patch(places.queues, queueTable(frame, (name) => (colours.by === "queue" ? colours.of(name) : undefined)));

@@ -2,6 +2,8 @@
 
 const MAX_NODES_LISTED = 64;
 const EXPLAIN_PAUSE_MS = 1000;
+// An estimated start comes nearer while nothing changes.
+const EXPLAIN_AGAIN_MS = 30000;
 
 /** Keeps the explanation of the picked gang current, with one request at a time. */
 class Explanations {
@@ -25,13 +27,13 @@ class Explanations {
   }
 
   async #keepAsking(gang, signal) {
-    let explained;
+    let [explained, explainedAt] = [undefined, 0];
     while (!signal.aborted) {
       const [tag, began] = [this.#tag, performance.now()];
-      if (tag !== explained && !document.hidden) {
+      if ((tag !== explained || began - explainedAt > EXPLAIN_AGAIN_MS) && !document.hidden) {
         const answer = await getJson(`explanation?${new URLSearchParams({ gang })}`, signal);
         if (signal.aborted) return;
-        if (answer) explained = tag;
+        if (answer) [explained, explainedAt] = [tag, began];
         this.answer = answer ?? this.answer ?? { problem: "The dashboard is busy or away. Trying again…" };
         this.changed();
       }

@@ -47,11 +47,11 @@ function keptWords(gang) {
   return gang.heldNodes && `holds ${counted(gang.heldNodes, "node")}`;
 }
 
-function waitingRow(list, gang, { now, trial }) {
+function waitingRow(gang, { now, trial }) {
   const start = trial?.[gang.id];
   const facts = [gang.since && age(now - gang.since), gang.priority && `priority ${gang.priority}`, keptWords(gang)];
   const reason = element("span.warn", gang.reason);
-  return gangRow(list, gang, {
+  return gangRow("waiting", gang, {
     lead: element("span.place", gang.place ? number(gang.place) : "–"),
     size: amount(gang.pods.waiting, gang.gpus.waiting),
     lines: [
@@ -61,10 +61,16 @@ function waitingRow(list, gang, { now, trial }) {
   });
 }
 
+function startableRow(gang, start) {
+  const size = `${counted(start.pods, "pod")} on ${counted(Object.keys(start.nodes).length, "node")}`;
+  return gangRow("startable", gang, { lead: element("span.place", element("span.good", "▶")), size });
+}
+
 function shortWords(gang) {
-  const needed = gang.minimum ? `, and it needs ${number(gang.minimum)}` : "";
-  const dead = gang.onDeadNodes ? `, ${number(gang.onDeadNodes)} of them on a dead one` : "";
-  return `${counted(gang.pods.short, "pod")} on nodes${dead}${needed}`;
+  if (gang.onDeadNodes) return `Degraded: ${counted(gang.onDeadNodes, "pod")} on dead nodes`;
+  const placed = gang.pods.short;
+  if (placed < gang.minimum) return `Has ${number(placed)} of the ${number(gang.minimum)} pods that it needs`;
+  return `${counted(placed, "pod")} in parts that are below their minimum`;
 }
 
 function shortRow(gang) {
@@ -111,8 +117,8 @@ function gangLists(state, chosen) {
   const startable = waiting.filter((gang) => trial?.[gang.id]?.evictions === 0);
   return [
     listCard("short", "Half-started", gangs.filter((gang) => gang.pods.short).sort(largest), shortRow),
-    listCard("startable", "Gangline would start now", startable, (gang) => waitingRow("startable", gang, state)),
-    listCard("waiting", "Waiting", waiting, (gang) => waitingRow("waiting", gang, state), none("Nothing waits.")),
+    listCard("startable", "Gangline would start now", startable, (gang) => startableRow(gang, trial[gang.id])),
+    listCard("waiting", "Waiting", waiting, (gang) => waitingRow(gang, state), none("Nothing waits.")),
     listCard(
       "evicted",
       "Recent evictions",

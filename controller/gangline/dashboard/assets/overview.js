@@ -120,7 +120,7 @@ class Colours {
     this.#given = new Map([...names].map((name) => [name, this.of(name) ?? next()]));
     for (const gang of frame.gangs) {
       gang.colour = this.of(nameOf(gang)) ?? GREY;
-      gang.label = gang.namespace ? (by === "gang" ? gang.name : nameOf(gang)) : "";
+      gang.label = gang.namespace ? (by === "gang" ? gang.name : (nameOf(gang) ?? "no queue")) : "";
     }
   }
 }
