@@ -60,3 +60,12 @@ def test_guarantees_of_several_models_add_up(overall, expected):
 def test_a_team_that_never_ran():
     (team,) = run([Job("", 0, 1, 1, 9, queue="a")]).queues
     assert (team.never_started, team.share, team.gpus_demanded) == (1, None, GpusAtOnce())
+
+
+@pytest.mark.parametrize("odd", ["CAFÉ", "cafe\u0301", "café."])
+def test_spellings_of_a_team(odd):
+    names = (odd, "café", "café")
+    teams = run([Job("", 0, 1, 1, 1, team=name) for name in names]).queues
+    assert [(team.name, team.jobs) for team in teams] == [("café", 3)]
+    summary = run([Job("", 0, 1, 1, 1, queue=name) for name in names])
+    assert (len(summary.queues), summary.notes[0][:11]) == (2, "Spelt alike")

@@ -131,7 +131,7 @@ function teamGpusPanel() {
   const figures = ["Mean", "P95", "Peak"];
   const gpus = teamTable(
     [["", 4], ["GPUs in use", 3], ["In use or waited for", 3], ["", 1]],
-    ["Team", "GPU hours", "Share", "Guarantee", ...figures, ...figures, "Over time, each to its own scale"],
+    ["Team", "GPU hours", "Share", "Guarantee", ...figures, ...figures, "Over time (own scale)"],
     rows,
   );
   gpus.classList.add("charted");

@@ -83,7 +83,7 @@ class Constraints:
                 self._missing_models.add(model)
                 notes.append(
                     f"No node has the GPU model {abbreviated(model)!r}, so "
-                    f"{counted(count, 'job')} cannot start. The nodes have {some_of(known)}. "
+                    f"{counted(count, 'job')} cannot start. The nodes have {some_of(known, 12)}. "
                     "--gpu-model-label none ignores models."
                 )
         return notes

@@ -1,16 +1,18 @@
 """Puts a history's jobs in the Queues that they name. A history has no namespaces."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from gangline.documents.fields import loosely
 from gangline.engine.scheduler import Scheduler
 from gangline.errors import InputError
 from gangline.model.kinds import QUEUE
 from gangline.model.queues import TeamQueue
 from gangline.simulation.replay.job import Job, Remarks
 from gangline.simulation.replay.objects import GPU, NAMESPACE
-from gangline.simulation.replay.sheet import column_key
 from gangline.text import counted, printable, some_of, suggestion
 
 
@@ -23,8 +25,13 @@ def open_queues(
     """
     queues = dict(scheduler.view.queues)
     strict = {job.queue for job in jobs}
-    jobs = [job._replace(queue=job.team) if job.team else job for job in jobs]
+    usual = _usual_spellings(job.team for job in jobs if job.team)
+    jobs = [job._replace(queue=usual[job.team]) if job.team else job for job in jobs]
     if not queues:
+        # The `queue` column keeps its spellings, so that a history gives the rows it always gave.
+        spellings = _usual_spellings(job.queue for job in jobs if job.queue)
+        if pairs := [f"{odd!r} and {name!r}" for odd, name in spellings.items() if odd != name]:
+            remarks.notes.append(f"Spelt alike, but counted as two teams: {some_of(pairs)}.")
         return [(job, NAMESPACE) for job in jobs]
     parents = {each.spec.parent for each in queues.values()}
     names, unmatched = {}, []
@@ -67,12 +74,18 @@ def _guarantee(queue: TeamQueue) -> float:
     return sum(each.guarantee for each in widest) / 1000
 
 
+def _usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the most common of those that differ from it only as `Vision.` does."""
+    first: dict[str, str] = {}
+    return {x: first.setdefault(loosely(x), x) for x, _ in Counter(names).most_common()}
+
+
 def _queue_called(written: str, queues: Collection[str]) -> str:
     """An object's name has no capitals, spaces or underscores, and a team's may have them."""
-    if written.casefold() in queues:
-        return written.casefold()
-    alike = [name for name in queues if column_key(name) == column_key(written)]
-    return written if written in queues else alike[0] if len(alike) == 1 else ""
+    for spell in (str, str.casefold, lambda name: re.sub(r"[\W_]+", "-", loosely(name))):
+        if alike := [name for name in queues if spell(name) == spell(written)]:
+            return alike[0]
+    return ""
 
 
 def _namespace(queue: str) -> str:
