@@ -118,3 +118,11 @@ def test_a_snapshot_with_and_without_its_work(nodes_only, start):
     snapshot = read_documents([str(Path(__file__).parents[1] / "stored/0.1/snapshot.yaml")])
     simulator = build_cluster(Config(), [], snapshot, nodes_only)
     assert starts(summarise(replay(simulator, [Job("", 0, 1, 2, 8)]))) == [start]
+
+
+@pytest.mark.parametrize("nodes_only", [False, True])
+def test_gpus_that_a_dra_driver_serves(nodes_only):
+    sample = Path(__file__).parents[2] / "config/samples/devices/cluster.yaml"
+    simulator = build_cluster(Config(), [], read_documents([str(sample)]), nodes_only)
+    summary = summarise(replay(simulator, [Job("", 0, 10, 1, 1)] * 5))
+    assert (summary.gpus, starts(summary)) == (2, [0, 0, 10, 10, 20])
