@@ -26,10 +26,10 @@ def report(tab):
 
 
 def dashboard(tab):
-    """It waits for the sandbox's traffic to cause a hold and an eviction."""
+    """It waits for the sandbox's traffic to cause a hold."""
     with sandbox_cluster() as sandbox:
-        tab.open(Dashboard(sandbox.control_plane).url, width=1400, height=930)
-        wait_for(lambda: tab.texts(".map i.held") and tab.texts(".list-evicted .gang"), timeout=300)
+        tab.open(Dashboard(sandbox.control_plane).url, width=1340, height=618)
+        wait_for(lambda: tab.texts(".map i.held"), timeout=300)
         return tab.screenshot()
 
 

@@ -206,7 +206,8 @@ def test_evictions_are_gathered_by_gang_and_cause():
     group, *members = gang("sweep", 2, gpus=8, node="a")
     winner, stranger = pod("winner"), pod("stranger")
     cluster = Cluster(node("a"), group, *members, winner)
-    cluster.put(*members, gone=True)
+    cluster.put(members[0], gone=True)
+    cluster.put(members[1] | {"status": {"phase": "Failed"}})
     by = f"Preempted by pod {winner['metadata']['uid']} on node"
     cluster.put(
         event(members[0], "Preempted", f"{by} a", ago=6),

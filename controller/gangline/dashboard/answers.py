@@ -23,6 +23,7 @@ from gangline.dashboard.trial import would_start
 from gangline.live.apply.forks import ForkFailed, call_in_fork
 from gangline.live.notifier import Notifier
 from gangline.live.watching.watches import Watches
+from gangline.model.kinds import POD
 from gangline.telemetry.logs import get_logger
 from gangline.text import some_of
 
@@ -177,8 +178,10 @@ class Answers:
     def _stale(self) -> str:
         now, loaded = time.monotonic(), self._parts["frame"].serial
         if now - self._watches.answered_at > (_SILENT_SECONDS if loaded else _LOADING_SECONDS):
-            return "The API server does not answer, or refuses your credentials"
+            return "The API server does not answer"
         if now - self._healthy_at > _BROKEN_SECONDS and (broken := self._broken()):
+            if POD.resource in broken:
+                return "The API server cannot be reached, or refuses your credentials"
             return f"The API server is not sending the changes to {some_of(broken, 3)}"
         problem = self._parts["frame"].result.problem
         return f"The last update failed: {problem}" if problem else ""

@@ -1,7 +1,7 @@
 """All that the page shows of the cluster at one moment."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -9,16 +9,19 @@ from msgspec import Struct
 from gangline.dashboard.evictions import Eviction, recent
 from gangline.dashboard.gangs import Gang, describe, members_by_gang
 from gangline.dashboard.mirror import Mirror
+from gangline.dashboard.naming import gang_of
 from gangline.dashboard.queues import QueueRow, measured_queues, published_queues
+from gangline.dialects.catalogue import READERS
 from gangline.engine.queries.accelerators import STATES
 from gangline.engine.queries.view import SchedulerView
-from gangline.model.groups import GroupKey
-from gangline.model.kinds import EVENT, NODE, RESOURCE_CLAIM
-from gangline.reports.racks import Host, Member, Rack, lay_out
+from gangline.model.kinds import EVENT, NODE, QUEUE, RESOURCE_CLAIM
+from gangline.reports.racks import Host, Rack, lay_out
 from gangline.text import counted, some_of
 
 _SPARE = ("nominated", "held", "stranded", "unavailable")
 _SCHEDULERS_NAMED = 3
+# The other kinds only decide where a pod may go.
+_SHOWN_KINDS = {QUEUE.resource, *(x.kind.resource for x in READERS if x.kind.namespaced)}
 
 
 class Frame(Struct, rename="camel"):
@@ -53,7 +56,7 @@ def frame_of(mirror: Mirror, forbidden: Collection[str], now: float) -> Frame:
         gangs,
         _account(view, hosts) if counts else _mark_unknown(hosts),
         measured_queues(view, now) if mirror.access.whole else published_queues(view),
-        None if EVENT.resource in forbidden else _evictions(mirror, by_gang),
+        None if EVENT.resource in forbidden else _evictions(mirror),
         list(_notes(mirror, forbidden, gangs)),
     )
 
@@ -83,12 +86,16 @@ def _mark_unknown(hosts: Sequence[Host]) -> dict[str, int] | None:
     return None
 
 
-def _evictions(mirror: Mirror, by_gang: Mapping[GroupKey, Sequence[Member]]) -> list[Eviction]:
+def _evictions(mirror: Mirror) -> list[Eviction]:
     if not mirror.evicted:
         return []
-    view = mirror.scheduler.view
-    gangs = {x.uid: key for x in mirror.evicted.values() if (key := mirror.departed.get(x.uid))}
-    gangs |= {each.pod.uid: key for key, members in by_gang.items() for each in members}
+    view, gangs = mirror.scheduler.view, {}
+    for each in mirror.evicted.values():
+        pod = view.pods.get(f"{each.namespace}/{each.name}")
+        if pod and pod.uid == each.uid:
+            gangs[each.uid] = gang_of(pod, view.groups)
+        elif each.uid in mirror.departed:
+            gangs[each.uid] = mirror.departed[each.uid]
     names = {pod.uid: f"pod {pod.key}" for pod in view.pods.values()}
     names |= {group.uid: f"{group.kind.name} {group.key}" for group in view.groups.all()}
     return recent(mirror.evicted.values(), gangs, names)
@@ -96,14 +103,16 @@ def _evictions(mirror: Mirror, by_gang: Mapping[GroupKey, Sequence[Member]]) -> 
 
 def _notes(mirror: Mirror, forbidden: Collection[str], gangs: Sequence[Gang]) -> Iterator[str]:
     access, view = mirror.access, mirror.scheduler.view
-    unknown = "So free GPUs are not known, and reasons are those that the scheduler has published."
-    if access.namespace:
-        yield f"You may read only the pods of namespace {access.namespace}. {unknown}"
-    elif not access.nodes:
-        yield f"You may not read nodes. {unknown}"
-    if rest := sorted(set(forbidden) - {NODE.resource, EVENT.resource}):
-        effect = ", so explanations leave them out" if access.whole else ""
-        yield f"You may not list and watch {some_of(rest, 8)}{effect}."
+    if not access.whole:
+        limit = f"read only the pods of namespace {access.namespace}"
+        yield (
+            f"You may {limit if access.namespace else 'not read nodes'}, so what is free and what "
+            "would fit are not known. Reasons are those that the scheduler has published."
+        )
+    unread = set(forbidden) - {NODE.resource, EVENT.resource}
+    if rest := sorted(unread if access.whole else unread & _SHOWN_KINDS):
+        effect = "Explanations leave them out" if access.whole else "The page leaves them out"
+        yield f"You may not list and watch {some_of(rest, 8)}. {effect}."
     if unnamed := sum(
         max(0, gang.held_nodes - len(gang.held)) for gang in gangs if not gang.nominated
     ):

@@ -108,8 +108,8 @@ async def may_follow(client: Client, kind: Kind, namespace: str = "") -> bool:
     path = kind.path(namespace if kind.namespaced else "")
     try:
         await client.request("GET", path, params={"limit": "1"})
-        # The name keeps the server from sending every object.
-        params = {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": "1"}
+        # With a name it sends no objects, and with version 0 it does not wait for its cache.
+        params = {"watch": "true", "fieldSelector": "metadata.name=-", "resourceVersion": "0"}
         async with client.stream(path, params, silence=_FIRST_CONTACT_SECONDS):
             return True
     except ApiError as error:

@@ -32,8 +32,16 @@ function choice(name, label) {
 }
 
 const prompt = "Search gangs, pods, nodes and racks";
-const search = Object.assign(element("input.control"), { type: "search", placeholder: prompt, ariaLabel: prompt });
-const selects = { queue: choice("queue", "Queue"), namespace: choice("namespace", "Namespace"), colour: choice("colour", "Colour by") };
+const search = Object.assign(element("input.control"), {
+  type: "search",
+  placeholder: prompt,
+  ariaLabel: prompt,
+});
+const selects = {
+  queue: choice("queue", "Queue"),
+  namespace: choice("namespace", "Namespace"),
+  colour: choice("colour", "Colour by"),
+};
 const places = {
   about: element("span.about.muted.clipped"),
   health: element("span.health"),
@@ -53,11 +61,22 @@ function drawHealth() {
   const { stale, frame, currentAt } = state;
   const [tone, words] = stale ? ["bad", "Stale"] : frame ? ["good", "Live"] : ["muted", "Loading"];
   patch(places.health, element(`span.${tone}`, stale ? "▲ " : "● ", words));
-  const since = currentAt ? ` This is the cluster as it was at ${new Date(currentAt).toLocaleTimeString()}.` : "";
-  patch(places.stale, stale && element("p", element("b", "Stale data. "), `${stale}.${since} Trying again.`));
+  const since = currentAt
+    ? ` This is the cluster as it was at ${new Date(currentAt).toLocaleTimeString()}.`
+    : "";
+  patch(
+    places.stale,
+    stale && element("p", element("b", "Stale data. "), `${stale}.${since} Trying again.`),
+  );
   document.body.classList.toggle("is-stale", Boolean(stale));
-  const notes = [...(frame?.notes ?? []), state.trialProblem && `The trial failed: ${state.trialProblem}`];
-  patch(places.notes, notes.filter(Boolean).map((note) => element("p", note)));
+  const notes = [
+    ...(frame?.notes ?? []),
+    state.trialProblem && `The trial failed: ${state.trialProblem}`,
+  ];
+  patch(
+    places.notes,
+    notes.filter(Boolean).map((note) => element("p", note)),
+  );
   const mode = `${state.beside ? "trial beside" : "scheduler"} ${state.schedulers.join(", ")}`;
   patch(places.about, `${state.cluster} · ${mode} · read-only`);
 }
@@ -69,13 +88,28 @@ function drawControls() {
   const fill = (name, all, values) => {
     const option = (value, text = value) => Object.assign(element("option", text), { value });
     const names = [...new Set([...values, view[name]])].filter(Boolean).sort();
-    patch(selects[name], option("", all), names.map((each) => option(each)));
+    patch(
+      selects[name],
+      option("", all),
+      names.map((each) => option(each)),
+    );
     selects[name].hidden = !names.length;
     show(selects[name], view[name]);
   };
-  fill("queue", "All queues", queues.map((queue) => queue.name));
-  fill("namespace", "All namespaces", gangs.map((gang) => gang.namespace));
-  patch(selects.colour, COLOURINGS.map((value) => Object.assign(element("option", `Colour by ${value}`), { value })));
+  fill(
+    "queue",
+    "All queues",
+    queues.map((queue) => queue.name),
+  );
+  fill(
+    "namespace",
+    "All namespaces",
+    gangs.map((gang) => gang.namespace),
+  );
+  patch(
+    selects.colour,
+    COLOURINGS.map((value) => Object.assign(element("option", `Colour by ${value}`), { value })),
+  );
   show(selects.colour, colours.by);
   show(search, view.q);
 }
@@ -86,20 +120,34 @@ function drawMap(chosen) {
   const gang = byId.get(view.gang);
   const awaited = gang ? awaitedNodes(gang, trial) : new Set([view.node]);
   const picked = (node) => awaited.has(node.name) || gang?.nodes.has(node);
-  const racks = frame.racks.filter((rack) => rack.nodes.some((node) => !chosen.active || matches(node) || picked(node)));
+  const racks = frame.racks.filter((rack) =>
+    rack.nodes.some((node) => !chosen.active || matches(node) || picked(node)),
+  );
   const shown = sum(racks, (rack) => rack.nodes.length);
   const compact = view.zoom ? view.zoom === "out" : shown > MAX_NAMED_NODES;
   rackMap.element.classList.toggle("compact", compact);
   rackMap.draw(racks, frame.rackKey);
   if (nodes.some(picked)) {
-    rackMap.highlight((part, node) => (gang && part.gang ? part.gang === gang : awaited.has(node.name)), picked);
+    rackMap.highlight(
+      (part, node) => (gang && part.gang ? part.gang === gang : awaited.has(node.name)),
+      picked,
+    );
   } else if (chosen.active) rackMap.highlight(chosen.part, chosen.node);
   else rackMap.highlight();
 
   const matching = chosen.active ? `${number(nodes.filter(matches).length)} of ` : "";
   const grouping = frame.rackKey && element("span.muted", ` by ${frame.rackKey}`);
-  const zoom = linkTo(".control.zoom", "zoom", { zoom: compact ? "in" : "out" }, compact ? "Show node names" : "Show overview");
-  patch(places.mapTitle, element("h2", matching, counted(nodes.length, "node"), grouping), shown && zoom);
+  const zoom = linkTo(
+    ".control.zoom",
+    "zoom",
+    { zoom: compact ? "in" : "out" },
+    compact ? "Show node names" : "Show overview",
+  );
+  patch(
+    places.mapTitle,
+    element("h2", matching, counted(nodes.length, "node"), grouping),
+    shown && zoom,
+  );
   patch(places.key, nodes.length && mapKey(state, colours));
   const none = frame.gpus ? "The cluster has no nodes." : "No pod that you may read is on a node.";
   patch(places.noNodes, !shown && (nodes.length ? "No node matches." : none));
@@ -110,7 +158,10 @@ function drawDetail() {
   const gang = state.byId.get(view.gang);
   explanations.follow(gang, state.tags.frame);
   const node = view.node && state.nodes.find((each) => each.name === view.node);
-  patch(places.detail, view.gang ? gangDetail(gang, state, explanations.answer) : view.node && nodeDetail(node, state));
+  patch(
+    places.detail,
+    view.gang ? gangDetail(gang, state, explanations.answer) : view.node && nodeDetail(node, state),
+  );
 }
 
 function draw() {
@@ -123,10 +174,14 @@ function draw() {
   const cleared = { q: "", queue: "", namespace: "", show: "" };
   patch(places.figures, figures(state));
   patch(places.clear, chosen.active && linkTo(".control", "clear", cleared, "Clear filters"));
-  patch(places.queues, queueTable(frame, (name) => (colours.by === "queue" ? colours.of(name) : undefined)));
+  patch(
+    places.queues,
+    queueTable(frame, (name) => (colours.by === "queue" ? colours.of(name) : undefined)),
+  );
   // Below a large map, nobody would find the queues.
   const first = state.nodes.length > MAX_NODES_ABOVE_QUEUES;
-  if (first !== !places.queues.previousSibling) places.queues.parentNode[first ? "prepend" : "append"](places.queues);
+  if (first !== !places.queues.previousSibling)
+    places.queues.parentNode[first ? "prepend" : "append"](places.queues);
   patch(places.lists, gangLists(state, chosen));
   drawControls();
   drawMap(chosen);
@@ -157,7 +212,9 @@ function take(update) {
   if (!state.stale) state.currentAt = Date.now();
   if (parts.frame) {
     state.nodes = link(state.frame.racks, state.frame.gangs);
-    state.byId = new Map(state.frame.gangs.filter((gang) => gang.namespace).map((gang) => [gang.id, gang]));
+    state.byId = new Map(
+      state.frame.gangs.filter((gang) => gang.namespace).map((gang) => [gang.id, gang]),
+    );
   }
   if (Object.keys(parts).length || !state.frame) return draw();
   drawHealth();
@@ -169,7 +226,9 @@ async function keepCurrent() {
   while (true) {
     // A hidden tab asks for nothing, so the server can rest.
     if (document.hidden) {
-      await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
+      await new Promise((done) =>
+        document.addEventListener("visibilitychange", done, { once: true }),
+      );
     }
     const url = `update?${new URLSearchParams(state.tags)}`;
     const update = await getJson(url, AbortSignal.timeout(ANSWER_PATIENCE_MS));
@@ -213,15 +272,30 @@ addEventListener("keydown", (event) => {
 document.body.append(
   element(
     "header",
-    element(".top", element("h1", "gangline ", element("span", "dashboard")), places.about, places.health, themeSwitch()),
+    element(
+      ".top",
+      element("h1", "gangline ", element("span", "dashboard")),
+      places.about,
+      places.health,
+      themeSwitch(),
+    ),
   ),
   places.stale,
   places.notes,
   places.figures,
-  Object.assign(element(".toolbar", search, Object.values(selects), places.clear), { role: "search" }),
+  Object.assign(element(".toolbar", search, Object.values(selects), places.clear), {
+    role: "search",
+  }),
   element(
     "main",
-    element(".cluster", places.queues, places.mapTitle, places.key, rackMap.element, places.noNodes),
+    element(
+      ".cluster",
+      places.queues,
+      places.mapTitle,
+      places.key,
+      rackMap.element,
+      places.noNodes,
+    ),
     element("aside", element(".sections", places.detail, places.lists)),
   ),
 );

@@ -34,7 +34,8 @@ class Explanations {
         const answer = await getJson(`explanation?${new URLSearchParams({ gang })}`, signal);
         if (signal.aborted) return;
         if (answer) [explained, explainedAt] = [tag, began];
-        this.answer = answer ?? this.answer ?? { problem: "The dashboard is busy or away. Trying again…" };
+        this.answer = answer ??
+          this.answer ?? { problem: "The dashboard is busy or away. Trying again…" };
         this.changed();
       }
       // A slow answer earns a longer pause, which leaves time for other readers.
@@ -50,13 +51,25 @@ function detailCard(title, subtitle, ...children) {
   return [element(".spread", heading, close), element("p.muted", subtitle), ...children.flat()];
 }
 
-const section = (title, ...children) => element("section", title && element("h3", title), ...children);
+const section = (title, ...children) =>
+  element("section", title && element("h3", title), ...children);
 const nodeLink = (list, name) => linkTo("", `${list} ${name}`, { node: name, gang: "" }, name);
 
 function nodeList(title, names, all = names.length) {
   const shown = names.slice(0, MAX_NODES_LISTED);
-  const rest = all > shown.length && element("span.muted", `and ${number(all - shown.length)} more`);
-  return all && section(title, element("p.chips", shown.map((name) => nodeLink(title, name)), rest));
+  const rest =
+    all > shown.length && element("span.muted", `and ${number(all - shown.length)} more`);
+  return (
+    all &&
+    section(
+      title,
+      element(
+        "p.chips",
+        shown.map((name) => nodeLink(title, name)),
+        rest,
+      ),
+    )
+  );
 }
 
 function membersOf(gang) {
@@ -64,18 +77,30 @@ function membersOf(gang) {
   const racks = new Set(nodes.map((node) => node.rack).filter(Boolean));
   const rows = nodes.slice(0, rowsWanted.members ?? MAX_NODES_LISTED).map((node) => {
     const shares = node.shares.filter((share) => share.gang === gang);
-    const words = (share) => podNames(share) + (share.state === "terminating" ? " (terminating)" : "");
+    const words = (share) =>
+      podNames(share) + (share.state === "terminating" ? " (terminating)" : "");
     return element(
       ".member",
-      element("span", nodeLink("member", node.name), nodeState(node) && element("span.bad", nodeState(node))),
+      element(
+        "span",
+        nodeLink("member", node.name),
+        nodeState(node) && element("span.bad", nodeState(node)),
+      ),
       element("span.muted", node.rack),
       element("span.muted", shares.map(words).join(", ")),
     );
   });
-  const more = element("button.more.muted", `Show more (${number(nodes.length - rows.length)} left)`);
+  const more = element(
+    "button.more.muted",
+    `Show more (${number(nodes.length - rows.length)} left)`,
+  );
   Object.assign(more.dataset, { list: "members", key: "more members" });
-  const where = counted(nodes.length, "node") + (racks.size ? ` in ${counted(racks.size, "rack")}` : "");
-  return nodes.length && section(`Members on ${where}`, element(".members", rows), rows.length < nodes.length && more);
+  const where =
+    counted(nodes.length, "node") + (racks.size ? ` in ${counted(racks.size, "rack")}` : "");
+  return (
+    nodes.length &&
+    section(`Members on ${where}`, element(".members", rows), rows.length < nodes.length && more)
+  );
 }
 
 function explanationOf(answer) {
@@ -86,12 +111,24 @@ function explanationOf(answer) {
 }
 
 function gangDetail(gang, { trial }, answer) {
-  if (!gang) return detailCard(view.gang.split("/").slice(1, 3).join("/") || view.gang, "It has no pod that waits or runs.");
+  if (!gang)
+    return detailCard(
+      view.gang.split("/").slice(1, 3).join("/") || view.gang,
+      "It has no pod that waits or runs.",
+    );
   const start = trial?.[gang.id];
   const counts = Object.keys(gang.pods).map((state) =>
-    element("p", swatch(gang.colour, `.${state}`), `${amount(gang.pods[state], gang.gpus[state])}, ${STATE_WORDS[state]}`),
+    element(
+      "p",
+      swatch(gang.colour, `.${state}`),
+      `${amount(gang.pods[state], gang.gpus[state])}, ${STATE_WORDS[state]}`,
+    ),
   );
-  const about = [`${gang.kind} in ${gang.namespace}`, gang.queue && `queue ${gang.queue}`, gang.minimum && `needs ${counted(gang.minimum, "pod")}`];
+  const about = [
+    `${gang.kind} in ${gang.namespace}`,
+    gang.queue && `queue ${gang.queue}`,
+    gang.minimum && `needs ${counted(gang.minimum, "pod")}`,
+  ];
   const [verdict, ...causes] = explanationOf(answer);
   return detailCard(
     gang.name,
@@ -119,22 +156,42 @@ function nodeDetail(node, { frame }) {
     const row = gangRow(`on ${share.state}`, share.gang, {
       lead: swatch(share.gang.colour, `.${share.state}`),
       size: sizeOf(share),
-      lines: element(".why.muted", podNames(share), share.state !== "running" && ` (${STATE_WORDS[share.state]})`),
+      lines: element(
+        ".why.muted",
+        podNames(share),
+        share.state !== "running" && ` (${STATE_WORDS[share.state]})`,
+      ),
     });
     return share.gang.namespace ? row : element(".gang", [...row.childNodes]);
   });
   const spare = node.parts
     .filter((part) => !part.gang)
-    .map(({ state, gpus }) => element("p", swatch(GREY, `.${state}`), `${counted(gpus, "GPU")} ${STATE_WORDS[state]}`, element(".why.muted", MEANINGS[state])));
+    .map(({ state, gpus }) =>
+      element(
+        "p",
+        swatch(GREY, `.${state}`),
+        `${counted(gpus, "GPU")} ${STATE_WORDS[state]}`,
+        element(".why.muted", MEANINGS[state]),
+      ),
+    );
   const keptFor = frame.gangs
     .filter((gang) => awaitedNodes(gang).has(node.name))
-    .map((gang) => gangRow("kept", gang, { lead: swatch(GREY, gang.nominated ? ".nominated" : ".held"), size: keptWords(gang) }));
+    .map((gang) =>
+      gangRow("kept", gang, {
+        lead: swatch(GREY, gang.nominated ? ".nominated" : ".held"),
+        size: keptWords(gang),
+      }),
+    );
   return detailCard(
     node.name + nodeState(node),
     [node.rack, nodeUse(node)].filter(Boolean).join(" · "),
     spare.length && section("", spare),
     keptFor.length && section("Kept for", keptFor),
     shares.length && section("Pods", shares),
-    node.taints && section("Taints", node.taints.map((taint) => element("p.line", taint))),
+    node.taints &&
+      section(
+        "Taints",
+        node.taints.map((taint) => element("p.line", taint)),
+      ),
   );
 }

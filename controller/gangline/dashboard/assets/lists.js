@@ -5,17 +5,28 @@ const MORE_ROWS = 100;
 // By a list's name, how many rows its reader has asked for.
 const rowsWanted = {};
 
-const onNodes = (amounts) => (amounts.running ?? 0) + (amounts.short ?? 0) + (amounts.terminating ?? 0);
+const onNodes = (amounts) =>
+  (amounts.running ?? 0) + (amounts.short ?? 0) + (amounts.terminating ?? 0);
 const amount = (pods, gpus) => counted(pods, "pod") + (gpus ? ` · ${counted(gpus, "GPU")}` : "");
 
 function age(seconds) {
-  const [unit, length] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, n]) => seconds >= 2 * n) ?? ["s", 1];
+  const [unit, length] = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ].find(([, n]) => seconds >= 2 * n) ?? ["s", 1];
   return `${Math.max(0, Math.floor(seconds / length))} ${unit}`;
 }
 
 function gangRow(list, gang, { lead, size, lines = [] }) {
-  const name = element("span.clipped", element("b", gang.name), " ", element("span.muted", gang.namespace));
-  if (gang.queue && gang.queue !== gang.namespace) name.append(element("span.muted", ` in ${gang.queue}`));
+  const name = element(
+    "span.clipped",
+    element("b", gang.name),
+    " ",
+    element("span.muted", gang.namespace),
+  );
+  if (gang.queue && gang.queue !== gang.namespace)
+    name.append(element("span.muted", ` in ${gang.queue}`));
   name.title = fullName(gang);
   const heading = element(".heading", lead, name, element("span.size.muted", size));
   const row = linkTo(".gang", `${list} ${gang.id}`, { gang: gang.id, node: "" }, heading, lines);
@@ -26,7 +37,10 @@ function gangRow(list, gang, { lead, size, lines = [] }) {
 function listCard(name, title, items, row, whenEmpty) {
   if (!items.length && !whenEmpty) return null;
   const shown = items.slice(0, rowsWanted[name] ?? FIRST_ROWS);
-  const more = element("button.more.muted", `Show more (${number(items.length - shown.length)} left)`);
+  const more = element(
+    "button.more.muted",
+    `Show more (${number(items.length - shown.length)} left)`,
+  );
   Object.assign(more.dataset, { list: name, key: `more ${name}` });
   return element(
     `section.card.list-${name}`,
@@ -49,27 +63,44 @@ function keptWords(gang) {
 
 function waitingRow(gang, { now, trial }) {
   const start = trial?.[gang.id];
-  const facts = [gang.since && age(now - gang.since), gang.priority && `priority ${gang.priority}`, keptWords(gang)];
+  const facts = [
+    gang.since && age(now - gang.since),
+    gang.priority && `priority ${gang.priority}`,
+    keptWords(gang),
+  ];
   const reason = element("span.warn", gang.reason);
   return gangRow("waiting", gang, {
     lead: element("span.place", gang.place ? number(gang.place) : "–"),
     size: amount(gang.pods.waiting, gang.gpus.waiting),
     lines: [
-      element(".why", reason, element("span.muted", facts.filter(Boolean).map((fact) => ` · ${fact}`))),
-      start ? element(`.why.${start.evictions ? "muted" : "good"}`, `▶ ${trialWords(start)}`) : element(".why.clamped", gang.message),
+      element(
+        ".why",
+        reason,
+        element(
+          "span.muted",
+          facts.filter(Boolean).map((fact) => ` · ${fact}`),
+        ),
+      ),
+      start
+        ? element(`.why.${start.evictions ? "muted" : "good"}`, `▶ ${trialWords(start)}`)
+        : element(".why.clamped", gang.message),
     ],
   });
 }
 
 function startableRow(gang, start) {
   const size = `${counted(start.pods, "pod")} on ${counted(Object.keys(start.nodes).length, "node")}`;
-  return gangRow("startable", gang, { lead: element("span.place", element("span.good", "▶")), size });
+  return gangRow("startable", gang, {
+    lead: element("span.place", element("span.good", "▶")),
+    size,
+  });
 }
 
 function shortWords(gang) {
   if (gang.onDeadNodes) return `Degraded: ${counted(gang.onDeadNodes, "pod")} on dead nodes`;
   const placed = gang.pods.short;
-  if (placed < gang.minimum) return `Has ${number(placed)} of the ${number(gang.minimum)} pods that it needs`;
+  if (placed < gang.minimum)
+    return `Has ${number(placed)} of the ${number(gang.minimum)} pods that it needs`;
   return `${counted(placed, "pod")} in parts that are below their minimum`;
 }
 
@@ -89,17 +120,26 @@ function runningRow(gang) {
 /** Stands for the gang of pods that went before the dashboard was started. */
 function sharedStart([first, ...others]) {
   const words = first.split("-");
-  while (!others.every((name) => name.startsWith(`${words.join("-")}-`)) && words.length) words.pop();
+  while (!others.every((name) => name.startsWith(`${words.join("-")}-`)) && words.length)
+    words.pop();
   return words.length && others.length ? `${words.join("-")}-…` : first;
 }
 
 function evictionRow(eviction, { now, byId }) {
-  const gang = { id: eviction.id, name: eviction.gang ?? sharedStart(eviction.names), namespace: eviction.namespace };
+  const gang = {
+    id: eviction.id,
+    name: eviction.gang ?? sharedStart(eviction.names),
+    namespace: eviction.namespace,
+  };
   const row = gangRow(`evicted ${eviction.time}`, gang, {
     lead: swatch(GREY, ".evicted"),
     size: `${counted(eviction.pods, "pod")} · ${age(now - eviction.time)} ago`,
     lines: [
-      element(".why", !eviction.message.startsWith(eviction.reason) && `${eviction.reason}: `, eviction.message),
+      element(
+        ".why",
+        !eviction.message.startsWith(eviction.reason) && `${eviction.reason}: `,
+        eviction.message,
+      ),
       gang.name !== eviction.names[0] && element(".why.muted.clipped", podNames(eviction)),
     ],
   });
@@ -116,9 +156,22 @@ function gangLists(state, chosen) {
   const none = (words) => (view.q || view.queue || view.namespace ? "None matches." : words);
   const startable = waiting.filter((gang) => trial?.[gang.id]?.evictions === 0);
   return [
-    listCard("short", "Half-started", gangs.filter((gang) => gang.pods.short).sort(largest), shortRow),
-    listCard("startable", "Gangline would start now", startable, (gang) => startableRow(gang, trial[gang.id])),
-    listCard("waiting", "Waiting", waiting, (gang) => waitingRow(gang, state), none("Nothing waits.")),
+    listCard(
+      "short",
+      "Half-started",
+      gangs.filter((gang) => gang.pods.short).sort(largest),
+      shortRow,
+    ),
+    listCard("startable", "Gangline would start now", startable, (gang) =>
+      startableRow(gang, trial[gang.id]),
+    ),
+    listCard(
+      "waiting",
+      "Waiting",
+      waiting,
+      (gang) => waitingRow(gang, state),
+      none("Nothing waits."),
+    ),
     listCard(
       "evicted",
       "Recent evictions",
@@ -126,6 +179,11 @@ function gangLists(state, chosen) {
       (each) => evictionRow(each, state),
       evictions ? none("None.") : "You may not list and watch Events, which record them.",
     ),
-    listCard("running", "Running", gangs.filter((gang) => gang.pods.running).sort(largest), runningRow),
+    listCard(
+      "running",
+      "Running",
+      gangs.filter((gang) => gang.pods.running).sort(largest),
+      runningRow,
+    ),
   ];
 }

@@ -19,29 +19,40 @@ const MAX_COLOURS_LISTED = 12;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 function figure(value, caption, { tone, show } = {}) {
-  const parts = [element(tone && value !== "0" ? `b.${tone}` : "b", value), element("span.muted", caption)];
+  const parts = [
+    element(tone && value !== "0" ? `b.${tone}` : "b", value),
+    element("span.muted", caption),
+  ];
   return show ? toggle(".card", "show", show, parts) : element(".card", parts);
 }
 
 function figures({ frame, trial, beside }) {
   const { gpus, gangs } = frame;
   const waiting = gangs.filter((gang) => gang.pods.waiting);
-  const gpusWhere = (state, some = gangs) => sum(some, (gang) => gang.gpus[state] ?? 0);
-  const of = (count, words, options) => figure(number(count), `${plural(count, "GPU")} ${words}`, options);
+  const gpusWhere = (state) => sum(gangs, (gang) => gang.gpus[state] ?? 0);
+  const of = (count, words, options) =>
+    figure(number(count), `${plural(count, "GPU")} ${words}`, options);
   const short = gpusWhere("short");
   const startable = waiting.filter((gang) => trial?.[gang.id]?.evictions === 0).length;
-  const wanted = gpusWhere("waiting");
+  const wanted = gpusWhere("waiting") ? `, for ${counted(gpusWhere("waiting"), "GPU")}` : "";
   return [
     gpus
-      ? figure(number(gpus.allocated), `of ${counted(gpus.total, "GPU")} in use${gpus.total ? `, ${Math.floor((100 * gpus.allocated) / gpus.total)}%` : ""}`)
-      : of(sum(gangs, (gang) => onNodes(gang.gpus)), "in use by pods that you may read"),
+      ? figure(number(gpus.allocated), `of ${counted(gpus.total, "GPU")} in use`)
+      : of(
+          sum(gangs, (gang) => onNodes(gang.gpus)),
+          "in use by pods that you may read",
+        ),
     gpus && of(gpus.idle, "idle", { show: "idle" }),
     gpus && !beside && of(gpus.held + gpus.nominated, "held or nominated", { show: "kept" }),
     gpus && of(gpus.stranded, "stranded", { tone: "warn", show: "stranded" }),
     gpus && of(gpus.dead, "on dead nodes", { tone: "bad", show: "dead" }),
     (beside || short) && of(short, "held by half-started gangs", { tone: "warn", show: "short" }),
-    figure(number(waiting.length), `${plural(waiting.length, "gang")} waiting${wanted ? `, for ${counted(wanted, "GPU")}` : ""}`),
-    beside && gpus && figure(trial ? number(startable) : "…", "that Gangline would start now", { tone: trial && "good" }),
+    figure(number(waiting.length), `${plural(waiting.length, "gang")} waiting${wanted}`),
+    beside &&
+      (gpus || trial) &&
+      figure(trial ? number(startable) : "…", "that Gangline would start now", {
+        tone: trial && "good",
+      }),
   ];
 }
 
@@ -52,7 +63,12 @@ function quotaBar({ amounts }, scale) {
   if (!scale || amounts.used === undefined) return null;
   const wide = (spec, value) => styled(element(spec), { width: `${(100 * value) / scale}%` });
   const guarantee = amounts.guarantee && wide("i.guarantee", amounts.guarantee);
-  return element(".quota", wide("i.running", amounts.used - amounts.borrowed), wide("i.borrowed", amounts.borrowed), guarantee);
+  return element(
+    ".quota",
+    wide("i.running", amounts.used - amounts.borrowed),
+    wide("i.borrowed", amounts.borrowed),
+    guarantee,
+  );
 }
 
 function queueTable({ queues }, colourOf) {
@@ -63,19 +79,34 @@ function queueTable({ queues }, colourOf) {
   }
   const rows = queues.flatMap((queue) => {
     const colour = colourOf(queue.name);
-    const name = styled(toggle(".queue", "queue", queue.name, colour && swatch(colour), queue.name), { "--depth": queue.depth });
+    const name = styled(
+      toggle(".queue", "queue", queue.name, colour && swatch(colour), queue.name),
+      { "--depth": queue.depth },
+    );
     const quotas = queue.quotas.length ? queue.quotas : [{ name: "–", written: {}, amounts: {} }];
     return quotas.map((quota, at) => [
       !at && name,
       Object.assign(element("span.muted", withoutDomains(quota.name)), { title: quota.name }),
       styled(element("", quotaBar(quota, scales.get(quota.name))), { "--colour": colour ?? GREY }),
-      ...["guarantee", "used", "borrowed", "limit", "waiting"].map((each) => quota.written[each] ?? "–"),
+      ...["guarantee", "used", "borrowed", "limit", "waiting"].map(
+        (each) => quota.written[each] ?? "–",
+      ),
     ]);
   });
-  const faults = queues.flatMap((queue) => queue.faults.map((fault) => element("p.warn", `${queue.name}: ${fault}`)));
-  const key = legend([[swatch(GREY), "Covered"], [swatch(GREY, ".borrowed"), "Borrowed"], [element("i.tick"), "Guarantee"]]);
+  const faults = queues.flatMap((queue) =>
+    queue.faults.map((fault) => element("p.warn", `${queue.name}: ${fault}`)),
+  );
+  const key = legend([
+    [swatch(GREY), "Covered"],
+    [swatch(GREY, ".borrowed"), "Borrowed"],
+    [element("i.tick"), "Guarantee"],
+  ]);
   const headings = ["Queue", "Resource", "", "Guarantee", "Used", "Borrowed", "Limit", "Waiting"];
-  return [element(".spread.wrapping", element("h2", "Queues"), key), table(headings, rows), ...faults];
+  return [
+    element(".spread.wrapping", element("h2", "Queues"), key),
+    table(headings, rows),
+    ...faults,
+  ];
 }
 
 function mapKey({ frame, nodes }, colours) {
@@ -85,14 +116,19 @@ function mapKey({ frame, nodes }, colours) {
     .filter((state) => present.has(state))
     .map((state) => {
       const words = LEGEND_WORDS[state] ?? capitalised(STATE_WORDS[state] ?? state);
-      return Object.assign(toggle(".key", "show", state, swatch(GREY, `.${state}`), words), { title: MEANINGS[state] });
+      return Object.assign(toggle(".key", "show", state, swatch(GREY, `.${state}`), words), {
+        title: MEANINGS[state],
+      });
     });
   const names = colours.by === "gang" ? [] : [...colours.inUse].sort();
-  const teams = names.slice(0, MAX_COLOURS_LISTED).map((name) => toggle(".key", colours.by, name, swatch(colours.of(name)), name));
+  const teams = names
+    .slice(0, MAX_COLOURS_LISTED)
+    .map((name) => toggle(".key", colours.by, name, swatch(colours.of(name)), name));
   const rest = names.length - teams.length;
   return [
     element(".legend", states),
-    teams.length && element(".legend", teams, rest && element("span.key", `and ${number(rest)} more`)),
+    teams.length &&
+      element(".legend", teams, rest && element("span.key", `and ${number(rest)} more`)),
   ];
 }
 
@@ -115,7 +151,9 @@ class Colours {
     this.inUse = new Set(onMap.filter(Boolean));
     const parents = new Set(frame.queues.map((queue) => queue.parent));
     const queues = frame.queues.map((queue) => queue.name).filter((name) => !parents.has(name));
-    const names = new Set({ gang: this.inUse, queue: [...queues, ...this.inUse] }[by] ?? [...this.inUse].sort());
+    const names = new Set(
+      { gang: this.inUse, queue: [...queues, ...this.inUse] }[by] ?? [...this.inUse].sort(),
+    );
     const next = () => PALETTE[this.#turn++ % PALETTE.length];
     this.#given = new Map([...names].map((name) => [name, this.of(name) ?? next()]));
     for (const gang of frame.gangs) {

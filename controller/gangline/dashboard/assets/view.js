@@ -24,7 +24,12 @@ function linkTo(spec, key, changes, ...children) {
 /** A link that makes a choice, or takes it back if it has been made. */
 function toggle(spec, name, value, ...children) {
   const chosen = view[name] === value;
-  const made = linkTo(spec, `${spec} ${name} ${value}`, { [name]: chosen ? "" : value }, ...children);
+  const made = linkTo(
+    spec,
+    `${spec} ${name} ${value}`,
+    { [name]: chosen ? "" : value },
+    ...children,
+  );
   if (chosen) made.ariaCurrent = true;
   return made;
 }
@@ -67,13 +72,15 @@ function filters(frame) {
   const queues = new Set([view.queue]);
   for (const queue of frame.queues) if (queues.has(queue.parent)) queues.add(queue.name);
   const inTeam = (gang) =>
-    (!view.queue || queues.has(gang.queue)) && (!view.namespace || gang.namespace === view.namespace);
+    (!view.queue || queues.has(gang.queue)) &&
+    (!view.namespace || gang.namespace === view.namespace);
   const nodeNamed = (node) => has(node.name) || has(node.rack);
   const gangNamed = (gang) => has(fullName(gang)) || has(gang.queue);
   const shareNamed = (share) => gangNamed(share.gang) || share.names.some(has);
   const anyTeam = !view.queue && !view.namespace;
   const states = view.show === "kept" ? ["held", "nominated"] : [view.show];
-  const shown = (state, node) => !view.show || states.includes(state) || (view.show === "dead" && node.dead);
+  const shown = (state, node) =>
+    !view.show || states.includes(state) || (view.show === "dead" && node.dead);
   const idle = (node) => node.gpus - gpusOf(node.parts) >= 1;
   return {
     active: Boolean(text || view.show || !anyTeam),
@@ -85,10 +92,14 @@ function filters(frame) {
         )),
     part: (part, node) =>
       shown(part.state, node) &&
-      (part.gang ? inTeam(part.gang) && (shareNamed(part) || nodeNamed(node)) : anyTeam && nodeNamed(node)),
+      (part.gang
+        ? inTeam(part.gang) && (shareNamed(part) || nodeNamed(node))
+        : anyTeam && nodeNamed(node)),
     node: (node) => anyTeam && nodeNamed(node) && shown(idle(node) && "idle", node),
     eviction: (eviction, gang) =>
       inTeam(gang ?? eviction) &&
-      [`${eviction.namespace}/${eviction.gang ?? ""}`, eviction.message, ...eviction.names].some(has),
+      [`${eviction.namespace}/${eviction.gang ?? ""}`, eviction.message, ...eviction.names].some(
+        has,
+      ),
   };
 }

@@ -100,7 +100,8 @@ function lookOf(node) {
 function nodeUse(node) {
   const cores = (millicores) => number(millicores / 1000);
   if (node.unseen) return "Known only by its pods";
-  const cpu = `${cores(sum(staying(node), (share) => share.millicores))} of ${cores(node.millicores)}`;
+  const millicores = sum(staying(node), (share) => share.millicores);
+  const cpu = `${cores(millicores)} of ${cores(node.millicores)}`;
   const gpus = node.gpus ? `${number(gpusInUse([node]))} of ${counted(node.gpus, "GPU")}, ` : "";
   return `${gpus}${cpu} CPUs in use`;
 }
@@ -133,6 +134,11 @@ function describeNode(node) {
     ...parts,
     hidden && element(".share.muted", `and ${number(hidden)} more`),
   ];
+}
+
+function emptyRack() {
+  const heading = element(".spread", element("h3.clipped"), element("span.muted"));
+  return element("section.card.rack", heading, element(".nodes"));
 }
 
 function setChildren(parent, children) {
@@ -173,9 +179,7 @@ class RackMap {
     const [cards, rows] = [this.#cards, this.#rows];
     [this.#cards, this.#rows] = [new Map(), new Map()];
     for (const rack of racks) {
-      const card =
-        cards.get(rack.name) ??
-        element("section.card.rack", element(".spread", element("h3.clipped"), element("span.muted")), element(".nodes"));
+      const card = cards.get(rack.name) ?? emptyRack();
       const [title, use] = card.firstChild.children;
       const gpus = sum(rack.nodes, (node) => (node.unseen ? 0 : node.gpus));
       title.title = rack.name ?? (rackKey ? "No label" : "All nodes");

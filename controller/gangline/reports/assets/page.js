@@ -1,4 +1,4 @@
-// What the reports and the dashboard share. A page's scripts are joined into one module, this one first.
+// What all pages share. A page's scripts are joined into one module, this one first.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
