@@ -116,7 +116,7 @@ class Answers:
             for part in self._parts.values():
                 tasks.start_soon(self._keep_current, part)
             while True:
-                self._mirror.scheduler.skip_cycles(time.time())
+                self._mirror.advance(time.time())
                 if self._healthy_at == math.inf or not self._broken():
                     self._healthy_at = time.monotonic()
                 await anyio.sleep(_BROKEN_SECONDS / 3)

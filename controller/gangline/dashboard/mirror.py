@@ -74,6 +74,13 @@ class Mirror:
         every = [*engine, *(Feed(reader, lambda key, value: None) for reader in others)]
         return [*map(self._keeping, every), Feed(EVENTS, self._note_event, fields=SELECTOR)]
 
+    def advance(self, now: float) -> None:
+        """Keeps the queues' books current here, so that no fork has to catch up from the start."""
+        try:
+            self.scheduler.skip_cycles(now)
+        except Exception:
+            _log.exception("Cannot follow the changes")
+
     def documents(self, forbidden: Collection[str]) -> list[Document]:
         # Without the claims, every device would seem free.
         misleading = RESOURCE_SLICE.resource if RESOURCE_CLAIM.resource in forbidden else ""

@@ -12,7 +12,7 @@ const MEANINGS = {
   unknown: "You may not read all that could be using them.",
   idle: "Free, and nothing keeps a pod from them.",
 };
-const LEGEND_WORDS = { running: "In use", dead: "Dead", unavailable: "Cordoned or not ready" };
+const LEGEND_WORDS = { running: "In use" };
 const ALWAYS_IN_LEGEND = ["running", "nominated", "held", "stranded", "dead", "idle"];
 const MAX_COLOURS_LISTED = 12;
 
@@ -34,7 +34,7 @@ function figures({ frame, trial, beside }) {
     figure(number(count), `${plural(count, "GPU")} ${words}`, options);
   const short = gpusWhere("short");
   const startable = waiting.filter((gang) => trial?.[gang.id]?.evictions === 0).length;
-  const wanted = gpusWhere("waiting") ? `, for ${counted(gpusWhere("waiting"), "GPU")}` : "";
+  const wanted = gpusWhere("waiting") ? ` (${counted(gpusWhere("waiting"), "GPU")})` : "";
   return [
     gpus
       ? figure(number(gpus.allocated), `of ${counted(gpus.total, "GPU")} in use`)
