@@ -28,7 +28,7 @@ def report(tab):
 def dashboard(tab):
     """It waits for the sandbox's traffic to cause a hold."""
     with sandbox_cluster() as sandbox:
-        tab.open(Dashboard(sandbox.control_plane).url, width=1340, height=632)
+        tab.open(Dashboard(sandbox.control_plane).url, width=1340, height=612)
         wait_for(lambda: tab.texts(".map i.held"), timeout=300)
         return tab.screenshot()
 

@@ -160,8 +160,9 @@ def test_the_lone_pods_of_a_controller_are_one_entry():
     pods = [pod(f"serve-{rank}", gpus=8, node=None if rank else "a") for rank in range(3)]
     for each in pods:
         each["metadata"]["ownerReferences"] = [owner]
-    cluster = Cluster(node("a"), *pods)
-    [entry] = cluster.frame().gangs
+    cluster = Cluster(node("a"), *pods, pod("later", gpus=8))
+    entry, later = cluster.frame().gangs
+    assert (entry.place, later.place) == (1, 2)
     assert (entry.name, entry.pods) == ("serve", {"running": 1, "waiting": 2})
     explained = explain(cluster.mirror, (), entry.id, NOW)
     assert explained.command == "gangline explain pod/serve-1 -n default"

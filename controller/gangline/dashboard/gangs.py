@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 
 from msgspec import Struct
 
@@ -61,11 +62,12 @@ def _members(view: SchedulerView) -> Iterator[Member]:
 def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) -> list[Gang]:
     """In the order of `by_gang`."""
     gangs = {key: _gang(view, key, members) for key, members in by_gang.items()}
-    for place, queued in enumerate(_in_order(view), 1):
+    places = count(1)
+    for queued in _in_order(view):
         pod = next(x for x in view.groups.members_under(queued.key) if x.unbound and view.owns(x))
         gang = gangs[gang_of(pod, view.groups)]
         if not gang.place:
-            gang.place, gang.priority = place, queued.priority.as_preemptor
+            gang.place, gang.priority = next(places), queued.priority.as_preemptor
             gang.since = queued.since if math.isfinite(queued.since) else None
             if queued.optional:
                 pods = gang.pods.get("running", 0), gang.pods["waiting"]
