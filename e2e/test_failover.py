@@ -7,10 +7,11 @@ import pytest
 from e2e.observing import attempt, pod_condition
 from e2e.recovering import binding, configuration, owned_gang, released
 from gangline.model.kinds import LEASE, NODE, POD
-from gangline.testing import ApiError, node
+from gangline.testing import ApiError, node, pod
 
 pytest_plugins = ["e2e.proxy"]
 
+POD_LIST = r"GET /api/v1/pods\?(?!.*watch=true)"
 ELECTION = {"leaseSeconds": 3, "renewDeadlineSeconds": 2.5, "retrySeconds": 0.2}
 
 
@@ -88,3 +89,36 @@ def test_a_leader_that_cannot_renew_stops_writing_before_its_lease_ends(api, pro
     standby.wait_for(lambda: len(api.bindings()) == 2)
     assert proxy.seen("^(POST|PATCH|DELETE)") == writes
     assert attempt(api, "g-0") == attempt(api, "g-1")
+
+
+def test_a_standby_writes_nothing_and_takes_over_without_listing_the_pods_again(api, proxy, start):
+    api.create_all([node("n"), *owned_gang("first", 2, gpus=4)])
+    leader = start()
+    leader.wait_for(lambda: len(api.bindings()) == 2)
+    standby = start(kubeconfig=proxy.kubeconfig)
+    standby.wait_for_log("Standing by")
+    api.create_all(owned_gang("second", 2, gpus=4))
+    leader.wait_for(lambda: pod_condition(api, "second-1"))
+    assert not proxy.seen("^(POST|PUT|PATCH|DELETE) (?!.*selfsubjectaccessreviews)")
+
+    lists = proxy.seen(POD_LIST)
+    leader.stop()
+    api.create(node("other"))
+    standby.wait_for(lambda: len(api.bindings()) == 4)
+    assert proxy.seen(POD_LIST) == lists
+
+
+def test_a_standby_whose_watch_is_stuck_sees_the_last_leaders_binds_first(api, proxy, start):
+    leader = start()
+    leader.wait_for_log("Scheduling")
+    api.create_all([node("n", unschedulable=True), *owned_gang("late", 1, gpus=8)])
+    proxy.hold(r"GET /api/v1/pods\?.*watch=true", times=1)
+    standby = start(kubeconfig=proxy.kubeconfig)
+    standby.wait_for_log("Standing by")
+    api.create(pod("urgent", gpus=8, tolerations=[{"operator": "Exists"}]))
+    leader.wait_for(lambda: api.bindings())
+    leader.stop()
+    api.patch(NODE, "n", {"spec": {"unschedulable": False}})
+    standby.wait_for(lambda: "lacks nvidia" in pod_condition(api, "late-0").get("message", ""))
+    standby.wait_for_log("Scheduling")
+    assert api.bindings() == {"urgent": "n"}

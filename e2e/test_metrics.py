@@ -64,7 +64,9 @@ def test_the_queue_holds_and_health(api, leader, proxy, start_scheduler):
     assert (leader.value("leader"), standby.value("leader")) == (1, 0)
     assert leader.value("accelerators") == 16
     assert [leader.value("accelerators", state=x) for x in ("allocated", "held")] == [8, 8]
+    standby.reaches("in_sync", 1)
     assert "gangline_accelerators{" not in standby.scrape()
+    assert standby.value("nodes") == 0
     assert "secret" not in leader.scrape()
 
     assert leader.value("in_sync") == leader.value("watch_healthy", resource="nodes") == 1

@@ -34,6 +34,17 @@ SCATTERED = [
 CHURN = [(2 + step / 2, "kill_pod", "churn") for step in range(20)]
 
 FAULTS = {
+    "a standby saw a preemptor arrive, and must still learn of its nomination": (
+        history(
+            (0, "run", whole_nodes("low", 2, grace=8, recreated=False)),
+            (1, "slow_solver", 0.3),
+            (1, "submit", TOP),
+            (3, "restart", 0),
+            warm=True,
+        ),
+        1,
+        "low top",
+    ),
     "four preemptors share a budget of one": (
         history(
             LOW,

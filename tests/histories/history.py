@@ -79,6 +79,8 @@ class History(_Brief):
     """How long it goes on with fixed demand once it has settled."""
     overruns: float = 0
     """The chance that the slice of time is over, whenever the engine looks at it."""
+    warm: bool = False
+    """Whether a restart hands over to a standby that has been watching."""
     queues: tuple[Queue, ...] = ()
     dra_every: int = 0
     """A node whose number is a multiple of this has a DRA driver, and no device plugin."""
@@ -190,6 +192,7 @@ def _unshared(seed):
         taints="rival" in features and rng.random() < 0.3,
         quiet_seconds=2000 if "rival" in features and rng.random() < 0.01 else 0,
         overruns=rng.choice([0, 0, 0, 0, 0, 0, 0.05, 0.5]),
+        warm="restarts" in features and rng.random() < 0.6,
     )
 
 

@@ -15,7 +15,7 @@ from gangline.engine.framework import loading
 from gangline.engine.scheduler import Scheduler
 from gangline.live import runtime
 from gangline.live.apply import forks
-from gangline.live.loop import Loop
+from gangline.live.loop import Loop, Term
 from gangline.live.monitoring.metrics import Metrics
 from gangline.model.attempts import MOVABLE
 from gangline.telemetry.tracing import NO_TRACING
@@ -79,7 +79,7 @@ class Run:
         self.checker = checker(history, self.record, server, loop, dra)
         self._network = Network(server, loop, self._rng, history.lag, self.checker)
         self._world = World(server, loop, self._rng, dra)
-        self._process = None
+        self._process = self._standby = None
         self._starts = self._slices = 0
         self._overrun_rng = random.Random(history.seed)
         self._solver_delay, self._solver_fails_until = 0.002, 0
@@ -189,12 +189,17 @@ class Run:
             self.record.note_trouble("restart", down_seconds)
             self.record.note_holds({})
             self.record.note_expected(frozenset())
-        self._process = anyio.CancelScope()
-        self._tasks.start_soon(self._schedule, self._process, down_seconds)
+        self._process, elected = self._standby or self._spawn()
+        self._loop.call_later(down_seconds, elected.set)
+        self._standby = self._spawn(stands_by=True) if self._history.warm else None
 
-    async def _schedule(self, scope, after):
+    def _spawn(self, stands_by=False):
+        scope, elected = anyio.CancelScope(), anyio.Event()
+        self._tasks.start_soon(self._schedule, scope, elected, stands_by)
+        return scope, elected
+
+    async def _schedule(self, scope, elected, stands_by):
         with scope:
-            await asyncio.sleep(after)
             config = _config(self._history)
             scheduler = Scheduler(config, config.scheduler_names)
             holds = scheduler._cache.reservations.holds
@@ -209,10 +214,14 @@ class Run:
 
             scheduler._events.subscribe(note_holds, HoldGranted, HoldEnded)
             scheduler.step = self._noting_replacements(scheduler)
-            identity, self._starts = f"leader-{self._starts}", self._starts + 1
             loop = Loop(self._network, scheduler, NO_TRACING, _metrics())
             scheduler.limit_slices(0.5, self._slice_clock)
-            await loop.run(anyio.Event(), identity if self._starts > 1 else "")
+            async with anyio.create_task_group() as following:
+                if stands_by:
+                    loop.stand_by(following)
+                await elected.wait()
+                self._starts += 1
+                await loop.run(anyio.Event(), Term(f"leader-{self._starts}", self._starts > 1))
 
     def _noting_replacements(self, scheduler):
         nominees, step = scheduler._cache.reservations.nominees, scheduler.step

@@ -97,3 +97,19 @@ def test_containers_return_to_their_size_after_thousands_of_gangs():
     after = container_sizes(driver.scheduler)
     grown = {name: size for name, size in after.items() if size > CACHES.get(name, before[name])}
     assert grown == {}
+
+
+def test_a_standby_keeps_nothing_of_the_gangs_that_have_gone():
+    driver = Driver(*map(unique_node, range(NODES)))
+
+    def watch(serials):
+        for serial in serials:
+            driver.apply(*(manifests := visitors(serial)))
+            driver.scheduler.stand_by(serial)
+            for manifest in manifests:
+                driver.delete(manifest["kind"], manifest["metadata"]["name"])
+            driver.scheduler.stand_by(serial)
+        return container_sizes(driver.scheduler)
+
+    before, after = watch(range(10)), watch(range(10, 60))
+    assert {name: x for name, x in after.items() if x > CACHES.get(name, before[name])} == {}

@@ -1,6 +1,6 @@
 """The engine's facade: objects and time go in, and decisions come out."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from gangline.config import Config
 from gangline.engine.cache.cache import Cache
 from gangline.engine.cycle.holds import published_hold
-from gangline.engine.cycle.review import could_spare_one, objection_to_evicting, still_leaving
 from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.decisions import (
     Answer,
@@ -44,13 +43,15 @@ from gangline.engine.precedence.searches import SearchesInFlight
 from gangline.engine.preemption.interrupted import InterruptedEvictions
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.queries.view import SchedulerView
+from gangline.engine.rechecks import Rechecks
 from gangline.engine.recovery.tracker import Recovery
-from gangline.engine.runner import CycleRunner, failure_message
+from gangline.engine.runner import CycleRunner
 from gangline.engine.scheduling_queue.enqueue import queued_group_for
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.queue import SchedulingQueue
 from gangline.engine.sharing.sharing import Sharing
+from gangline.engine.standby import Standby
 from gangline.model.attempts import Attempt
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import Kind
@@ -58,11 +59,6 @@ from gangline.model.pods import Pod
 from gangline.plugin import Plugin, Refusal, Write
 from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import NO_TRACING, SpanRef, Tracer
-
-# How often in a row an eviction is called off for a cheaper one, before it goes ahead as it is.
-_MAX_REPLANS = 3
-_FEWER_WILL_DO = "room has come free, so fewer victims will do"
-_OVERDUE = "the gang has run out of time to start"
 
 _log = get_logger(__name__)
 
@@ -118,6 +114,8 @@ class Scheduler:
         )
         self._runner = CycleRunner(self._context, self._queue, self._recovery)
         self.view = SchedulerView(self._context, self._queue, self._recovery)
+        self.rechecks = Rechecks(self._context, self._queue, self._recovery, self._validator)
+        self._standby = Standby(self._context)
         self._changed: dict[GroupKey, None] = {}
         self._outdated: dict[GroupKey, None] = {}
         self._order_is_stale = False
@@ -165,6 +163,19 @@ class Scheduler:
         """Let time pass without deciding anything, for a caller that only asks."""
         self._cache.follow_provided()
         self._sharing.advance(now)
+
+    def stand_by(self, now: float) -> None:
+        """Do what can be done ahead of `take_over`, while another replica decides."""
+        self.advance(now)
+        self._standby.digest([*self._changed, *self._outdated], now)
+        self._changed, self._outdated = {}, {}
+
+    def take_over(self, now: float) -> None:
+        """Call this once all that the last leader wrote has been observed."""
+        self.stand_by(now)
+        unsettled, trees = self._standby.take_over()
+        self._changed |= unsettled
+        self._outdated |= trees
 
     def adopt_holds(self) -> None:
         """Believe the holds that statuses show, for a caller that only asks. Cycles plan anew."""
@@ -292,66 +303,7 @@ class Scheduler:
 
     def recheck(self, plan: Plan, absent: Collection[Pod] = ()) -> str:
         """Why the plan no longer holds, or the empty string."""
-        if self._recovery.overdue(plan.group.key):
-            return _OVERDUE
-        objection = self._validator.objection_to(plan, list(absent))
-        return objection or self._sharing.objection_to(plan, absent)
-
-    def review(self, plan: Plan) -> str:
-        """`recheck` in full, even if the plan is heavy. It may run off the loop."""
-        return self._validator.objection_in_full(plan, [])
-
-    def review_eviction(self, eviction: Eviction, now: float) -> str:
-        """The slow part of `recheck_eviction`. It changes nothing, and may run off the loop."""
-        assert eviction.plan
-        entry = self._queue.entries[eviction.plan.group.key]
-        absent = still_leaving(eviction, self._cache)
-        objection = self._validator.objection_in_full(eviction.plan, absent)
-        objection = objection or self._sharing.objection_to(eviction.plan, absent)
-        if objection := objection or self.recheck_victims(eviction, eviction.victims, now):
-            return objection
-        try:
-            may_replan = entry.cycles.preemption.replans < _MAX_REPLANS
-            spared = may_replan and could_spare_one(self._context, eviction, entry.queued, now)
-        except Exception as error:
-            return failure_message(error, entry.key)
-        return _FEWER_WILL_DO if spared else ""
-
-    def recheck_eviction(self, eviction: Eviction, now: float, review: str | None = None) -> str:
-        """Why the eviction is no longer allowed, of use or needed in full, or the empty string.
-
-        `review` is what `review_eviction` has just said off the loop.
-        """
-        if (plan := eviction.plan) is None:
-            return self.recheck_victims(eviction, eviction.victims, now)
-        if self._recovery.overdue(plan.group.key):
-            return _OVERDUE
-        if review == "":
-            objection = self.recheck(plan, still_leaving(eviction, self._cache))
-            return objection or self.recheck_victims(eviction, eviction.victims, now)
-        if (objection := review or self.review_eviction(eviction, now)) == _FEWER_WILL_DO:
-            entry = self._queue.entries[plan.group.key]
-            entry.cycles.preemption.replans += 1
-            entry.learned = True
-        return objection
-
-    def recheck_victims(self, eviction: Eviction, victims: Sequence[Pod], now: float) -> str:
-        """Why these of its victims may no longer be evicted, or the empty string."""
-        plan = eviction.plan
-        self._sharing.advance(now)
-        queued = (
-            queued_group_for(plan.group.key, self._cache, self.plugins, self._sharing)
-            if plan
-            else None
-        )
-        if plan and not queued:
-            return f"{plan.group} no longer waits"
-        try:
-            return objection_to_evicting(
-                self._context, queued, plan, victims, now, eviction.destinations
-            )
-        except Exception as error:
-            return failure_message(error, plan and plan.group.key)
+        return self.rechecks.plan(plan, absent)
 
     def note_refusal(self, plan: Plan, pod: Pod, node: str, now: float) -> None:
         """The API server will not bind a member to a node, or with no node, evict a victim."""

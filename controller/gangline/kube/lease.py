@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -91,7 +91,7 @@ class Lease:
             "that this process has enough CPU."
         )
 
-    async def acquire(self) -> None:
+    async def acquire(self, on_wait: Callable[[], None]) -> None:
         first_attempt, announced = True, None
         while True:
             try:
@@ -111,6 +111,8 @@ class Lease:
             if self._election.holder != announced:
                 announced = self._election.holder
                 log.info("Waiting for the lease", lease=self._label, holder=announced)
+            if first_attempt:
+                on_wait()
             first_attempt = False
             await anyio.sleep(self._timings.retry * (1 + JITTER * random.random()))
 
@@ -190,14 +192,16 @@ async def leading(
     identity: str,
     timings: Timings = _DEFAULT_TIMINGS,
     marks: Marks = _NO_MARKS,
+    on_wait: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[Lease]:
     """Wait until we lead, and stay leader for the block. `identity` must be this process's alone.
 
     If the lease is lost, the block is cancelled and `LeadershipLost` is raised. Otherwise the
-    lease is released once the block has ended, however it ended.
+    lease is released once the block has ended, however it ended. `on_wait` is called once, if
+    the first attempt does not win it.
     """
     lease = Lease(client, namespace, name, identity, timings, marks)
-    await lease.acquire()
+    await lease.acquire(on_wait)
 
     async def renew() -> None:
         await lease.renew_until_lost()

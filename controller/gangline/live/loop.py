@@ -3,7 +3,7 @@
 import gc
 import time
 from time import perf_counter
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import anyio
 import anyio.lowlevel
@@ -27,6 +27,7 @@ from gangline.live.controllers.status_writer import StatusWriter
 from gangline.live.controllers.tidier import Tidier
 from gangline.live.controllers.untainter import Untainter
 from gangline.live.event_recorder import EventRecorder
+from gangline.live.handover import catch_up
 from gangline.live.monitoring.metrics import Metrics
 from gangline.live.monitoring.slow_plugins import SlowPlugins
 from gangline.live.notifier import Notifier
@@ -37,6 +38,7 @@ from gangline.telemetry.logs import get_logger
 from gangline.telemetry.tracing import Tracer
 
 _STALE_CHECK_SECONDS = 0.1
+_STANDBY_SECONDS = 0.5
 # Short cycles follow each other for this long before the watches and the binds get a turn.
 _SLICE_SECONDS = 0.002
 # A longer cycle is moved off the loop. Rolling it back can take as long again.
@@ -49,6 +51,15 @@ _YOUNG_OBJECTS = 20_000
 _log = get_logger(__name__)
 
 
+class Term(NamedTuple):
+    identity: str = ""
+    seized: bool = False
+    """Whether the last leader did not hand over, so that its requests may still land."""
+
+
+_ALONE = Term()
+
+
 class Loop:
     def __init__(
         self,
@@ -58,6 +69,8 @@ class Loop:
         metrics: Metrics,
     ) -> None:
         self.started = self._fenced = self._deciding = False
+        # Only a standby has it.
+        self._synced: anyio.Event | None = None
         self._client = client
         self._scheduler = scheduler
         self._metrics = metrics
@@ -103,26 +116,39 @@ class Loop:
         """Whether cycles or binds are waiting, which go before statuses and Events."""
         return self._deciding or (self._applier is not None and self._applier.binding)
 
-    async def run(self, stop: anyio.Event, fence_as: str = "") -> bool:
-        """Schedule until `stop` is set. Returns whether the writes under way were then finished.
+    def stand_by(self, tasks: TaskGroup) -> None:
+        """Follow the cluster and write nothing, until `run`. The tasks must outlast that."""
+        self._synced = anyio.Event()
+        tasks.start_soon(self._stand_by, tasks, self._synced)
 
-        `fence_as` is our identity, if the last leader did not hand over.
-        """
+    async def _stand_by(self, tasks: TaskGroup, synced: anyio.Event) -> None:
+        await self._sync(tasks)
+        self._scheduler.stand_by(time.time())
+        _log.info("Standing by", pods=len(self._scheduler.view.pods))
+        synced.set()
+        while not self.started:
+            self._scheduler.stand_by(time.time())
+            # A new leader reconciles every group.
+            self._reconciler.clear()
+            await anyio.sleep(_STANDBY_SECONDS)
+
+    async def run(self, stop: anyio.Event, term: Term = _ALONE) -> bool:
+        """Schedule until `stop` is set. Returns whether the writes under way were then finished."""
         self.started = True
         async with plain_task_group() as tasks:
             applier = self._applier = Applier(self._scheduler, self._context, tasks)
             async with plain_task_group() as deciding:
-                deciding.start_soon(self._schedule, tasks, applier, fence_as)
+                deciding.start_soon(self._schedule, tasks, applier, term)
                 await stop.wait()
                 deciding.cancel_scope.cancel()
             with anyio.move_on_after(_FINISH_SECONDS):
                 await applier.finish()
-            finished = (self._fenced or not fence_as) and not applier.underway
+            finished = (self._fenced or not term.seized) and not applier.underway
             tasks.cancel_scope.cancel()
         return finished
 
-    async def _schedule(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> NoReturn:
-        await self._start(tasks, applier, fence_as)
+    async def _schedule(self, tasks: TaskGroup, applier: Applier, term: Term) -> NoReturn:
+        await self._start(tasks, applier, term)
         while True:
             self._deciding = False
             if not self._watches.allow_deciding():
@@ -139,24 +165,34 @@ class Loop:
                 self._reconciler.wake()
                 await self._changed.wait(self._scheduler.next_due() - time.time())
 
-    async def _start(self, tasks: TaskGroup, applier: Applier, fence_as: str) -> None:
-        scheduler = self._scheduler
+    async def _sync(self, tasks: TaskGroup) -> None:
         for source in self._sources:
-            await source.poll(scheduler)
+            await source.poll(self._scheduler)
             tasks.start_soon(self._keep_polling, source)
         await self._watches.start(tasks)
-        if fence_as:
-            await fence(scheduler.view, applier.writes, fence_as, self._changed)
-        self._fenced = True
         # What is loaded by now lives long, and the collector need not walk it again and again.
         gc.freeze()
         gc.set_threshold(_YOUNG_OBJECTS)
-        view = scheduler.view
+        tasks.start_soon(keep_returning_memory)
+
+    async def _start(self, tasks: TaskGroup, applier: Applier, term: Term) -> None:
+        view = self._scheduler.view
+        if self._synced:
+            await self._synced.wait()
+            await catch_up(view, self._watches, applier.writes, term.identity, self._changed)
+            while not self._watches.in_sync:
+                await self._changed.wait(_STALE_CHECK_SECONDS)
+        else:
+            await self._sync(tasks)
+        if term.seized:
+            await fence(view, applier.writes, term.identity, self._changed)
+        if self._synced:
+            self._scheduler.take_over(time.time())
+        self._fenced = True
         _log.info("Scheduling", nodes=view.cluster.nodes.size, pods=len(view.pods))
         writers = (self._status_writer, self._queue_status, self._resumer)
         for controller in (*writers, self._reconciler, self._tidier, self._untainter):
             controller.start(tasks)
-        tasks.start_soon(keep_returning_memory)
 
     def _decide_for_a_slice(self, tasks: TaskGroup, applier: Applier) -> bool:
         """Returns whether more may be due."""

@@ -2,7 +2,9 @@
 
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -18,7 +20,7 @@ from gangline.kube.discovery import server_version
 from gangline.kube.election import Timings
 from gangline.kube.lease import Lease, Marks, leading
 from gangline.kube.tasks import plain_task_group
-from gangline.live.loop import Loop
+from gangline.live.loop import Loop, Term
 from gangline.live.monitoring.gauges import Gauges
 from gangline.live.monitoring.listener import listening
 from gangline.live.monitoring.metrics import Metrics
@@ -69,13 +71,15 @@ async def serve(
                 await stack.enter_async_context(
                     listening(*listen, lambda: not running.started or running.in_sync, metrics)
                 )
-            identity = f"{socket.gethostname()}_{uuid4()}"
-            lease = (
-                await _lead(stack, client, config, kubeconfig, identity) if leader_elect else None
-            )
+            identity, lease = f"{socket.gethostname()}_{uuid4()}", None
+            if leader_elect:
+                following = await stack.enter_async_context(plain_task_group())
+                stack.callback(following.cancel_scope.cancel)
+                stand_by = partial(loop.stand_by, following)
+                lease = await _lead(stack, client, config, kubeconfig, identity, stand_by)
             finished = False
             try:
-                finished = await loop.run(stop, identity if lease and lease.seized else "")
+                finished = await loop.run(stop, Term(identity, bool(lease and lease.seized)))
             finally:
                 if lease and not finished:
                     lease.abandon()
@@ -83,7 +87,12 @@ async def serve(
 
 
 async def _lead(
-    stack: AsyncExitStack, client: Client, config: Config, kubeconfig: Path | None, identity: str
+    stack: AsyncExitStack,
+    client: Client,
+    config: Config,
+    kubeconfig: Path | None,
+    identity: str,
+    stand_by: Callable[[], None],
 ) -> Lease:
     # The Lease has its own connection, so that it never queues behind binds.
     lease_client = await stack.enter_async_context(connect(kubeconfig))
@@ -95,7 +104,7 @@ async def _lead(
     )
     _log.info("Waiting to lead", lease=f"{namespace}/{name}", identity=identity)
     lease = await stack.enter_async_context(
-        leading(lease_client, namespace, name, identity, timings, _marks(config))
+        leading(lease_client, namespace, name, identity, timings, _marks(config), stand_by)
     )
     client.guard = lease.check
     return lease

@@ -98,6 +98,10 @@ class RunningPods:
 
     @property
     def table(self) -> NDArray[np.void]:
+        self.catch_up()
+        return self._table[: len(self.pods)]
+
+    def catch_up(self) -> None:
         self.sharing.catch_up()
         cluttered = len(self._shapes) > 2 * len(self.slots) + _SPARE_SHAPES
         # Slots are renumbered only along with a change, so that they never move during a cycle.
@@ -106,8 +110,7 @@ class RunningPods:
             self._changed = set(self._cache.pods)
         if self._changed:
             moved, self._changed = self._changed, set()
-            self._catch_up(moved)
-        return self._table[: len(self.pods)]
+            self._follow(moved)
 
     def leaving(self, now: float, patience: float) -> Bools:
         """The pods whose room is about to be free. One that is long overdue is not counted on."""
@@ -180,7 +183,7 @@ class RunningPods:
         slots = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return [pod for slot in slots.tolist() if (pod := self.pods[slot])]
 
-    def _catch_up(self, moved: set[str | GroupKey]) -> None:
+    def _follow(self, moved: set[str | GroupKey]) -> None:
         cache, groups = self._cache, self._cache.groups
         trees = {groups.lineage(key).root for key in moved if isinstance(key, GroupKey)}
         jobs: set[GroupKey] = set()

@@ -270,6 +270,15 @@ class Sharing:
             for resource, seconds in loss.seconds.items():
                 account.lost_seconds[resource] = account.lost_seconds.get(resource, 0) + seconds
 
+    def read_stored_history(self) -> None:
+        """A standby counts use by itself, but only the leader knows what evictions have lost."""
+        for account in self.books.accounts.values() if self.books else ():
+            if queue := self._cache.queues.get(account.queue.name):
+                account.lost_seconds = dict(queue.history.lost_seconds)
+                for resource, seconds in queue.history.used_seconds.items():
+                    own = account.used_seconds.get(resource, 0)
+                    account.used_seconds[resource] = max(own, seconds)
+
     def _live_members(self, root: GroupKey) -> Sequence[Pod]:
         return [pod for pod in self._cache.groups.members_under(root) if pod.live]
 

@@ -101,7 +101,7 @@ class Applier:
             progress.failure = progress.failure or await self._prepare(preparation, progress.span)
             self._preparations.remove(preparation)
         if (plan := progress.plan).heavy and not progress.failure:
-            review = partial(self._scheduler.review, plan)
+            review = partial(self._scheduler.rechecks.review_plan, plan)
             progress.failure = await self._context.solvers.review(plan.group.key, review)
         self._binds.add(progress)
 

@@ -102,11 +102,12 @@ class Evictor:
         eviction, scheduler, review = self._eviction, self._scheduler, None
         if eviction.plan and eviction.plan.heavy:
             review = await self._context.solvers.review(
-                eviction.plan.group.key, lambda: scheduler.review_eviction(eviction, time.time())
+                eviction.plan.group.key,
+                lambda: scheduler.rechecks.review_eviction(eviction, time.time()),
             )
         if not self._context.allow_deciding():
             return _STALE
-        return scheduler.recheck_eviction(eviction, time.time(), review)
+        return scheduler.rechecks.eviction(eviction, time.time(), review)
 
     def _needlessly_marked(self) -> list[Pod]:
         """A group that goes whole keeps its marks once one member has been deleted."""
@@ -213,7 +214,7 @@ class Evictor:
         if not self._context.allow_deciding():
             raise _CalledOff(_STALE)
         left = list(self.spared.values())
-        if objection := self._scheduler.recheck_victims(self._eviction, left, time.time()):
+        if objection := self._scheduler.rechecks.victims(self._eviction, left, time.time()):
             raise _CalledOff(objection)
 
     def _note_refusal(self, error: KubeError, pod: Pod, node: str = "") -> None:

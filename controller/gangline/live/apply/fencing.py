@@ -21,6 +21,12 @@ _PATIENCE_SECONDS = 60
 _log = get_logger(__name__)
 
 
+async def touch(pod: Pod, writes: PodWrites, identity: str) -> bool:
+    """Changes the pod's version. Returns whether the pod was still there."""
+    metadata = {"uid": pod.uid, "annotations": {FENCED_BY: identity}}
+    return await writes.patch_status(pod, {"metadata": metadata}) is not None
+
+
 async def fence(view: SchedulerView, writes: PodWrites, identity: str, changed: Notifier) -> None:
     """Returns once the watch shows, for each pod at risk, our write or an earlier request."""
     releasable = {pod.key for pod in view.below_minimum() if pod.node and view.owns(pod)}
@@ -35,10 +41,9 @@ async def fence(view: SchedulerView, writes: PodWrites, identity: str, changed: 
         latest = view.pods.get(pod.key)
         return latest is not None and latest.uid == pod.uid and at_risk(latest)
 
-    async def touch(pod: Pod) -> None:
+    async def fence_one(pod: Pod) -> None:
         try:
-            metadata = {"uid": pod.uid, "annotations": {FENCED_BY: identity}}
-            await writes.patch_status(pod, {"metadata": metadata})
+            await touch(pod, writes, identity)
         except KubeError as error:
             _log.debug("Cannot fence a pod", pod=pod.key, error=str(error))
             failed.append(pod)
@@ -51,7 +56,7 @@ async def fence(view: SchedulerView, writes: PodWrites, identity: str, changed: 
             _log.warning("Some pods could not be fenced", pods=len(pods), first=pods[0].key)
             return
         again, failed = failed, []
-        await writes.for_each(again, touch)
+        await writes.for_each(again, fence_one)
         deadline = deadline or time.monotonic() + _PATIENCE_SECONDS
         if failed:
             await backoff.wait()

@@ -59,6 +59,9 @@ class WriteLoop(ABC, Generic[K]):
             if self._timers[0][1] is key:
                 self._work.notify()
 
+    def clear(self) -> None:
+        self._due, self._timers = {}, []
+
     def wake(self) -> None:
         due = self._timers and self._timers[0][0] <= time.monotonic()
         if (self._jobs or due or self.spare_job(False)) and not self._busy():

@@ -40,8 +40,10 @@ class Gauges(Collector):
         yield from self._groups()
         yield self._accelerators()
         yield self._plugins()
-        yield from queue_metrics(self._scheduler.view)
-        yield from plugin_metrics(self._scheduler.plugins.metrics)
+        # A standby follows the same cluster, so a sum over replicas would count it twice.
+        if self._loop.started:
+            yield from queue_metrics(self._scheduler.view)
+            yield from plugin_metrics(self._scheduler.plugins.metrics)
 
     def _health(self) -> Iterator[Metric]:
         yield _gauge("leader", "Whether this replica schedules.", self._loop.started)
@@ -86,12 +88,12 @@ class Gauges(Collector):
         for result, pods in counts.reclaims.items():
             reclaims.add_metric([result], pods)
         yield reclaims
-        nodes = self._scheduler.view.cluster.nodes
-        yield _gauge("nodes", "Nodes that it schedules.", int(nodes.present.sum()))
+        nodes, leads = self._scheduler.view.cluster.nodes, self._loop.started
+        yield _gauge("nodes", "Nodes that it schedules.", int(nodes.present.sum()) * leads)
         yield _gauge("holds", "Waiting gangs that hold room.", counts.holds)
         yield _gauge("held_nodes", "Nodes on which room is held.", counts.held_nodes)
         yield _gauge(
-            "nominated_pods", "Pods that wait for victims to leave.", counts.nominated_pods
+            "nominated_pods", "Pods that wait for victims to leave.", counts.nominated_pods * leads
         )
 
     def _accelerators(self) -> Metric:
@@ -101,7 +103,8 @@ class Gauges(Collector):
             labels=["resource", "state"],
         )
         # Until the pods have been listed, every accelerator would look idle.
-        for use in self._scheduler.view.accelerators() if self._loop.in_sync else ():
+        known = self._loop.started and self._loop.in_sync
+        for use in self._scheduler.view.accelerators() if known else ():
             for state in STATES:
                 gauge.add_metric([use.resource, state], int(getattr(use, state).sum()))
         return gauge

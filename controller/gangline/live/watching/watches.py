@@ -27,6 +27,7 @@ _LOOK_SECONDS = 2.0
 _LOOKS_PER_PROBE = 5
 # An optional kind that is this slow to list does not keep the rest from being scheduled.
 _OPTIONAL_SYNC_SECONDS = 30
+_CATCH_UP_SECONDS = 10
 
 _log = get_logger(__name__)
 
@@ -94,6 +95,16 @@ class Watches:
         for resource in self._resources:
             if resource.kind == kind and resource.informer:
                 resource.informer.list_again()
+
+    async def catch_up(self, kinds: Callable[[Feed], bool]) -> None:
+        """Lists these again. One that fails or is slow is then treated as any broken watch."""
+        chosen = [x for x in self._resources if x.informer and any(map(kinds, x.feeds))]
+        for resource in chosen:
+            assert resource.informer
+            resource.informer.list_again()
+        deadline = time.monotonic() + _CATCH_UP_SECONDS
+        while not all(each.current for each in chosen) and time.monotonic() < deadline:
+            await self._health_changed.wait(_LOOK_SECONDS)
 
     async def start(self, tasks: TaskGroup) -> None:
         """Returns once everything has been listed, apart from the kinds that cannot be."""
