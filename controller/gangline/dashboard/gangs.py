@@ -8,8 +8,8 @@ from itertools import count
 from msgspec import Struct
 
 from gangline.dashboard.naming import MAX_MESSAGE, MAX_NAME, gang_id, gang_of
-from gangline.engine.queries.view import QueuedGroup, SchedulerView
-from gangline.inspection.places import lines_of
+from gangline.engine.queries.view import SchedulerView
+from gangline.inspection.places import in_turn
 from gangline.inspection.published import as_running, published
 from gangline.model.groups import GroupKey
 from gangline.reports.racks import GpuCounter, Member, State, gang_key, kind_of
@@ -63,7 +63,7 @@ def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) 
     """In the order of `by_gang`."""
     gangs = {key: _gang(view, key, members) for key, members in by_gang.items()}
     places = count(1)
-    for queued in _in_order(view):
+    for queued in in_turn(view):
         pod = next(x for x in view.groups.members_under(queued.key) if x.unbound and view.owns(x))
         gang = gangs[gang_of(pod, view.groups)]
         if not gang.place:
@@ -76,14 +76,6 @@ def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) 
             if shown and (held := shown.status.held):
                 gang.held, gang.held_nodes = list(held.node_names), held.nodes
     return list(gangs.values())
-
-
-def _in_order(view: SchedulerView) -> list[QueuedGroup]:
-    """Queues take their turns by rank, and each turn goes to the next in that queue's own line."""
-    waiting = {each.key: each for each in view.in_order()}
-    lines = lines_of(view, list(waiting.values())).values()
-    turns = {key: turn for line in lines for turn in [iter(line)] for key in line}
-    return [waiting[next(turns[key])] for key in waiting]
 
 
 def _gang(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Gang:

@@ -173,6 +173,8 @@ class Scheduler:
     def take_over(self, now: float) -> None:
         """Call this once all that the last leader wrote has been observed."""
         self.stand_by(now)
+        self.adopt_nominations()
+        self._sharing.read_stored_history()
         unsettled, trees = self._standby.take_over()
         self._changed |= unsettled
         self._outdated |= trees

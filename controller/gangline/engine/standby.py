@@ -31,11 +31,6 @@ class Standby:
 
     def take_over(self) -> tuple[_Keys, _Keys]:
         """Returns the trees to act on, and those whose status must be checked."""
-        cache = self._context.cache
-        # A leader reads these only once, and then keeps them in memory.
-        for key in cache.arrivals:
-            cache.reservations.read_nomination(key, cache.pods[key])
-        self._context.sharing.read_stored_history()
         found, self._unsettled, self._trees = (self._unsettled, self._trees), {}, {}
         return found
 

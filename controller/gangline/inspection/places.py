@@ -17,6 +17,14 @@ def lines_of(view: SchedulerView, waiting: Sequence[QueuedGroup]) -> dict[str, l
     return lines
 
 
+def in_turn(view: SchedulerView) -> list[QueuedGroup]:
+    """Queues take their turns by rank, and each turn goes to the next in that queue's own line."""
+    waiting = {each.key: each for each in view.in_order()}
+    lines = lines_of(view, list(waiting.values())).values()
+    turns = {key: turn for line in lines for turn in [iter(line)] for key in line}
+    return [waiting[next(turns[key])] for key in waiting]
+
+
 def place_of(view: SchedulerView, root: GroupKey, namespace: str = "") -> Place | None:
     """`namespace` is set if only that one could be read."""
     queue = "" if namespace else view.queue_of(root)

@@ -13,7 +13,7 @@ from gangline.engine.queries.view import QueuedGroup, SchedulerView
 from gangline.errors import InputError
 from gangline.inspection.forecast import Forecast
 from gangline.inspection.layout import label_carriers, rack_key
-from gangline.inspection.places import lines_of
+from gangline.inspection.places import in_turn, lines_of
 from gangline.inspection.published import as_running, published
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB
@@ -89,13 +89,8 @@ def status_of(
     return status
 
 
-def queue_of(view: SchedulerView, now: float) -> list[Queued]:
-    """The groups that wait, in order."""
-    return list(_by_root(view, now).values())
-
-
 def _by_root(view: SchedulerView, now: float) -> dict[GroupKey, Queued]:
-    waiting = view.in_order()
+    waiting = in_turn(view)
     rows = {each.key: _queued(view, each, now) for each in waiting}
     for queue, line in lines_of(view, waiting).items():
         for place, key in enumerate(line, 1):
