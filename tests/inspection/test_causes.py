@@ -12,12 +12,12 @@ from gangline.errors import InputError
 from gangline.inspection.explain import Explainer
 from gangline.inspection.published import published_only
 from gangline.inspection.status import status_of
-from gangline.inspection.targets import Target, identity
+from gangline.inspection.targets import Target
 from gangline.inspection.trying import submitted, with_manifests
 from gangline.inspection.wording import sections
 from gangline.simulation.control_plane.admission import admit
 from gangline.testing import GPU, gang, node, pod, pod_group, queue
-from tests.inspection.test_explain import job
+from tests.inspection.test_explain import job, quota
 
 NOW = 1_800_000_000
 DEAD = [{"key": "node.kubernetes.io/unreachable", "effect": x} for x in ("NoExecute", "NoSchedule")]
@@ -204,15 +204,63 @@ def test_pods_that_a_neighbours_controller_has_not_made_take_no_room():
     assert explain("g", cluster, live=True).reason == "Fits"
 
 
+def try_on(cluster, *manifests):
+    manifests = submitted(documents(manifests), "team", NOW)
+    existing = [Document("cluster", each) for each in cluster]
+    target, given, tried = with_manifests(Target.parse("g", "default"), existing, manifests)
+    return Explainer(target, Config(), None, NOW, live=True, tried=tried).explain(given)
+
+
+def in_team(manifest, **metadata):
+    return manifest | {"metadata": {"name": "g", "namespace": "team", **metadata}}
+
+
 def test_a_manifest_is_tried_behind_what_already_waits():
-    cluster = documents([node("a"), node("b"), *aged(9, *gang("first", 1, gpus=8))])
-    manifests = submitted(documents([job(2)]), "team", NOW)
-    target, given = with_manifests(Target.parse("g", "default"), cluster, manifests)
-    tried = list(map(identity, manifests))
-    found = Explainer(target, Config(), None, NOW, live=True, tried=tried).explain(given)
+    found = try_on([node("a"), node("b"), *aged(9, *gang("first", 1, gpus=8))], job(2))
     assert (found.subject, found.reason, found.place.position) == ("Job team/g", "Unschedulable", 2)
-    with pytest.raises(InputError, match="exists already"):
-        with_manifests(target, given, manifests)
+
+
+def test_a_tried_manifest_meets_what_the_api_server_would_do():
+    assert (
+        try_on([node("a"), in_team(quota("2"))], in_team(pod("g", gpus=4))).reason
+        == "QuotaExceeded"
+    )
+    generated = in_team(job(1), name=None, generateName="g-")
+    assert try_on([node("a"), in_team(job(1))], generated).subject == "Job team/g-tried"
+
+
+@pytest.mark.parametrize(
+    ("cluster", "manifest", "message"),
+    [
+        ([in_team(job(2))], job(2), "exists already"),
+        (
+            [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "x"}}],
+            job(2),
+            "no namespace team",
+        ),
+        ([], job(2, template={"spec": pod("x", cpu="lots")["spec"]}), "'lots' is not a quantity"),
+        (
+            [],
+            job(2) | {"apiVersion": "apps/v1", "kind": "Deployment"},
+            "Cannot explain a Deployment",
+        ),
+    ],
+)
+def test_a_manifest_that_cannot_be_tried_is_told_why(cluster, manifest, message):
+    with pytest.raises(InputError, match=message):
+        try_on([node("a"), *cluster], manifest)
+
+
+def test_a_preemptor_is_not_told_that_preemption_does_not_help():
+    leaving = aged(9, pod("low", node="n", gpus=8), deletionTimestamp=timestamp(NOW + 3600))
+    found = explain("g", [node("n"), *leaving, *gang("g", 1, gpus=8, priority=100)])
+    assert (found.preemption, found.start.seconds) == ("", 3600)
+
+
+def test_a_borrowers_minimum_runtime_gives_a_start():
+    queues = [queue("default", gpus=8), queue("other", minRuntimeSeconds=700)]
+    work = [running("x", "a", namespace="other"), *waiting("g", 1)]
+    assert 600 <= explain("g", [node("a"), *queues, *work]).start.seconds <= 650
 
 
 def running(name, at, deadline=None, **spec):
@@ -254,6 +302,11 @@ def job_running(deadline):
             "work that declares no activeDeadlineSeconds",
         ),
         ([running("x", "a", 700), running("y", "b"), *waiting("g", 1, 2)], None, "declares no"),
+        (
+            [running("x", "a"), *waiting("first", 9, activeDeadlineSeconds=300), *waiting("g", 1)],
+            300,
+            "5 minutes",
+        ),
         ([running("x", "a", 700), *waiting("g", 1, 3)], None, "even if all other work ended"),
         (
             [running("x", "a", 700), running("y", "b", 700), job(2, activeDeadlineSeconds=300)],

@@ -1,5 +1,6 @@
 """The `gangline` command. Each subcommand imports what it needs only when it runs."""
 
+import os
 import sys
 
 import typer
@@ -61,6 +62,8 @@ def _options(
 
 
 def main() -> None:
+    # numpy would start a thread for each core of the host, for linear algebra that we never use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="gangline")
     except UserError as error:

@@ -57,7 +57,7 @@ def explain(
     from gangline.inspection.explain import Explainer
     from gangline.inspection.published import published_only
     from gangline.inspection.snapshot import kinds_to_read
-    from gangline.inspection.targets import Target, identity
+    from gangline.inspection.targets import Target
     from gangline.inspection.trying import submitted, with_manifests
     from gangline.inspection.wording import sections
     from gangline.simulation.control_plane.admission import newest_timestamp
@@ -79,9 +79,10 @@ def explain(
             )
             documents, target = reading.documents, target._replace(namespace=chosen)
             names, now = scheduler_name or list(settings.scheduler_names), time.time()
+        unsubmitted: set[Target] = set()
         if tried:
             manifests = submitted(manifests, target.namespace, now)
-            target, documents = with_manifests(target, documents, manifests)
+            target, documents, unsubmitted = with_manifests(target, documents, manifests)
         # The input lives to the end, so the garbage collector need not walk it in every trial.
         gc.freeze()
         if not (reading and reading.namespace):
@@ -93,7 +94,7 @@ def explain(
                 now,
                 stages.begin,
                 live=not files,
-                tried=list(map(identity, manifests)),
+                tried=unsubmitted,
             )
             explanation = explainer.explain(documents)
             explanation.notes += [caveat] if caveat and explanation.reason != "Scheduled" else []

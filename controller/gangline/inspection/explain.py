@@ -24,7 +24,7 @@ from gangline.inspection.suggestions.changes import Change
 from gangline.inspection.suggestions.guesses import guesses
 from gangline.inspection.suggestions.situation import Situation
 from gangline.inspection.suspension import SUSPENDED, is_suspended, resumed
-from gangline.inspection.targets import Target
+from gangline.inspection.targets import Target, identity
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod
 from gangline.simulation.control_plane.admission import admit
@@ -49,7 +49,7 @@ class Explainer:
         tried: Collection[Target] = (),
     ) -> None:
         """`live` says that the documents are a cluster's own, apart from those that are `tried`."""
-        self._tried = tried
+        self._tried = set(tried)
         self.confirmed: list[Change] = []
         self._target = target
         self._simulations = Simulations(config, names, tolerant=live)
@@ -74,11 +74,13 @@ class Explainer:
         self._progress("Running the engine")
         target = self._target
         documents = admit_around(target, given, self._tried) if self._live else admit(given)
+        self._check_tried(given, documents)
         simulator = self._load(documents)
         view = simulator.scheduler.view
         if (root := target.root(view)) is None:
             return without_pods(target, documents)
-        if quota := quota_in_the_way(given, view, root):
+        existing = [each for each in given if identity(each) not in self._tried]
+        if quota := quota_in_the_way(existing, view, root):
             return Explanation(str(target), "QuotaExceeded", quota)
         waiting = [pod for pod in target.pods(view) if pod.unbound]
         if waiting and not any(map(view.owns, waiting)):
@@ -93,6 +95,11 @@ class Explainer:
         if short:
             found.reason, found.message = "Degraded", "it runs with fewer members than it needs"
         return found
+
+    def _check_tried(self, given: Sequence[Document], admitted: list[Document]) -> None:
+        """A mistake in a manifest is an error, also in the pods that are made from it."""
+        if sources := tuple(x.source for x in given if identity(x) in self._tried):
+            self._simulations.check(x for x in admitted if x.source.startswith(sources))
 
     def _load(self, documents: list[Document]) -> Simulator:
         simulations = self._simulations
@@ -178,8 +185,7 @@ class Explainer:
         self._progress("Estimating the start")
         root, now = situation.root, self._now
         forecast = Forecast(self._simulations.loaded(documents), documents, now)
-        if forecast.has_deadlines:
-            forecast.run([root])
+        forecast.run([root])
         if (start := forecast.starts.get(root)) is not None:
             when = f"in {duration(start - now)}" + (f", at {timestamp(start)}" * self._live)
             premise = "if work runs until its deadlines and nothing new goes ahead of it"
@@ -187,7 +193,7 @@ class Explainer:
         if (end := forecast.expiries.get(root)) is not None:
             why = f"its Job's own activeDeadlineSeconds ends it in {duration(end - now)}"
         elif forecast.exhausted:
-            why = "too many pods end before it could start"
+            why = "too much happens before it could start"
         else:
             why = self._awaited(documents, situation)
         return Start(None, f"No start can be estimated: {why}")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of
 from gangline.engine.decisions import Plan
+from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import JOB, POD
@@ -19,7 +20,8 @@ from gangline.simulation.simulator import Simulator
 _OVERDUE_SECONDS = 120
 # The engine's own timers never end, so they are followed ever less closely.
 _TIMER_SECONDS, _TIMER_SHARE = 10, 0.05
-_MAX_MOMENTS = 20_000
+_SHARE_PER_GROUP, _MAX_SHARE = 0.002, 0.2
+_MAX_CYCLES = 3000
 
 
 class Forecast:
@@ -38,25 +40,33 @@ class Forecast:
             if pod.phase == "Active" and pod.node not in self._view.unreachable:
                 self._note_end(pod)
 
-    @property
-    def has_deadlines(self) -> bool:
-        return bool(self._ends)
-
     def run(self, roots: Collection[GroupKey]) -> None:
-        """Stops once these have started, or the last deadline has passed."""
-        scheduler, now, awaited = self._simulator.scheduler, self._now, set(roots)
-        scheduler.let_messages_go_stale()
-        for _ in range(_MAX_MOMENTS):
+        """Stops once these have started, or nothing that is known to end is left."""
+        simulator, now, awaited = self._simulator, self._now, set(roots)
+        simulator.victims_return = True
+        simulator.scheduler.let_messages_go_stale()
+        waiting, horizon = len(self._view.in_order()), now + _longest_delay(self._view)
+        # Each step can cost a cycle for every waiting group, so a long queue takes longer steps.
+        share = min(_MAX_SHARE, waiting * _SHARE_PER_GROUP)
+        while simulator.cycles <= _MAX_CYCLES + 2 * waiting:
             while self._ends and self._ends[0][0] <= now:
                 self._end(heapq.heappop(self._ends)[1], now)
-            for change in self._simulator.drain(now):
+            for change in simulator.drain(now):
                 if isinstance(change, Plan):
                     self._start(change, now)
                     awaited.discard(change.group.key)
-            if not (self._ends and awaited - self.expiries.keys()):
+            if not (awaited - self.expiries.keys()) or not (self._ends or now < horizon):
                 return
-            soonest = now + _TIMER_SECONDS + _TIMER_SHARE * (now - self._now)
-            now = min(self._ends[0][0], max(scheduler.next_due(), soonest))
+            elapsed = now - self._now
+            timer = max(
+                simulator.scheduler.next_due(), now + _TIMER_SECONDS + _TIMER_SHARE * elapsed
+            )
+            end = (
+                max(self._ends[0][0], now + share * (elapsed + _TIMER_SECONDS))
+                if self._ends
+                else horizon
+            )
+            now = min(timer, end, horizon if now < horizon else math.inf)
         self.exhausted = True
 
     def _note_end(self, pod: Pod) -> None:
@@ -95,3 +105,10 @@ def _job_deadlines(documents: Iterable[Document], now: float) -> dict[str, float
         except InputError:
             continue  # Without a deadline that can be read, it is taken never to end.
     return deadlines
+
+
+def _longest_delay(view: SchedulerView) -> float:
+    """For how long time alone, with no pod ending, can still let a group evict."""
+    runtimes = (each.spec.min_runtime for each in view.queues.values())
+    reclaim = view.config.sharing.max_reclaim_delay_seconds if view.queues else 0
+    return max(reclaim, view.config.priorities.preemption_delay_seconds, *runtimes)

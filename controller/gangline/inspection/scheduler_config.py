@@ -1,5 +1,7 @@
 """Finds out how the running scheduler is configured, from what it publishes on its Lease."""
 
+import math
+import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gangline.config import Config, convert_strictly
+from gangline.dialects.wire import seconds
 from gangline.engine.framework.loading import DEFAULT_PLUGINS
 from gangline.engine.queries.view import SchedulerView
 from gangline.errors import InputError
@@ -16,6 +19,8 @@ from gangline.kube.errors import KubeError
 from gangline.model.kinds import LEASE
 from gangline.model.leases import CONFIG_ANNOTATION, LEASE_LABEL, USUAL_NAMESPACES
 from gangline.text import some_of
+
+_SKEW_SECONDS = 15
 
 
 class ClusterConfig(NamedTuple):
@@ -27,8 +32,8 @@ class ClusterConfig(NamedTuple):
 class _Published(NamedTuple):
     namespace: str
     name: str
-    renewed: str
-    """Empty if nobody holds it."""
+    renewed: float
+    """Minus infinity if it has been given up."""
     text: str
 
 
@@ -40,7 +45,7 @@ async def read_config(client: Client, names: Collection[str] | None) -> ClusterC
         leases, forbidden = [x for each in lists for x in each or ()], None in lists
     if forbidden and not leases:
         return _defaults("its Lease cannot be listed with these credentials")
-    return _choose(leases, names)
+    return _choose(leases, names, time.time())
 
 
 def with_published_holds(config: Config, view: SchedulerView, now: float) -> Config:
@@ -71,12 +76,15 @@ async def _list(client: Client, namespace: str) -> list[_Published] | None:
 def _decode(raw: msgspec.Raw) -> _Published:
     lease: dict[str, Any] = msgspec.json.decode(raw)
     metadata, spec = lease["metadata"], lease.get("spec", {})
-    renewed = spec.get("renewTime", "") if spec.get("holderIdentity") else ""
+    held = spec.get("holderIdentity") and spec.get("renewTime")
+    renewed = seconds(spec["renewTime"]) if held else -math.inf
     text = metadata.get("annotations", {}).get(CONFIG_ANNOTATION, "")
     return _Published(metadata["namespace"], metadata["name"], renewed, text)
 
 
-def _choose(leases: Sequence[_Published], names: Collection[str] | None) -> ClusterConfig:
+def _choose(
+    leases: Sequence[_Published], names: Collection[str] | None, now: float
+) -> ClusterConfig:
     found = []
     for lease in leases:
         source = f"Lease {lease.namespace}/{lease.name}"
@@ -89,12 +97,20 @@ def _choose(leases: Sequence[_Published], names: Collection[str] | None) -> Clus
     if not (usual or len(found) == 1):
         several = f"{some_of(sorted(config.source for _, config in found))} all claim to have it"
         return _defaults(several if found else "no Lease publishes it")
+
+    def is_held(lease: _Published, config: Config) -> bool:
+        return now < lease.renewed + config.leader_election.lease_seconds + _SKEW_SECONDS
+
     default_name = Config().scheduler_names[0]
     lease, config = max(
         usual or found,
-        key=lambda x: (bool(x[0].renewed), default_name in x[1].scheduler_names, x[0].renewed),
+        key=lambda x: (is_held(*x), default_name in x[1].scheduler_names, x[0].renewed),
     )
     caveats = [] if usual else [f"The configuration is that on {config.source}"]
+    if not is_held(lease, config):
+        caveats = [
+            f"Nobody holds {config.source}, so its scheduler may be down and its settings stale"
+        ]
     # Other plugins may fetch from anywhere, so only the caller's own file can switch them on.
     if others := [x.name for x in config.plugins if x.enabled and x.name not in DEFAULT_PLUGINS]:
         caveats.append(f"The scheduler also runs {some_of(others)}, which only --config brings in")

@@ -32,6 +32,10 @@ class Simulations:
         simulator.load(documents, tolerant=self._tolerant, read=self._read)
         return simulator
 
+    def check(self, documents: Iterable[Document]) -> None:
+        """Raises `InputError` for the first that cannot be read."""
+        Simulator(self.config, self._names, polled=self._polled).load(documents)
+
     def _read(self, feed: Feed, document: Document) -> Record:
         # A plugin may change what it is given, so only the engine's frozen models are reused.
         if feed.plugin:

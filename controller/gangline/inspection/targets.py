@@ -102,6 +102,9 @@ class Target(NamedTuple):
 
     def missing(self, documents: Sequence[Document]) -> InputError:
         alike = [each for each in map(identity, documents) if self._is_kind(each.kind)]
+        namesakes = (x.kind for x in map(identity, documents) if x == self._replace(kind=x.kind))
+        if not self.kind and (kind := next(namesakes, "")):
+            return InputError(f"Cannot explain a {kind}. Name one of its pods, or its PodGroup.")
         if elsewhere := [each.namespace for each in alike if each.name == self.name]:
             return InputError(f"There is no {self}. Did you mean -n {elsewhere[0]}?")
         names = [each.name for each in alike if each.namespace == self.namespace]

@@ -13,7 +13,7 @@ import msgspec
 from gangline.kube.credentials import find_source
 from gangline.kube.errors import ApiError, Unanswered, Untrusted
 from gangline.kube.replies import decode_reply
-from gangline.kube.tasks import paced
+from gangline.kube.tasks import paced, plain_task_group
 from gangline.kube.transport import Transport
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 _REQUEST_SECONDS = 30.0
 # The server gives up on a list after this long.
+_PAGES_AHEAD = 2
 _LIST_SECONDS = 60.0
 _CONNECT_SECONDS = 10.0
 _MAX_THROTTLED_RETRIES = 10
@@ -102,22 +103,38 @@ class Client:
         page_size: int = 500,
     ) -> tuple[list[T], str]:
         """The objects of one consistent list, read page by page, and the list's version."""
+        try:
+            return await self._list_pages(path, decode, {**params, "limit": str(page_size)})
+        except ApiError as error:
+            if error.status != 410:
+                raise
+        # The list was compacted between pages. That could happen again, so take it whole.
+        return await self._list_pages(path, decode, {**params})
+
+    async def _list_pages(
+        self, path: str, decode: Callable[[msgspec.Raw], T], query: dict[str, str]
+    ) -> tuple[list[T], str]:
         items: list[T] = []
-        query = {**params, "limit": str(page_size)}
-        while True:
-            try:
-                reply = await self.request("GET", path, params=query, timeout=_LIST_SECONDS)
-            except ApiError as error:
-                if error.status != 410 or "limit" not in query:
-                    raise
-                # The list was compacted between pages. That could happen again, so take it whole.
-                items, query = [], {**params}
-                continue
-            page = decode_reply(reply, _Page)
-            items += [decode(item) async for item in paced(page.items or ())]
-            if not page.metadata.next_page:
-                return items, page.metadata.resource_version
-            query = query | {"continue": page.metadata.next_page}
+        version = ""
+        send, receive = anyio.create_memory_object_stream[_Page](_PAGES_AHEAD)
+
+        async def fetch(query: dict[str, str]) -> None:
+            with send:
+                while True:
+                    reply = await self.request("GET", path, params=query, timeout=_LIST_SECONDS)
+                    await send.send(page := decode_reply(reply, _Page))
+                    if not page.metadata.next_page:
+                        return
+                    query = query | {"continue": page.metadata.next_page}
+
+        # The server makes the next pages while we decode this one.
+        with receive:
+            async with plain_task_group() as tasks:
+                tasks.start_soon(fetch, query)
+                async for page in receive:
+                    items += [decode(item) async for item in paced(page.items or ())]
+                    version = page.metadata.resource_version
+        return items, version
 
     @asynccontextmanager
     async def stream(

@@ -9,7 +9,7 @@ from gangline.errors import StartupError
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError, Unanswered, Untrusted
 from gangline.kube.replies import decode_reply
-from gangline.kube.tasks import plain_task_group
+from gangline.kube.tasks import for_each
 from gangline.model.kinds import Kind
 
 _ACCESS_REVIEW = Kind(
@@ -18,6 +18,8 @@ _ACCESS_REVIEW = Kind(
     "selfsubjectaccessreviews",
     namespaced=False,
 )
+AT_ONCE = 6
+"""Each further request at the same time would cost a TLS handshake, which takes longer."""
 # Someone is waiting to learn that the address is wrong.
 _FIRST_CONTACT_SECONDS = 10.0
 
@@ -134,9 +136,7 @@ async def missing_permissions(client: Client, needs: Iterable[Permission]) -> li
         reply = await client.request("POST", _ACCESS_REVIEW.path(), question)
         allowed[need] = decode_reply(reply, _Review).status.allowed
 
-    async with plain_task_group() as tasks:
-        for need in allowed:
-            tasks.start_soon(review, need)
+    await for_each(list(allowed), review, AT_ONCE)
     return [need for need, granted in allowed.items() if not granted]
 
 

@@ -30,6 +30,7 @@ def parse_quantity(quantity: Quantity) -> Fraction:
     return Fraction(number) * _SUFFIXES[suffix or " "] * Fraction(10) ** int(exponent or 0)
 
 
+@lru_cache(maxsize=4096)
 def thousandths(quantity: Quantity) -> int:
     """A resource amount as the API server stores it: rounded up to a thousandth."""
     value = parse_quantity(quantity)

@@ -64,6 +64,7 @@ class Simulator:
         poll_once(self.scheduler, polled or {})
         self.victims_return = False
         """Whether a controller replaces each evicted pod at once, with one of the same name."""
+        self.cycles = 0
         self._now = 0.0
         self._claims = ClaimRelease()
         self._applier = InMemoryApplier(self.scheduler, self._show)
@@ -148,6 +149,7 @@ class Simulator:
         if every_group:
             self.scheduler.wake_all()
         for decision in self._applier.decisions(now):
+            self.cycles += 1
             match decision.outcome:
                 case Plan() | Eviction(victims=[_, *_]) as change:
                     changes.append(change)

@@ -111,7 +111,13 @@ class SchedulerView:
         entry = self._queue.entries.get(root)
         if entry is None:
             return Obstacles()
-        return obstacles(self._sharing.current(entry.queued), self._context, now)
+        found = obstacles(self._sharing.current(entry.queued), self._context, now)
+        # Such a verdict says itself that the group has evicted, or why it does not yet.
+        if (verdict := entry.waiting) and (
+            verdict.nominated or verdict.restraint or verdict.setback
+        ):
+            found.preemption = ""
+        return found
 
     def outlook(self, root: GroupKey) -> Outlook | None:
         """None unless a part of the tree runs below its minimum."""

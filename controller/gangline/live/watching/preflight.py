@@ -8,9 +8,9 @@ from gangline.engine.scheduler import Scheduler
 from gangline.errors import StartupError
 from gangline.inputs.feeds import Feed
 from gangline.kube.client import Client
-from gangline.kube.discovery import Permission, missing_permissions, served
+from gangline.kube.discovery import AT_ONCE, Permission, missing_permissions, served
 from gangline.kube.errors import KubeError
-from gangline.kube.tasks import plain_task_group
+from gangline.kube.tasks import for_each
 from gangline.model.kinds import (
     EVENT,
     JOB,
@@ -54,9 +54,7 @@ async def check_cluster(client: Client, feeds: Sequence[Feed], config: Config) -
             present.add(kind)
 
     try:
-        async with plain_task_group() as tasks:
-            for feed in needed:
-                tasks.start_soon(probe, feed.reader.kind)
+        await for_each([feed.reader.kind for feed in needed], probe, AT_ONCE)
         absent = [
             x.reader.kind.resource for x in needed if x.essential and x.reader.kind not in present
         ]
