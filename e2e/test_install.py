@@ -1,9 +1,11 @@
 """Installing and uninstalling on a cluster that has nothing, as docs/operations.md describes."""
 
+import re
 import subprocess
 from http.client import HTTPConnection
 
 import pytest
+import yaml
 
 from e2e.stand_ins import run_pod
 from gangline.install import OWN_NAMESPACE
@@ -17,6 +19,18 @@ from tests.checkers import CHART, find_checker
 CONTROLLERS = [
     f"{name}-controller" for name in ("deployment", "replicaset", "job", "clusterrole-aggregation")
 ]
+UNUSUAL_VALUES = {
+    "global": {"team": "ml"},
+    "config": {"schedulerNames": ["batch"], "holds": None},
+    "replicas": "3",
+    "resources": {"requests": {"cpu": 1, "memory": None}, "limits": {"memory": "4Gi"}},
+    "priorityClassName": None,
+    "nodeSelector": None,
+    "tolerations": [{"operator": "Exists"}],
+    "env": [{"name": "OTEL_SERVICE_NAME", "value": "batch"}],
+    "extraRules": [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["patch"]}],
+    "monitoring": {"grafanaDashboard": True, "dashboardLabels": {"folder": 7}},
+}
 
 
 @pytest.fixture
@@ -104,23 +118,42 @@ def test_with_kubectl(cluster):
     assert "0 PodGroups" in subprocess.check_output(command, text=True)
 
 
-def test_with_helm(cluster):
-    def helm(*arguments):
-        flags = [f"--kubeconfig={cluster.kubeconfig}", "--namespace=ml"]
-        home = {f"HELM_{x}_HOME": str(cluster.directory) for x in ("CACHE", "CONFIG", "DATA")}
-        environment = home | {"KUBECACHEDIR": str(cluster.directory)}
-        return cluster.spawn([find_checker("helm"), *flags, *arguments], environment)
+def helm(cluster, *arguments):
+    flags = [f"--kubeconfig={cluster.kubeconfig}", "--namespace=ml"]
+    home = {f"HELM_{x}_HOME": str(cluster.directory) for x in ("CACHE", "CONFIG", "DATA")}
+    environment = home | {"KUBECACHEDIR": str(cluster.directory)}
+    return cluster.spawn([find_checker("helm"), *flags, *arguments], environment)
 
+
+def notes_of(process):
+    """Before them, Helm must have printed nothing but the state of the release."""
+    assert process.wait_for_exit() == 0, process.log
+    state, _, notes = process.log.partition("NOTES:")
+    assert all(re.match("[A-Z ]+: |Release ", line) for line in state.splitlines()), state
+    return notes
+
+
+def test_with_helm(cluster):
     api = cluster.api
-    api.create_namespace("ml", **{"pod-security.kubernetes.io/enforce": "restricted"})
-    install = helm("install", "gangs", str(CHART))
-    assert install.wait_for_exit() == 0, install.log
-    admitted_replicas(api, "ml")
+    levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    api.create_namespace("ml", **levels)
+    notes = notes_of(helm(cluster, "install", "gangs", str(CHART)))
+    replica, _ = admitted_replicas(api, "ml")
+    scheduler = run_pod(cluster, replica)
+    first_gang = yaml.safe_load(re.search("<<EOF(.*)EOF", notes, re.S)[1])
+    api.create_all([node("n"), first_gang])
+    scheduler.wait_for(lambda: len(api.bindings()) == 2)
+    assert "kubectl -n ml get lease gangs" in notes
+    assert api.get(LEASE, "gangs", "ml")["spec"]["holderIdentity"]
+    assert scheduler.stop() == 0
+    unusual = cluster.write_yaml("values", UNUSUAL_VALUES)
+    notes = notes_of(helm(cluster, "upgrade", "gangs", str(CHART), f"--values={unusual}"))
+    assert 'schedulerName: "batch"' in notes
     group = pod_group("g", 2)
     group["metadata"]["finalizers"] = ["gangline.dev/podgroup-protection"]
     api.create(group)
 
-    uninstall = helm("uninstall", "gangs")
+    uninstall = helm(cluster, "uninstall", "gangs")
     [hook] = uninstall.wait_for(lambda: api.list(POD, "ml", labels="job-name"))
     assert not may(api, user_name("ml", "gangs"), "patch", POD_GROUP.group, POD_GROUP.plural)
     process = run_pod(cluster, hook)

@@ -1,13 +1,18 @@
 """The Helm chart installs what `gangline manifests` prints."""
 
-from importlib.metadata import version
+import json
+import subprocess
+import tomllib
 
 import pytest
 import yaml
 
 from gangline.install import crds, installation
-from tests.checkers import CHART, ROOT, run_checker
+from tests import chart_schema
+from tests.checkers import CHART, ROOT, find_checker, run_checker
 
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+FIRST_VALUES = ROOT / "tests" / "stored" / "values-of-0.1.yaml"
 SETTINGS = {"holds": {"enabled": False}, "leaderElection": {"leaseSeconds": 30}}
 
 
@@ -34,7 +39,7 @@ def comparable(stream):
 
 
 def test_the_defaults_agree(render):
-    printed = comparable("---\n".join([crds(), installation(None, None, None)]))
+    printed = comparable("---\n".join([crds(), installation(None, f"gangline:{VERSION}", None)]))
     del printed["Namespace", "gangline-system"]
     assert render({}, "gangline-system") == printed
 
@@ -75,7 +80,67 @@ def test_the_dashboard_is_labelled_for_grafanas_sidecar(render):
     assert found["metadata"]["labels"]["grafana_dashboard"] == "1"
 
 
-def test_it_passes_lint_and_has_the_version_of_the_package():
-    run_checker("helm", "lint", "--strict", CHART)
+def test_it_has_the_version_of_the_package():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    assert chart["version"] == chart["appVersion"] == version("gangline")
+    assert chart["version"] == chart["appVersion"] == VERSION
+
+
+def test_lint_has_no_remark():
+    command = [find_checker("helm"), "lint", "--strict", CHART]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert "[" not in done.stdout
+
+
+def test_the_schema_is_current_and_has_every_value():
+    schema = json.loads(chart_schema.PATH.read_text())
+    assert schema == chart_schema.values_schema(), "Run `python -m tests.chart_schema`"
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    assert schema["properties"].keys() == values.keys()
+    assert schema["properties"]["monitoring"]["properties"].keys() == values["monitoring"].keys()
+
+
+def test_null_is_accepted_for_every_value(render):
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    deployment = render(dict.fromkeys(values))["Deployment", "gangline"]
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == f"gangline:{VERSION}"
+
+
+def test_a_label_is_a_string_whatever_it_looks_like(render):
+    wanted = {"podMonitor": True, "labels": {"tier": 1, "app.kubernetes.io/name": "other"}}
+    labels = render({"monitoring": wanted})["PodMonitor", "gangline"]["metadata"]["labels"]
+    assert (labels["tier"], labels["app.kubernetes.io/name"]) == ("1", "other")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/stored/*/configuration.yaml")))
+def test_a_frozen_configuration_is_accepted(render, path):
+    config = yaml.safe_load(path.read_text())
+    config.pop("leaderElection", None)
+    stored = render({"config": config})["ConfigMap", "gangline"]["data"]["config.yaml"]
+    assert config.items() <= stored.items()
+
+
+@pytest.mark.parametrize("values", list(yaml.safe_load_all(FIRST_VALUES.read_text())))
+def test_values_that_worked_in_the_first_release_are_accepted(render, values):
+    assert ("Deployment", "gangline") in render(values)
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ("replica: 2", "replica"),
+        ("replicas: two", "replicas"),
+        ("image: {repository: a}", "image.*string"),
+        ("clusterWide: 'false'", "clusterWide.*boolean"),
+        ("monitoring: {podmonitor: true}", "podmonitor"),
+        ("resources: {request: {cpu: 1}}", "request"),
+        ("tolerations: [{operater: Exists}]", "operater"),
+        ("env: {A: b}", "env.*array"),
+        ("config: {holds: {afterSecond: 1}}", "afterSecond"),
+        ("config: {holds: {afterSeconds: 5m}}", "afterSeconds.*number"),
+    ],
+)
+def test_a_misspelt_key_or_a_wrong_type_is_named(render, values, named):
+    with pytest.raises(AssertionError, match=f"(?s)specifications of the schema.*{named}"):
+        render(yaml.safe_load(values))

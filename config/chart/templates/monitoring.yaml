@@ -1,9 +1,11 @@
-{{- if .Values.monitoring.podMonitor }}
+{{- $monitoring := .Values.monitoring | default dict }}
+{{- if $monitoring.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "gangline.metadata" . | nindent 2 }}
-    {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ include "gangline.labelsWith" (list . $monitoring.labels) }}
 spec:
   selector:
     matchLabels:
@@ -11,28 +13,25 @@ spec:
   podMetricsEndpoints:
     - port: http
 {{- end }}
-{{- if .Values.monitoring.prometheusRule }}
+{{- if $monitoring.prometheusRule }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "gangline.metadata" . | nindent 2 }}
-    {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ include "gangline.labelsWith" (list . $monitoring.labels) }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
-{{- if .Values.monitoring.grafanaDashboard }}
+{{- if $monitoring.grafanaDashboard }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ printf "%s-dashboard" .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "gangline.labels" . | nindent 4 }}
-    {{- range $key, $value := .Values.monitoring.dashboardLabels }}
-    {{ $key | quote }}: {{ $value | quote }}
-    {{- end }}
+  labels: {{ include "gangline.labelsWith" (list . $monitoring.dashboardLabels) }}
 data:
   gangline.json: {{ .Files.Get "files/grafana-dashboard.json" | toJson }}
 {{- end }}
