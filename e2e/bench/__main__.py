@@ -1,6 +1,7 @@
 """Give the same work to each scheduler in turn, each on a new control plane."""
 
 import argparse
+import compileall
 import math
 import os
 import platform
@@ -9,13 +10,17 @@ from pathlib import Path
 
 import msgspec
 
+import gangline
+import gangline_plugins
 from e2e.bench import chart, deciding, draining, heavy, planted, report, targets, teams
 from e2e.bench.alibaba import alibaba, read_trace
 from e2e.bench.arriving import idle_arrival
+from e2e.bench.commands import commands
 from e2e.bench.congestion import congested
 from e2e.bench.contenders import CONTENDERS
 from e2e.bench.preempting import preempt
 from e2e.bench.report import console
+from e2e.bench.takeover import takeover
 from e2e.interrupts import exit_cleanly_on_signals
 from gangline.testing.tools import missing_tools
 from gangline.text import counted, suggestion
@@ -30,6 +35,8 @@ BENCHMARKS = {
         draining.anti_affinity,
         draining.topology_spread,
         idle_arrival,
+        takeover,
+        commands,
         congested,
         alibaba,
         deciding.decisions,
@@ -119,6 +126,9 @@ def main():
     arguments = parse_arguments()
     if not arguments.offline and (missing := missing_tools()):
         sys.exit(f"The benchmark needs {', '.join(missing)}.")
+    # An install has bytecode. A checkout may lack it, and would be compiled at every start.
+    for package in (gangline, gangline_plugins):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
     cores = counted(os.cpu_count(), "core")
     console.print(f"{cores}, {platform.machine()}, Python {platform.python_version()}")
     results = {}

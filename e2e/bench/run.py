@@ -15,6 +15,8 @@ QUIET_SECONDS = 2
 STALL_SECONDS = 120
 
 RATE = "pods/s, first to last bind"
+FIRST_BIND = "first bind, s"
+LAST_WRITE = "last write of any kind, s"
 CPU = "CPU, s"
 MEMORY = "peak RSS, MiB"
 
@@ -67,9 +69,9 @@ class Run:
         return {
             RATE: self.rate(),
             "pods/s, from process start": len(binds) / (max(binds) - self._started),
-            "first bind, s": min(binds) - self._started,
+            FIRST_BIND: min(binds) - self._started,
             "last bind, s": max(binds) - self._started,
-            "last write of any kind, s": audit.last(*audit.times) - self._started,
+            LAST_WRITE: audit.last(*audit.times) - self._started,
             CPU: cpu.user + cpu.system,
             MEMORY: peak_mib(self._scheduler.pid),
             **{f"writes: {name}": len(times) for name, times in audit.times.items() if times},

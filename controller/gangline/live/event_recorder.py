@@ -18,6 +18,8 @@ from gangline.telemetry.logs import get_logger
 _MAX_BACKLOG = 50_000
 # Under lasting load there is never time for `Scheduled` Events, so they are dropped at this age.
 _ROUTINE_PATIENCE_SECONDS = 60
+# A gang has an Event of its own, so in a burst only so many of the latest members get theirs.
+_MAX_MEMBERS = 1000
 _MAX_MESSAGE = 1024
 
 _log = get_logger(__name__)
@@ -41,17 +43,18 @@ class EventRecorder:
         self._client = client
         self._component = component
         self._backlog: deque[_Event] = deque(maxlen=_MAX_BACKLOG)
-        self._routine: deque[tuple[Pod, str, float]] = deque(maxlen=_MAX_BACKLOG)
+        self._lone: deque[tuple[Pod, str, float]] = deque(maxlen=_MAX_BACKLOG)
+        self._members: deque[tuple[Pod, str, float]] = deque(maxlen=_MAX_MEMBERS)
 
     def waiting(self, *, routine_too: bool) -> bool:
-        return bool(self._backlog or (routine_too and self._routine))
+        return bool(self._backlog or (routine_too and (self._lone or self._members)))
 
-    def scheduled(self, pod: Pod, node: str) -> None:
+    def scheduled(self, pod: Pod, node: str, *, in_gang: bool) -> None:
         """Notes a pod's `Scheduled` Event, which is written after all others."""
-        now = time.time()
-        while self._routine and self._routine[0][2] < now - _ROUTINE_PATIENCE_SECONDS:
-            self._routine.popleft()
-        self._routine.append((pod, node, now))
+        now, routine = time.time(), self._members if in_gang else self._lone
+        while routine and routine[0][2] < now - _ROUTINE_PATIENCE_SECONDS:
+            routine.popleft()
+        routine.append((pod, node, now))
 
     def record(
         self,
@@ -73,7 +76,8 @@ class EventRecorder:
         self._wake_writer()
 
     async def write_next(self) -> None:
-        event = self._backlog.popleft() if self._backlog else _scheduled(*self._routine.popleft())
+        routine = self._lone or self._members
+        event = self._backlog.popleft() if self._backlog else _scheduled(*routine.popleft())
         try:
             await self._client.request("POST", EVENT.path(event.namespace), self._body(event))
         except KubeError as error:

@@ -171,6 +171,6 @@ class BindSender:
             progress.failure = progress.failure or f"cannot bind pod {pod.name}: {failure}"
         else:
             progress.bound.add(pod.key)
-            self._context.events.scheduled(pod, bind.node)
+            self._context.events.scheduled(pod, bind.node, in_gang=progress.plan.required > 1)
         if progress.over:
             self._ended(progress)
