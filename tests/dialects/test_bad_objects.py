@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from gangline.dialects.cluster import NODES
+from gangline.dialects.jobs import JOBS
 from gangline.dialects.podgroups import POD_GROUPS
 from gangline.dialects.pods import PODS
 from gangline.testing import node, pod, pod_group
@@ -78,3 +79,20 @@ def test_the_members_of_an_unreadable_group_wait():
     watch(driver, POD_GROUPS, pod_group("g", 0))
     assert driver.run() == {}
     assert driver.condition("p").reason == "Invalid"
+
+
+@pytest.mark.parametrize("key", ["gangline.dev/suspended", "gangline.dev/attempt"])
+def test_deeply_nested_json_in_an_annotation_is_ignored(key):
+    member = pod("p", node="n")
+    member["metadata"]["annotations"] = {key: '{"x":' + "[" * 50_000}
+    job = {"metadata": member["metadata"], "spec": {"template": {"spec": member["spec"]}}}
+    assert read(JOBS, job).value.suspension is None
+    assert read(PODS, member).value.attempt is None
+
+
+@pytest.mark.parametrize("depth", [600, 50_000])
+@pytest.mark.parametrize("cpu", ["1", "lots"])
+def test_a_deeply_nested_field_changes_nothing(depth, cpu):
+    plain = msgspec.json.encode(pod("p", cpu=cpu, tolerations=None, other="DEEP", node="n"))
+    deep = b'{"]\\"}":[' * depth + b"]}" * depth
+    assert PODS.read(plain.replace(b'"DEEP"', deep)) == PODS.read(plain)

@@ -13,6 +13,7 @@ from gangline.dashboard.evictions import EVENTS, SELECTOR, EvictedPod
 from gangline.dashboard.naming import gang_of
 from gangline.dialects.wire import Identified, Reader, Record
 from gangline.documents import Document
+from gangline.documents.depth import at_any_depth
 from gangline.engine.scheduler import Scheduler
 from gangline.inputs.feeds import Feed, feeds
 from gangline.inspection.snapshot import kinds_to_read
@@ -40,7 +41,7 @@ class _KeepingReader(Reader[Any]):
 
     def read(self, raw: bytes | msgspec.Raw) -> Record:
         record, trim = self._feed.reader.read(raw), self._feed.trim
-        fields: dict[str, Any] = _decode_fields(raw)
+        fields: dict[str, Any] = at_any_depth(_decode_fields, raw)
         fields["metadata"] = _decode_fields(fields["metadata"])
         fields["metadata"].pop("managedFields", None)
         # The items of a list do not say what they are.
@@ -85,7 +86,7 @@ class Mirror:
         # Without the claims, every device would seem free.
         misleading = RESOURCE_SLICE.resource if RESOURCE_CLAIM.resource in forbidden else ""
         return [
-            Document("cluster", msgspec.json.decode(manifest))
+            Document("cluster", at_any_depth(msgspec.json.decode, manifest))
             for resource, manifests in self._manifests.items()
             if resource != misleading
             for manifest in manifests.values()

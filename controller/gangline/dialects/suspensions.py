@@ -37,7 +37,8 @@ def is_kueues(metadata: Metadata) -> bool:
 
 
 def mark_on(metadata: Metadata) -> SuspensionMark | None:
-    with suppress(msgspec.MsgspecError):
+    # A tenant can write anything there, nested to any depth.
+    with suppress(msgspec.MsgspecError, RecursionError):
         if text := metadata.annotations.get(SUSPENDED):
             return msgspec.json.decode(text, type=SuspensionMark)
     return None

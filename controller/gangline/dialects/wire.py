@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from gangline.documents.depth import at_any_depth
 from gangline.model.groups import Group
 from gangline.model.kinds import Kind
 from gangline.text import printable
@@ -88,6 +89,9 @@ class Reader(Generic[W]):
         self._stand_in = stand_in
 
     def read(self, raw: bytes | msgspec.Raw) -> Record:
+        return at_any_depth(self._read, raw)
+
+    def _read(self, raw: bytes | msgspec.Raw) -> Record:
         try:
             wire = self._decode(raw)
             return Record(self._identity(wire, raw).key, self._to_model(wire))
