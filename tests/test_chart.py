@@ -12,7 +12,7 @@ from tests import chart_schema
 from tests.checkers import CHART, ROOT, find_checker, run_checker
 
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-FIRST_VALUES = ROOT / "tests" / "stored" / "values-of-0.1.yaml"
+STORED_VALUES = sorted(ROOT.glob("tests/stored/**/values*.yaml"))
 SETTINGS = {"holds": {"enabled": False}, "leaderElection": {"leaseSeconds": 30}}
 
 
@@ -121,8 +121,10 @@ def test_a_frozen_configuration_is_accepted(render, path):
     assert config.items() <= stored.items()
 
 
-@pytest.mark.parametrize("values", list(yaml.safe_load_all(FIRST_VALUES.read_text())))
-def test_values_that_worked_in_the_first_release_are_accepted(render, values):
+@pytest.mark.parametrize(
+    "values", [each for path in STORED_VALUES for each in yaml.safe_load_all(path.read_text())]
+)
+def test_values_that_worked_in_a_release_are_accepted(render, values):
     assert ("Deployment", "gangline") in render(values)
 
 

@@ -23,7 +23,13 @@ _REASONS = {
     "Degraded": ("HalfStarted", "BelowMinimum", "NotBelowMinimum"),
     "DisruptionTarget": ("PreemptionByScheduler", "GangHalfStarted", "GangDegraded"),
     "status.held": ("Preemption", "LongWait", "Replacement"),
+    "Valid": (
+        *("Valid", "Unreadable", "ParentMissing", "ParentCycle", "TooDeep", "NamespaceOnParent"),
+        *("GuaranteeOverLimit", "GuaranteeOverParent", "GuaranteeOverCluster", "GuaranteeMissing"),
+    ),
 }
+# Only the dashboard's own page calls these.
+_PRIVATE_ROUTES = ("/update", "/explanation")
 _FOREIGN_LINKS = ("scheduling.x-k8s.io/pod-group", "scheduling.k8s.io/group-name")
 
 
@@ -57,7 +63,8 @@ def kinds():
 
 def routes():
     for method, path in re.findall(r'\bweb\.(\w+)\("(/[^"]*)"', _source()):
-        yield f"{method.upper()} {path}"
+        if path not in _PRIVATE_ROUTES:
+            yield f"{method.upper()} {path}"
 
 
 def metrics():

@@ -12,6 +12,7 @@ from gangline.inspection.explain import Explanation
 from gangline.inspection.queues import QueueSummary
 from gangline.inspection.status import Status
 from gangline.simulation.replay.job import COLUMNS, Job
+from gangline.simulation.replay.slurm import jobs as slurm
 from gangline.simulation.replay.summary import Summary
 from gangline.simulation.simulator import Outcome
 from tests.surface.schemas import fields, schema_of, type_name
@@ -46,6 +47,10 @@ def json_output():
 def history_columns():
     for name in COLUMNS:
         yield name if name in Job._field_defaults else f"{name}, required"
+
+
+def sacct_fields():
+    return (*slurm._FIELDS, "Account")
 
 
 def _flags(name, command):

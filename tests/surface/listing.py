@@ -23,6 +23,7 @@ _SECTIONS = {
     "Exit statuses": commands.exit_statuses,
     "Output of -o json": commands.json_output,
     "Columns of a job history": commands.history_columns,
+    "Fields of sacct that are read": commands.sacct_fields,
     "Configuration": settings.configuration,
     "Built-in plugins": settings.built_in_plugins,
     "Chart values": settings.chart_values,

@@ -23,6 +23,8 @@ def fields(schema, path=""):
         yield from fields(field, inner)
     if "items" in schema:
         yield from fields(schema["items"], f"{path}[]")
+    for option in schema.get("anyOf", ()):
+        yield from fields(option, path)
 
 
 def inputs(schema, prefix=""):

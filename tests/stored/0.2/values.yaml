@@ -1,0 +1,3 @@
+monitoring:
+  grafanaDashboard: true
+  dashboardLabels: {grafana_folder: batch}
