@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -77,7 +78,7 @@ def _decode(raw: msgspec.Raw) -> _Published:
     lease: dict[str, Any] = msgspec.json.decode(raw)
     metadata, spec = lease["metadata"], lease.get("spec", {})
     held = spec.get("holderIdentity") and spec.get("renewTime")
-    renewed = seconds(spec["renewTime"]) if held else -math.inf
+    renewed = seconds(msgspec.convert(spec["renewTime"], datetime)) if held else -math.inf
     text = metadata.get("annotations", {}).get(CONFIG_ANNOTATION, "")
     return _Published(metadata["namespace"], metadata["name"], renewed, text)
 
