@@ -56,6 +56,7 @@ RARE = {
     "workers evict, and their leader is released and replaced": 34697,
     "a pod that waits for its volume is younger than one that is bound": 50803,
     "a leader is made again in the second in which its old worker was made": 57975,
+    "a standby takes over in an outage, and then cannot read one kind": 2849,
 }
 
 

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Generic, NoReturn, Protocol, TypeVar
 
 import anyio
@@ -13,7 +13,7 @@ from gangline.kube.backoff import Backoff
 from gangline.kube.client import Client
 from gangline.kube.errors import ApiError, KubeError, Unanswered
 from gangline.kube.tasks import paced
-from gangline.kube.watch import WatchDecoder
+from gangline.kube.watch import WatchDecoder, version_of
 from gangline.model.kinds import Kind
 from gangline.telemetry.logs import get_logger
 
@@ -31,6 +31,7 @@ _SHORTEST_WATCH_SECONDS = 1.0
 _CALM_SECONDS = 120.0
 # A server that is away is asked often, because that costs it nothing and scheduling waits for it.
 _AWAY_SECONDS = (0.2, 0.8)
+_VERSIONS_PER_PAGE = 2000
 
 
 class Sink(Protocol[T]):
@@ -107,6 +108,20 @@ class Informer(Generic[T]):
         """It is not healthy until it has."""
         self.healthy, self._version = False, None
         self._attempt.cancel()
+
+    async def has_seen_all(self, known: Sized) -> bool:
+        """Whether the sink, which has these objects, is as new as a list that is made now.
+
+        Versions grow with every write, so only a deletion can hide from them.
+        """
+        try:
+            versions, _ = await self._client.list_all(
+                self._path, version_of, self._selector, _VERSIONS_PER_PAGE
+            )
+            newest, seen = max(map(int, versions), default=0), int(self._version or "")
+        except (KubeError, ValueError):
+            return False
+        return newest <= seen and len(versions) == len(known)
 
     def _set_healthy(self, healthy: bool) -> None:
         self.healthy = healthy

@@ -59,5 +59,8 @@ def _event(text: bytes) -> WatchEvent:
     line = decode_reply(text, _Line)
     if line.type == "ERROR":
         raise ApiError.from_reply(bytes(line.object))
-    version = decode_reply(line.object, _Versioned).metadata.resource_version
-    return WatchEvent(line.type, line.object, version)
+    return WatchEvent(line.type, line.object, version_of(line.object))
+
+
+def version_of(raw: msgspec.Raw) -> str:
+    return decode_reply(raw, _Versioned).metadata.resource_version

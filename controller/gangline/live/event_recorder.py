@@ -49,7 +49,7 @@ class EventRecorder:
     def waiting(self, *, routine_too: bool) -> bool:
         return bool(self._backlog or (routine_too and (self._lone or self._members)))
 
-    def scheduled(self, pod: Pod, node: str, *, in_gang: bool) -> None:
+    def scheduled(self, pod: Pod, node: str, *, in_gang: bool = False) -> None:
         """Notes a pod's `Scheduled` Event, which is written after all others."""
         now, routine = time.time(), self._members if in_gang else self._lone
         while routine and routine[0][2] < now - _ROUTINE_PATIENCE_SECONDS:

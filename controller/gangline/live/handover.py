@@ -1,7 +1,8 @@
 """Lets a standby see all that the last leader wrote, before it decides anything.
 
 A watch cannot tell whether it is up to date. Most kinds that a leader writes are small enough to
-list again. Pods are not, so one is written to: a watch that shows that write has shown all before.
+check against a list. Pods are not, so one is written to: a watch that shows that write has shown
+all before it.
 """
 
 import time

@@ -15,6 +15,7 @@ from gangline.kube.client import Client
 from gangline.kube.discovery import api_versions, may_follow, missing_permissions, served
 from gangline.kube.errors import KubeError
 from gangline.kube.informer import Informer
+from gangline.kube.tasks import for_each
 from gangline.live.notifier import Notifier
 from gangline.live.watching.preflight import permissions_for
 from gangline.live.watching.resource import Resource
@@ -97,14 +98,21 @@ class Watches:
                 resource.informer.list_again()
 
     async def catch_up(self, kinds: Callable[[Feed], bool]) -> None:
-        """Lists these again. One that fails or is slow is then treated as any broken watch."""
+        """Checks these against a list. One that is behind counts as broken until it is listed."""
+
+        async def check(resource: Resource) -> None:
+            informer, complete = resource.informer, False
+            assert informer
+            with anyio.move_on_after(_CATCH_UP_SECONDS):
+                complete = await informer.has_seen_all(resource.keys)
+            if not complete:
+                informer.list_again()
+
         chosen = [x for x in self._resources if x.informer and any(map(kinds, x.feeds))]
-        for resource in chosen:
-            assert resource.informer
-            resource.informer.list_again()
-        deadline = time.monotonic() + _CATCH_UP_SECONDS
-        while not all(each.current for each in chosen) and time.monotonic() < deadline:
-            await self._health_changed.wait(_LOOK_SECONDS)
+        await for_each(chosen, check, len(chosen))
+        with anyio.move_on_after(_LOOK_SECONDS / 2):
+            while not all(each.current for each in chosen):
+                await self._health_changed.wait()
 
     async def start(self, tasks: TaskGroup) -> None:
         """Returns once everything has been listed, apart from the kinds that cannot be."""
