@@ -15,6 +15,7 @@ DECK = {
     "kill_mid_delete": 1,
     "pause_past_lease": 1,
     "terminate_mid_bind": 1,
+    "terminate_with_lag": 1,
     "restart_api_server": 1,
     "blackout": 1,
     "cut_connections": 1,
@@ -24,7 +25,7 @@ DECK = {
     "throttle": 2,
     "refuse_bind_briefly": 3,
     "refuse_bind_past_deadline": 3,
-    "drop_replies": 5,
+    "drop_replies": 4,
     "delay_request": 2,
     "delay_replies": 2,
     "kubelet_rejects": 3,
@@ -41,6 +42,7 @@ _ON_PODS = r"^\w+ \S+/pods/"
 _POD_WATCH = r"^GET /api/v1/pods\?.*watch=true"
 
 _AIM_SECONDS = 10
+_HANDOVER_SECONDS = 3
 _FAILOVER_SECONDS = 120
 
 
@@ -102,6 +104,15 @@ class Faults:
                 leader = self._strike(signal.SIGTERM)
                 wait_for(lambda: '"Stopping"' in leader.log or not leader.running)
         return bool(pod)
+
+    def terminate_with_lag(self):
+        """The standby gets the Lease before its watch has shown the leader's last binds."""
+        with self._holding(_SECOND_BIND) as (_, pod):
+            lag = self._proxy.lag_replies(_POD_WATCH, _HANDOVER_SECONDS)
+            self._strike(signal.SIGTERM)
+        with self._replicas.cut_off():
+            time.sleep(_HANDOVER_SECONDS)
+        return bool(pod) and lag.hits > 0
 
     def restart_api_server(self):
         with self._replicas.cut_off(), self._holding(_SECOND_BIND):
