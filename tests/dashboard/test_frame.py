@@ -224,3 +224,22 @@ def test_evictions_are_gathered_by_gang_and_cause():
         (60, "", ["stranger"], "Pod is evicted, because of reclaim"),
         (160, "", ["stranger"], "Pod is evicted, because of reclaim"),
     ]
+
+
+def test_queues_form_a_tree_for_a_caller_with_few_rights():
+    parents = {"a-team": "lab", "lab": "org", "org": "", "other": "none", "x": "x"}
+    queues = [queue(name, parent=parent) for name, parent in parents.items()]
+    rows = Cluster(*queues, access=Access("default")).frame().queues
+    assert [(each.name, each.depth) for each in rows] == [
+        ("org", 0),
+        ("lab", 1),
+        ("a-team", 2),
+        ("other", 0),
+        ("x", 0),
+    ]
+
+
+def test_a_group_that_may_not_be_read_is_not_called_missing():
+    cluster = Cluster(pod("member", group="train"))
+    assert cluster.frame().gangs[0].kind == "missing group"
+    assert cluster.frame(["podgroups.gangline.dev"]).gangs[0].kind == "group"

@@ -49,7 +49,7 @@ def frame_of(mirror: Mirror, forbidden: Collection[str], now: float) -> Frame:
     hosts = [host for rack in racks for host in rack.nodes]
     # Without the claims, every device of DRA would seem free.
     counts = mirror.access.whole and not (RESOURCE_CLAIM.resource in forbidden and view.devices())
-    gangs = describe(view, by_gang)
+    gangs = describe(view, by_gang, forbidden)
     return Frame(
         rack_key,
         racks,

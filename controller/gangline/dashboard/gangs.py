@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 
 from msgspec import Struct
@@ -59,9 +59,15 @@ def _members(view: SchedulerView) -> Iterator[Member]:
         yield Member(pod, "waiting", "", counter.count(pod))
 
 
-def describe(view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]]) -> list[Gang]:
-    """In the order of `by_gang`."""
+def describe(
+    view: SchedulerView, by_gang: Mapping[GroupKey, Sequence[Member]], forbidden: Collection[str]
+) -> list[Gang]:
+    """In the order of `by_gang`. `forbidden` has the resources that may not be read."""
     gangs = {key: _gang(view, key, members) for key, members in by_gang.items()}
+    for key, gang in gangs.items():
+        if key.dialect in forbidden:
+            # It may well exist, so it is not called missing.
+            gang.kind = "group"
     places = count(1)
     for queued in in_turn(view):
         pod = next(x for x in view.groups.members_under(queued.key) if x.unbound and view.owns(x))

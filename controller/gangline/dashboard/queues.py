@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gangline.engine.queries.view import SchedulerView
-from gangline.model.queues import QuotaReport, written_quota
+from gangline.model.queues import QuotaReport, TeamQueue, written_quota
 
 _AMOUNTS = ("guarantee", "used", "borrowed", "limit", "waiting")
 
@@ -44,10 +44,21 @@ def measured_queues(view: SchedulerView, now: float) -> list[QueueRow]:
 
 def published_queues(view: SchedulerView) -> list[QueueRow]:
     """What their statuses say, for a caller who cannot see all that is charged to them."""
-    return [
-        QueueRow(name, queue.spec.parent, 0, list(_published(queue.status.get("quotas"))))
-        for name, queue in sorted(view.queues.items())
-    ]
+    paths = sorted(_path_to(name, view.queues) for name in view.queues)
+    rows = []
+    for *ancestors, name in paths:
+        queue = view.queues[name]
+        quotas = list(_published(queue.status.get("quotas")))
+        rows.append(QueueRow(name, queue.spec.parent, len(ancestors), quotas))
+    return rows
+
+
+def _path_to(name: str, queues: Mapping[str, TeamQueue]) -> list[str]:
+    """The names from its root down to it. A missing parent or a cycle ends the path."""
+    path = [name]
+    while (parent := queues[path[0]].spec.parent) in queues and parent not in path:
+        path.insert(0, parent)
+    return path
 
 
 def _measured(quota: QuotaReport) -> QuotaRow:
