@@ -243,3 +243,14 @@ def test_a_group_that_may_not_be_read_is_not_called_missing():
     cluster = Cluster(pod("member", group="train"))
     assert cluster.frame().gangs[0].kind == "missing group"
     assert cluster.frame(["podgroups.gangline.dev"]).gangs[0].kind == "group"
+
+
+def test_control_characters_are_shown_escaped():
+    member = pod("member")
+    member["metadata"]["annotations"] = {"gangline.dev/pod-group": "a\u202eb"}
+    cluster = Cluster(node("a"), member)
+    cluster.put(event(member, "Evicted", "a\u202eb"))
+    frame = cluster.frame()
+    assert frame.gangs[0].name == frame.evictions[0].message == r"a\u202eb"
+    summary = explain(cluster.mirror, (), frame.gangs[0].id, NOW).sections[0]
+    assert r"PodGroup a\u202eb" in summary.lines[0]

@@ -7,14 +7,20 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gangline.dashboard.naming import MAX_MESSAGE, MAX_NAME, gang_id
+from gangline.dashboard.naming import gang_id, shown_message, shown_name
 from gangline.dialects.wire import Metadata, Reader, Wire, seconds
 from gangline.model.groups import GroupKey
 from gangline.model.kinds import EVENT
 from gangline.text import natural_order
 
-# Ours, of which kube-scheduler shares the first. Then Volcano's, the kubelet's and a taint's.
-_REASONS = ("Preempted", "Moved", "Released", "Evict", "Evicted", "TaintManagerEviction")
+_REASONS = (
+    "Preempted",  # Gangline and kube-scheduler
+    "Moved",  # Gangline
+    "Released",  # Gangline
+    "Evict",  # Volcano
+    "Evicted",  # The kubelet
+    "TaintManagerEviction",
+)
 _ROUTINE = ("Scheduled", "FailedScheduling", "Pulling", "Pulled", "Created", "Started", "Killing")
 # A selector cannot ask for one of several reasons, so it leaves out the commonest others.
 SELECTOR = ",".join(["involvedObject.kind=Pod", *(f"reason!={each}" for each in _ROUTINE)])
@@ -69,8 +75,8 @@ def _read(event: _Event) -> EvictedPod | None:
     metadata, pod = event.metadata, event.involved_object
     # A tenant can date an Event, and could keep it at the top for ever.
     time = min(seconds(event.last_timestamp or event.event_time), metadata.created)
-    message = event.message[:MAX_MESSAGE]
-    return EvictedPod(time, metadata.namespace, pod.name[:MAX_NAME], pod.uid, event.reason, message)
+    name, message = shown_name(pod.name), shown_message(event.message)
+    return EvictedPod(time, metadata.namespace, name, pod.uid, event.reason, message)
 
 
 EVENTS = Reader(EVENT, _Event, _read)
@@ -79,7 +85,7 @@ EVENTS = Reader(EVENT, _Event, _read)
 def recent(
     evicted: Iterable[EvictedPod], gangs: Mapping[str, GroupKey], names: Mapping[str, str]
 ) -> list[Eviction]:
-    """The newest first. `gangs` has that of each pod, and `names` those of preemptors, by uid."""
+    """The newest first. By uid, `gangs` has each pod's gang and `names` each preemptor's name."""
     batches: list[list[EvictedPod]] = []
     latest: dict[object, list[EvictedPod]] = {}
     for pod in sorted(evicted, reverse=True):
@@ -97,9 +103,10 @@ def _eviction(batch: list[EvictedPod], key: GroupKey | None, names: Mapping[str,
     alike = all(pod.message == last.message for pod in batch)
     message = last.message if alike else _NODES.sub("", last.message)
     message = _BY_UID.sub(lambda match: names.get(match[1], match[0]), message)
-    gang = (
-        (key.name[:MAX_NAME], gang_id(key)) if key and key.namespace == last.namespace else ("", "")
+    eviction = Eviction(
+        last.time, last.namespace, last.reason, message, len(pods), pods[:_NAMES_KEPT]
     )
-    return Eviction(
-        last.time, last.namespace, last.reason, message, len(pods), pods[:_NAMES_KEPT], *gang
-    )
+    # An Event can name the uid of a pod in another namespace.
+    if key and key.namespace == last.namespace:
+        eviction.gang, eviction.id = shown_name(key.name), gang_id(key)
+    return eviction

@@ -16,13 +16,14 @@ from gangline.inspection.targets import Target
 from gangline.inspection.wording import Section, sections
 from gangline.model.groups import GroupKey
 from gangline.reports.racks import Member
+from gangline.text import printable
 
 
 class Explained(Struct):
     sections: Sequence[Section] = ()
     """In JSON, each is a pair of its title and its lines."""
     command: str = ""
-    """The one that says the same in a terminal."""
+    """The `gangline explain` command that gives the same answer."""
     problem: str = ""
 
 
@@ -45,7 +46,11 @@ def explain(mirror: Mirror, forbidden: Collection[str], wanted: str, now: float)
     command = f"gangline explain {target.kind.lower()}/{target.name} -n {target.namespace}"
     if tuple(mirror.names) != mirror.config.scheduler_names:
         command += "".join(f" --scheduler-name {name}" for name in mirror.names)
-    return Explained(sections(explanation), command)
+    shown = [
+        Section(printable(title), list(map(printable, lines)))
+        for title, lines in sections(explanation)
+    ]
+    return Explained(shown, command)
 
 
 def _target(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Target:

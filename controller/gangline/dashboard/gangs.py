@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from gangline.dashboard.naming import MAX_MESSAGE, MAX_NAME, gang_id, gang_of
+from gangline.dashboard.naming import gang_id, gang_of, shown_message, shown_name
 from gangline.engine.queries.view import SchedulerView
 from gangline.inspection.places import in_turn
 from gangline.inspection.published import as_running, published
@@ -87,9 +87,9 @@ def describe(
 def _gang(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Gang:
     gang = Gang(
         gang_id(key),
-        key.name[:MAX_NAME],
+        shown_name(key.name),
         key.namespace,
-        kind_of(key, view.groups)[:MAX_NAME],
+        shown_name(kind_of(key, view.groups)),
         {},
         {},
     )
@@ -104,6 +104,6 @@ def _gang(view: SchedulerView, key: GroupKey, members: Sequence[Member]) -> Gang
     if "waiting" in gang.pods:
         waiting = [each.pod for each in members if each.state == "waiting"]
         gang.reason, message = published(waiting)
-        gang.message = message[:MAX_MESSAGE]
+        gang.message = shown_message(message)
         gang.nominated = sorted({pod.nominated_node for pod in waiting} - {""})[:_NOMINEES_KEPT]
     return gang
