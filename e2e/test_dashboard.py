@@ -88,6 +88,8 @@ def test_it_serves_only_its_own_page(control_plane, api, start):
     assert dashboard.get("/", Host="gpus.example.com").status == 200
     assert dashboard.get("/update", Sec_Fetch_Site="cross-site").status == 403
     assert dashboard.get("/", "POST").status == 405
+    assert dashboard.get("/", Cookie="other=" + "x" * 20_000).status == 200
+    assert dashboard.get("/?q=" + "x" * 9000).status == 400
     assert "no pod" in dashboard.get("/explanation?gang=%00/nothing").text
 
     path = f"/explanation?gang={gangs(frame)['train']['id']}"

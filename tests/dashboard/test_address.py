@@ -57,6 +57,7 @@ def test_the_printed_url_is_accepted(listen, allowed, url):
     [
         (["8470"], "is not HOST:PORT"),
         (["localhost:70000"], "is not HOST:PORT"),
+        (["http://127.0.0.1:8470"], "not a URL"),
         (["0.0.0.0:8470"], "beyond loopback"),
         ([":8470"], "every address is beyond loopback"),
         (["gpus.example.com:8470"], "--allow-host"),
