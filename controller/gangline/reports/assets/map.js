@@ -181,10 +181,11 @@ class RackMap {
     for (const rack of racks) {
       const card = cards.get(rack.name) ?? emptyRack();
       const [title, use] = card.firstChild.children;
-      const gpus = sum(rack.nodes, (node) => (node.unseen ? 0 : node.gpus));
+      const known = rack.nodes.filter((node) => !node.unseen);
+      const gpus = sum(known, (node) => node.gpus);
       title.title = rack.name ?? (rackKey ? "No label" : "All nodes");
       setText(title, title.title);
-      setText(use, gpus ? `${number(gpusInUse(rack.nodes))}/${number(gpus)}` : "");
+      setText(use, gpus ? `${number(gpusInUse(known))}/${number(gpus)}` : "");
       setChildren(card.lastChild, rack.nodes.map((node) => this.#row(node, rows.get(node.name))));
       card.classList.toggle("wide", rack.nodes.length > WIDE_RACK_NODES || racks.length === 1);
       card.classList.toggle("dotted", Boolean(card.querySelector(".dots")));
