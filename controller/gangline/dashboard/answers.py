@@ -36,6 +36,7 @@ _FRAME_SECONDS = 0.3
 _WATCHED_SECONDS = 5
 # Holds fall due and deadlines pass without any object changing.
 _FRESH_SECONDS = 30
+# The data is stale if the API server says nothing for this long, after or during the first list.
 _SILENT_SECONDS = 6
 _LOADING_SECONDS = 30
 # A watch that has expired is back sooner, and is not worth an alert.
@@ -48,12 +49,12 @@ _log = get_logger(__name__)
 
 
 class Busy(Exception):
-    pass
+    """The cluster is still being listed, or too many explanations are waiting."""
 
 
 class _Result(NamedTuple):
     version: int = -1
-    """That of the mirror when the work began."""
+    """The mirror's version when the work began."""
     began: float = 0
     json: bytes = b"null"
     problem: str = ""
@@ -83,6 +84,7 @@ class _Part:
         self.rest = rest
         self.result = _Result()
         self.serial = 0
+        """How many times its JSON has changed."""
         self.ready = False
 
 
@@ -126,7 +128,8 @@ class Answers:
         if not self._is_watched():
             # What was worked out for an earlier visitor may be hours old.
             for part in self._parts.values():
-                part.ready &= not self._is_due(part.result)
+                if self._is_due(part.result):
+                    part.ready = False
         self._asked_at = time.monotonic()
         with anyio.move_on_after(patience):
             while not (self._parts["frame"].ready and self._news(known)):
@@ -205,7 +208,8 @@ class Answers:
             # An old map is still of use, but an old trial would mislead.
             if result.problem and part is self._parts["frame"]:
                 result = result._replace(json=part.result.json)
-            part.serial += result.json != part.result.json
+            if result.json != part.result.json:
+                part.serial += 1
             part.result, part.ready = result, part.serial > 0
             self._updated.notify()
             await anyio.sleep(part.rest(time.monotonic() - result.began))

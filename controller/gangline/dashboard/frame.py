@@ -48,13 +48,18 @@ def frame_of(mirror: Mirror, forbidden: Collection[str], now: float) -> Frame:
     rack_key, racks = lay_out(view, by_gang.values())
     hosts = [host for rack in racks for host in rack.nodes]
     # Without the claims, every device of DRA would seem free.
-    counts = mirror.access.whole and not (RESOURCE_CLAIM.resource in forbidden and view.devices())
+    devices_unknown = RESOURCE_CLAIM.resource in forbidden and view.devices()
+    gpus = None
+    if mirror.access.whole and not devices_unknown:
+        gpus = _account(view, hosts)
+    else:
+        _mark_unknown(hosts)
     gangs = describe(view, by_gang, forbidden)
     return Frame(
         rack_key,
         racks,
         gangs,
-        _account(view, hosts) if counts else _mark_unknown(hosts),
+        gpus,
         measured_queues(view, now) if mirror.access.whole else published_queues(view),
         None if EVENT.resource in forbidden else _evictions(mirror),
         list(_notes(mirror, forbidden, gangs)),
@@ -62,7 +67,7 @@ def frame_of(mirror: Mirror, forbidden: Collection[str], now: float) -> Frame:
 
 
 def _account(view: SchedulerView, hosts: Sequence[Host]) -> dict[str, int]:
-    """Also gives each host its spare GPUs."""
+    """Returns the cluster's GPUs by state, and fills in each host's `spare` and `dead`."""
     uses, nodes = view.accelerators(), view.cluster.nodes
     nothing = np.zeros(nodes.size, int)
     by_state = {x: sum((getattr(each, x) for each in uses), nothing) for x in ("total", *STATES)}
@@ -79,11 +84,10 @@ def _account(view: SchedulerView, hosts: Sequence[Host]) -> dict[str, int]:
     return totals | {"dead": int(sum(host.gpus for host in hosts if host.dead))}
 
 
-def _mark_unknown(hosts: Sequence[Host]) -> dict[str, int] | None:
+def _mark_unknown(hosts: Sequence[Host]) -> None:
     for host in hosts:
         if (rest := int(host.gpus - sum(share.gpus for share in host.shares))) > 0:
             host.spare["unknown"] = rest
-    return None
 
 
 def _evictions(mirror: Mirror) -> list[Eviction]:

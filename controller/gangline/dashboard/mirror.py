@@ -76,7 +76,7 @@ class Mirror:
         return [*map(self._keeping, every), Feed(EVENTS, self._note_event, fields=SELECTOR)]
 
     def advance(self, now: float) -> None:
-        """Keeps the queues' books current here, so that no fork has to catch up from the start."""
+        """Updates the queues' accounts here, so that each fork need not do it from the start."""
         try:
             self.scheduler.skip_cycles(now)
         except Exception:
@@ -99,7 +99,7 @@ class Mirror:
             reader=_KeepingReader(feed),
             deliver=partial(self._deliver, feed),
             essential=feed.essential and (kind == POD or (kind == NODE and self.access.nodes)),
-            # The reader has trimmed it, but the watches must still list the nodes first.
+            # The reader trims. The watches take a `trim` as the sign to list the nodes first.
             trim=feed.trim and (lambda kept: kept),
         )
 

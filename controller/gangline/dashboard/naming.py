@@ -30,5 +30,5 @@ def gang_id(key: GroupKey) -> str:
 
 
 def gang_of(pod: Pod, groups: Groups) -> GroupKey:
-    """The gang that lists it, if it waits or has gone."""
+    """The pod's own gang, and never the entry that stands for all pods without GPUs."""
     return gang_key(Member(pod, "waiting", "", 0), groups)
