@@ -8,16 +8,21 @@ from gangline.converting.editing import replace_key, set_marks
 from gangline.converting.replicas import ReplicaGroups
 from gangline.converting.targets import Target
 from gangline.converting.workspace import MAX_LABEL, POD_GROUP, Draft, Workspace
-from gangline.dialects.links import GROUP_LABEL
+from gangline.dialects.links import (
+    COSCHEDULING_LABEL,
+    GROUP_LABEL,
+    VOLCANO_ANNOTATION,
+    VOLCANO_OWN_ANNOTATION,
+)
 from gangline.documents.fields import Fields
 from gangline.documents.nesting import has_link_field, is_pod_template, is_read_elsewhere, nested
 
 _OWN_MARKS = (("labels", GROUP_LABEL), ("annotations", GROUP_LABEL))
 _FOREIGN_MARKS = (
-    ("labels", "scheduling.x-k8s.io/pod-group"),
+    ("labels", COSCHEDULING_LABEL),
     ("labels", "pod-group.scheduling.sigs.k8s.io"),
-    ("annotations", "scheduling.k8s.io/group-name"),
-    ("annotations", "scheduling.volcano.sh/group-name"),
+    ("annotations", VOLCANO_ANNOTATION),
+    ("annotations", VOLCANO_OWN_ANNOTATION),
 )
 _MARKS = _OWN_MARKS + _FOREIGN_MARKS
 _LINK_FIELDS = ("schedulingGroup", "workloadRef")

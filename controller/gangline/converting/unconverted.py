@@ -4,10 +4,11 @@ from gangline.converting.targets import Target
 from gangline.converting.workspace import Draft, Workspace
 from gangline.dialects import marks
 from gangline.dialects.gang_annotations import ANNOTATIONS
+from gangline.dialects.links import GROUP_LABEL, KAI_ANNOTATION
 from gangline.documents.fields import kind_of
 from gangline.documents.nesting import has_link_field, is_pod_template, makes_pods, nested
 
-_GANG_MARKS = (*marks.MIN_MEMBER, marks.KUEUE_GROUP, "pod-group-name", *sorted(marks.GANGS))
+_GANG_MARKS = (*marks.MIN_MEMBER, marks.KUEUE_GROUP, KAI_ANNOTATION, *sorted(marks.GANGS))
 _PLAIN_GROUPS = ("", "apps", "batch")
 _READ_AS_GANGS = ("JobSet", "LeaderWorkerSet")
 
@@ -38,9 +39,7 @@ def _cause(draft: Draft, target: Target) -> str:
     if mark := next((each for each in ours if each in keys), None):
         return f"the annotation {mark} is copied as it is, and Kubernetes does not read it"
     templates = filter(is_pod_template, nested(draft.fields))
-    linked = "gangline.dev/pod-group" in keys or any(
-        has_link_field(x.values["spec"]) for x in templates
-    )
+    linked = GROUP_LABEL in keys or any(has_link_field(x.values["spec"]) for x in templates)
     understood = kind in _READ_AS_GANGS and target is Target.GANGLINE
     unchanged = draft.original and draft.fields.values == draft.original.body
     if linked or understood or api_group in _PLAIN_GROUPS or not unchanged:

@@ -9,10 +9,18 @@ from gangline.model.groups import DECLARED, GroupKey
 from gangline.model.kinds import JOB, POD_GROUP, REPLICA_SET, STATEFUL_SET
 
 GROUP_LABEL = "gangline.dev/pod-group"
-_COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
-_VOLCANO_ANNOTATION = "scheduling.k8s.io/group-name"
-_VOLCANO_OWN_ANNOTATION = "scheduling.volcano.sh/group-name"
-_KAI_ANNOTATION = "pod-group-name"
+COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
+VOLCANO_ANNOTATION = "scheduling.k8s.io/group-name"
+VOLCANO_OWN_ANNOTATION = "scheduling.volcano.sh/group-name"
+KAI_ANNOTATION = "pod-group-name"
+LINK_KEYS = (
+    GROUP_LABEL,
+    COSCHEDULING_LABEL,
+    VOLCANO_ANNOTATION,
+    VOLCANO_OWN_ANNOTATION,
+    KAI_ANNOTATION,
+)
+"""Every label and annotation by which a pod can name a group."""
 JOB_SET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _POD_MAKERS = {kind.name: kind for kind in (JOB, STATEFUL_SET, REPLICA_SET)}
 
@@ -64,11 +72,11 @@ def stated_links(spec: PodLinks, metadata: Metadata) -> tuple[GroupKey, ...]:
     if ref := spec.workload_ref:
         name = f"{ref.name}/{ref.pod_group}"
         return (GroupKey(NATIVE_WORKLOAD, namespace, name, ref.pod_group_replica_key),)
-    if name := labels.get(_COSCHEDULING_LABEL, ""):
+    if name := labels.get(COSCHEDULING_LABEL, ""):
         links.append(GroupKey(COSCHEDULING, namespace, name))
-    if name := annotations.get(_VOLCANO_ANNOTATION) or annotations.get(_VOLCANO_OWN_ANNOTATION, ""):
+    if name := annotations.get(VOLCANO_ANNOTATION) or annotations.get(VOLCANO_OWN_ANNOTATION, ""):
         links.append(GroupKey(VOLCANO, namespace, name))
-    if name := annotations.get(_KAI_ANNOTATION, ""):
+    if name := annotations.get(KAI_ANNOTATION, ""):
         links.append(GroupKey(KAI, namespace, name))
     return tuple(links)
 

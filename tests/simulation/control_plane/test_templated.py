@@ -47,3 +47,13 @@ def test_what_is_left_out_is_named_with_the_cause():
         "Trainer default/t": "its controller is not simulated",
         "Job default/j": "it is suspended",
     }
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["gangline.dev/pod-group", "scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"],
+)
+def test_no_group_is_made_for_pods_that_name_their_own(key):
+    workers = {"replicas": 2, "template": template() | {"metadata": {"annotations": {key: "own"}}}}
+    owner = manifest("kubeflow.org/v1", "TFJob", "x", tfReplicaSpecs={"Worker": workers})
+    assert set(simulate([*nodes(2), owner]).reasons.values()) == {"WaitingForPodGroup"}

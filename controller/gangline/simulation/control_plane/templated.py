@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gangline.dialects.links import GROUP_LABEL
+from gangline.dialects.links import LINK_KEYS, VOLCANO_ANNOTATION
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of
 from gangline.simulation.control_plane.objects import (
@@ -26,7 +26,6 @@ from gangline.simulation.control_plane.owners import (
 )
 
 _VOLCANO_GROUP = ("scheduling.volcano.sh", "PodGroup")
-_VOLCANO_LINK = "scheduling.k8s.io/group-name"
 _RAY_GANG_LABELS = (
     "ray.io/gang-scheduling-enabled",
     "ray.io/scheduler-name",
@@ -227,11 +226,11 @@ def _make_group(
     body["metadata"] = {"annotations": Fields(owner).mapping("metadata").texts("annotations")}
     free = offspring.objects.free_name(_VOLCANO_GROUP, namespace, name)
     offspring.make(owner, free, body | {"spec": spec}, owned=False)
-    return {_VOLCANO_LINK: free}
+    return {VOLCANO_ANNOTATION: free}
 
 
 def _names_a_group(template: Fields) -> bool:
     metadata, spec = template.mapping("metadata"), template.mapping("spec")
     marks = metadata.texts("labels") | metadata.texts("annotations")
-    keys = (GROUP_LABEL, _VOLCANO_LINK, "scheduling.x-k8s.io/pod-group", "pod-group-name")
-    return spec.has("schedulingGroup") or spec.has("workloadRef") or any(x in marks for x in keys)
+    has_field = spec.has("schedulingGroup") or spec.has("workloadRef")
+    return has_field or any(key in marks for key in LINK_KEYS)
