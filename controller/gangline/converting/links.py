@@ -16,6 +16,7 @@ from gangline.dialects.links import (
 )
 from gangline.documents.fields import Fields
 from gangline.documents.nesting import has_link_field, is_pod_template, is_read_elsewhere, nested
+from gangline.model.pods import DEFAULT_SCHEDULER
 
 _OWN_MARKS = (("labels", GROUP_LABEL), ("annotations", GROUP_LABEL))
 _FOREIGN_MARKS = (
@@ -106,8 +107,8 @@ class PodLinks:
                     self._workspace.warn(fields, section, cause)
 
     def _check_scheduler(self, spec: Fields, group: tuple[str, str]) -> None:
-        name = spec.text("schedulerName") or "default-scheduler"
-        if name == "gangline" or (self._native and name == "default-scheduler"):
+        name = spec.text("schedulerName") or DEFAULT_SCHEDULER
+        if name == "gangline" or (self._native and name == DEFAULT_SCHEDULER):
             return
         advice = "Remove it, or set it to gangline." if self._native else "Set it to gangline."
         cause = f"{name!r} may ignore the converted group and start its pods one by one. {advice}"

@@ -13,10 +13,10 @@ from gangline.converting.editing import replace_key, set_marks
 from gangline.converting.targets import NATIVE_GROUP, OWN_VERSION, Target
 from gangline.converting.trees import MAX_TEMPLATES
 from gangline.converting.workspace import COMPOSITE, POD_GROUP, WORKLOAD, Draft, Workspace
+from gangline.dialects.wire import LAST_APPLIED
 from gangline.documents.fields import Fields, kind_of
 
 _SET_BY_SERVER = ("uid", "resourceVersion", "generation", "managedFields", "selfLink")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _GROUP_APIS = (f"{NATIVE_GROUP}/", "gangline.dev/")
 
 
@@ -125,7 +125,7 @@ def _as_a_new_object(draft: Draft, workspace: Workspace) -> None:
     body.pop("status", None)
     for key in _SET_BY_SERVER:
         metadata.values.pop(key, None)
-    set_marks(draft.fields, "annotations", {_LAST_APPLIED: None})
+    set_marks(draft.fields, "annotations", {LAST_APPLIED: None})
     if isinstance(finalizers := metadata.values.get("finalizers"), list):
         # Nothing would ever take the old API's finalizer off the new object.
         kept = [each for each in finalizers if not str(each).startswith(f"{old_api}/")]

@@ -15,8 +15,8 @@ from gangline.dialects.suspensions import with_suspension
 from gangline.dialects.wire import Metadata, Wire
 from gangline.model.groups import Condition, Group, GroupKey
 from gangline.model.kinds import JOB, JOB_SET, Kind
+from gangline.model.pods import DEFAULT_SCHEDULER
 
-DEFAULT_SCHEDULER = "default-scheduler"
 # Kueue may admit such a Job with less parallelism than completions.
 _PARTIAL_ADMISSION = "kueue.x-k8s.io/job-min-parallelism"
 

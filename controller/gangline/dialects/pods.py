@@ -23,7 +23,7 @@ from gangline.model.attempts import ATTEMPT, DEGRADED, HALF_STARTED, ReleaseMark
 from gangline.model.device_claims import PodDevices
 from gangline.model.groups import DECLARED, Condition
 from gangline.model.kinds import POD
-from gangline.model.pods import HostPort, Owner, PeerRules, Pod, Shape, Volume
+from gangline.model.pods import DEFAULT_SCHEDULER, HostPort, Owner, PeerRules, Pod, Shape, Volume
 from gangline.model.quantity import MAX_AMOUNT
 from gangline.model.selectors import equal_to
 from gangline.text import printable
@@ -70,7 +70,7 @@ def _read(wire: PodWire) -> Pod:
         annotations=metadata.annotations,
         shape=shape,
         owner=Owner(_one_copy(owner.kind), owner.name, owner.uid) if owner else None,
-        scheduler=_one_copy(spec.scheduler_name or "default-scheduler"),
+        scheduler=_one_copy(spec.scheduler_name or DEFAULT_SCHEDULER),
         node=_one_copy(spec.node_name),
         nominated_node="" if spec.node_name else status.nominated_node_name,
         phase=_phase(status.phase),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.dialects.gang_annotations import GANG, annotated, asks_for_a_gang, requires_topology
 from gangline.dialects.implied_groups import dissolved, mirrored
-from gangline.dialects.jobs import DEFAULT_SCHEDULER, JobSpec, PodTemplate
+from gangline.dialects.jobs import JobSpec, PodTemplate
 from gangline.dialects.links import JOB_SET_EXCLUSIVE, is_exclusive
 from gangline.dialects.pod_wire import Present
 from gangline.dialects.podgroups import bare_group, group_reader
@@ -17,7 +17,7 @@ from gangline.dialects.suspensions import with_suspension
 from gangline.dialects.wire import Metadata, Reader, Wire, without_nulls
 from gangline.model.groups import Group, StatefulSet, TopologyLevel
 from gangline.model.kinds import JOB_SET, LEADER_WORKER_SET, REPLICA_SET, STATEFUL_SET, Kind
-from gangline.model.pods import Pod
+from gangline.model.pods import DEFAULT_SCHEDULER, Pod
 
 _LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 

@@ -12,13 +12,16 @@ from gangline.model.groups import Group
 from gangline.model.suspensions import QUEUED_SINCE, SUSPENDED, SuspensionMark
 
 _KUEUE = "kueue.x-k8s.io/"
-_OWN_CONTROLLERS = ("", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller")
+JOB_CONTROLLER = "kubernetes.io/job-controller"
+JOB_SET_CONTROLLER = "jobset.sigs.k8s.io/jobset-controller"
+BUILT_IN_MANAGERS = ("", JOB_CONTROLLER, JOB_SET_CONTROLLER)
+"""The values of `spec.managedBy` that leave an object to its usual controller."""
 
 
 def with_suspension(group: Group, metadata: Metadata, suspended: bool, managed_by: str) -> Group:
     """Another controller would undo a suspension, or take it for its own. A CronJob does not."""
     controlled = any(x.controller and x.kind != "CronJob" for x in metadata.owner_references)
-    foreign = controlled or managed_by not in _OWN_CONTROLLERS or is_kueues(metadata)
+    foreign = controlled or managed_by not in BUILT_IN_MANAGERS or is_kueues(metadata)
     since = metadata.annotations.get(QUEUED_SINCE, "")
     return replace(
         group,

@@ -17,7 +17,7 @@ from gangline.text import printable
 W = TypeVar("W")
 
 # kubectl copies the whole manifest into this annotation.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Wire(Struct, rename="camel", gc=False):
@@ -53,7 +53,7 @@ class Metadata(Identity):
     finalizers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        self.annotations.pop(_LAST_APPLIED, None)
+        self.annotations.pop(LAST_APPLIED, None)
 
     @property
     def created(self) -> float:

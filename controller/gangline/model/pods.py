@@ -13,6 +13,11 @@ from gangline.model.groups import Condition, GroupKey
 from gangline.model.nodes import Toleration
 from gangline.model.selectors import NodeSelector, NodeTerm, PodSelector, Selector
 
+DEFAULT_SCHEDULER = "default-scheduler"
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
+# The API server ends a generated name with five of these characters, which are no rank.
+_GENERATED_NAME = re.compile(r"-(?!\d{5})[bcdfghjklmnpqrstvwxz2456789]{5}$")
+
 
 class HostPort(NamedTuple):
     protocol: str
@@ -187,8 +192,3 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         claims = zip(planned.claims, self.claims, strict=False)
         named = tuple(now if then.claim == "" else then for then, now in claims)
         return self.needs_the_same_as(replace(planned, claims=named) if named else planned)
-
-
-# The API server ends a generated name with five of these characters, which are no rank.
-_GENERATED_NAME = re.compile(r"-(?!\d{5})[bcdfghjklmnpqrstvwxz2456789]{5}$")
-COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"

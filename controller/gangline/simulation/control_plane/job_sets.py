@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from gangline.dialects.suspensions import JOB_SET_CONTROLLER
 from gangline.documents import Document
 from gangline.documents.fields import Fields
 from gangline.simulation.control_plane.objects import JOB, JOB_SET, Identity
@@ -19,7 +20,6 @@ from gangline.simulation.control_plane.owners import (
 from gangline.text import suggestion
 
 _PREFIX = "jobset.sigs.k8s.io/"
-_BUILT_IN_CONTROLLER = f"{_PREFIX}jobset-controller"
 _JOB_KEY = f"{_PREFIX}job-key"
 _EXCLUSIVE = f"alpha.{_PREFIX}exclusive-topology"
 _BY_NODE_SELECTOR = f"alpha.{_PREFIX}node-selector"
@@ -30,7 +30,7 @@ def make_child_jobs(offspring: Offspring) -> None:
     for document in offspring.objects.of_kind(JOB_SET):
         manager = Fields(document).mapping("spec").text("managedBy")
         ended = is_terminating(document) or has_condition(document, "Completed", "Failed")
-        if manager in ("", _BUILT_IN_CONTROLLER) and not ended:
+        if manager in ("", JOB_SET_CONTROLLER) and not ended:
             _JobSet(document, offspring).make_jobs()
 
 

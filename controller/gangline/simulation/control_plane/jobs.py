@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
 
+from gangline.dialects.suspensions import JOB_CONTROLLER
 from gangline.documents import Document
 from gangline.documents.fields import Fields
+from gangline.model.pods import COMPLETION_INDEX
 from gangline.simulation.control_plane.objects import JOB, POD, Identity, Objects, controller_of
 from gangline.simulation.control_plane.owners import (
     ENDED_PHASES,
@@ -22,11 +24,9 @@ MAX_PARALLELISM = 100_000
 # This limit is for all Jobs together. Kubernetes supports clusters of up to 150,000 pods.
 MAX_JOB_PODS = 200_000
 
-_INDEX_KEY = "batch.kubernetes.io/job-completion-index"
 _NAME_LABELS = ("batch.kubernetes.io/job-name", "job-name")
 _UID_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid")
 _ENDING_CONDITIONS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
-_BUILT_IN_CONTROLLER = "kubernetes.io/job-controller"
 _INDEX_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
@@ -91,7 +91,7 @@ class _Job:
             labels |= dict.fromkeys(_NAME_LABELS, self.identity.name)
             labels |= dict.fromkeys(_UID_LABELS, self._document.body["metadata"]["uid"])
         for index, name in islice(self._free_names(offspring.objects), self.missing):
-            rank = {_INDEX_KEY: str(index)} if self._indexed else {}
+            rank = {COMPLETION_INDEX: str(index)} if self._indexed else {}
             metadata = {"labels": labels | rank, "annotations": annotations | rank}
             body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
             offspring.pods_of_jobs[self.identity].append(offspring.make(self._document, name, body))
@@ -99,7 +99,7 @@ class _Job:
     def _is_running(self) -> bool:
         return not (
             self.spec.flag("suspend")
-            or self.spec.text("managedBy") not in ("", _BUILT_IN_CONTROLLER)
+            or self.spec.text("managedBy") not in ("", JOB_CONTROLLER)
             or is_terminating(self._document)
             or has_condition(self._document, *_ENDING_CONDITIONS)
         )
@@ -173,8 +173,8 @@ def _indexes_of(pods: list[Document]) -> list[range]:
     indexes = []
     for pod in pods:
         metadata = Fields(pod).mapping("metadata")
-        text = metadata.mapping("annotations").text(_INDEX_KEY)
-        text = text or metadata.mapping("labels").text(_INDEX_KEY)
+        text = metadata.mapping("annotations").text(COMPLETION_INDEX)
+        text = text or metadata.mapping("labels").text(COMPLETION_INDEX)
         if text.isascii() and text.isdigit() and len(text) <= 10:
             indexes.append(range(int(text), int(text) + 1))
     return indexes

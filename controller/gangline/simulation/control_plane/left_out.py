@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from gangline.dialects.suspensions import BUILT_IN_MANAGERS
 from gangline.documents import Document
 from gangline.documents.fields import Fields, kind_of
 from gangline.documents.nesting import makes_pods
@@ -17,7 +18,6 @@ _SIMULATED = {
     objects.LEADER_WORKER_SET,
     objects.STATEFUL_SET,
 }
-_BUILT_IN = ("", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller")
 
 
 def left_out(documents: Iterable[Document]) -> dict[str, str]:
@@ -42,7 +42,7 @@ def _why(document: Document) -> str:
         if spec.flag("suspend"):
             return "its Jobs are suspended"
     batch = kind in (objects.CRON_JOB, objects.JOB, objects.JOB_SET)
-    if batch and (manager := spec.text("managedBy")) not in _BUILT_IN:
+    if batch and (manager := spec.text("managedBy")) not in BUILT_IN_MANAGERS:
         return f"it is managed by {manager}"
     if not makes_pods(Fields(document)):
         return "it holds no pod template"

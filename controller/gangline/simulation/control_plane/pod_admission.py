@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from gangline.documents import Document
 from gangline.documents.fields import Fields, updated
+from gangline.model.nodes import NOT_READY_TAINTS
+from gangline.model.pods import DEFAULT_SCHEDULER
 from gangline.simulation.control_plane.objects import (
     LIMIT_RANGE,
     PRIORITY_CLASS,
@@ -17,7 +19,6 @@ from gangline.text import suggestion
 logger = logging.getLogger(__name__)
 
 _PREEMPTS = "PreemptLowerPriority"
-_TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DEFAULT_TOLERATION_SECONDS = 300
 
 
@@ -63,7 +64,7 @@ class PodAdmission:
         is_new = not self._objects.is_from_cluster(pod)
         runtime_class = self._runtime_class(spec, is_new)
         changes = {
-            "schedulerName": spec.text("schedulerName") or "default-scheduler",
+            "schedulerName": spec.text("schedulerName") or DEFAULT_SCHEDULER,
             "tolerations": _tolerations(spec, runtime_class),
             **self._priority(spec),
         }
@@ -139,7 +140,7 @@ def _tolerations(spec: Fields, runtime_class: Fields | None) -> list[dict[str, A
             "effect": "NoExecute",
             "tolerationSeconds": _DEFAULT_TOLERATION_SECONDS,
         }
-        for key in _TOLERATED_FOR_A_WHILE
+        for key in NOT_READY_TAINTS
         if key not in covered and "" not in covered
     ]
     if runtime_class:
