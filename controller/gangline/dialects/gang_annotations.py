@@ -92,12 +92,14 @@ def _with_others(
     own = {key: of_pods[key] for key in ANNOTATIONS if key in of_pods} | dict(own)
     for marks in (of_pods, own):
         for key in (each for each in MIN_MEMBER if each in marks):
-            # To them, 1 is what every workload has that is no gang.
+            # In Volcano and KAI, a minimum of 1 is the default and means no gang.
             if marks[key] != "1":
                 notes[MIN_COUNT], spelt[MIN_COUNT] = marks[key], key
-    modes = ((KAI_REQUIRED, ""), (KAI_PREFERRED, ":preferred"))
-    levels = {own[key]: mode for key, mode in reversed(modes) if own.get(key)}
+    required, preferred = own.get(KAI_REQUIRED), own.get(KAI_PREFERRED)
+    levels = [TopologyLevel(required)] if required else []
+    if preferred and preferred != required:
+        levels.append(TopologyLevel(preferred, required=False))
     if levels:
-        notes[TOPOLOGY] = ",".join(key + mode for key, mode in reversed(levels.items()))
+        notes[TOPOLOGY] = topology_text(levels)
         spelt[TOPOLOGY] = KAI_REQUIRED if KAI_REQUIRED in own else KAI_PREFERRED
     return notes | own, {name: key for name, key in spelt.items() if name not in own}

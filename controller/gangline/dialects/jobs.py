@@ -60,7 +60,7 @@ class JobSpec(FailureRules):
 
     @property
     def surplus(self) -> int:
-        """A pod that finishes before these have is followed by another, so it stands for none."""
+        """The completions beyond its parallelism. Until then, each finished pod is replaced."""
         return max(0, (self.completions or 0) - self.parallelism)
 
 
@@ -95,17 +95,20 @@ def _read_job(kind: Kind, job: _Job) -> Group:
     if named := stated_links(spec.template.spec, spec.template.metadata):
         named = tuple(each._replace(namespace=metadata.namespace) for each in named)
         return replace(dissolved(group), named=named)
-    # On a pod these would be excused by the group that a controller has made it name.
+    # A pod that names a group may carry these marks, and a controller may make it name one.
+    # So they are checked here, on the template.
     group = replace(group, unsupported=min(gang_marks(spec.template.metadata), default=""))
     if part_of_job_set(metadata):
         return replace(dissolved(group), finished=0 if group.over else group.finished)
     even = spec.completions == spec.parallelism or _PARTIAL_ADMISSION in metadata.annotations
     implied = spec.completion_mode == "Indexed" and spec.parallelism > 1 and even
     if scheduling := spec.scheduling:
-        implied, gang = True, scheduling.scheduling_policy and scheduling.scheduling_policy.gang
+        implied, minimum = True, None
+        if gang := scheduling.scheduling_policy and scheduling.scheduling_policy.gang:
+            minimum = max(1, min(gang.min_count or spec.at_once, spec.at_once))
         group = replace(
             group,
-            minimum=min(gang.min_count or spec.at_once, spec.at_once) or 1 if gang else None,
+            minimum=minimum,
             topology=scheduling.scheduling_constraints.levels,
             evicted_whole=scheduling.disruption_mode.all is not None,
             states_disruption_mode=scheduling.disruption_mode.single is not None,

@@ -52,6 +52,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
         or spec.min_sub_group is not None,
         "a required topology in spec.subGroups": any(x.required_topology_level for x in parts),
     }
+    parts_prefer = any(each.preferred_topology_level for each in parts)
     parents = {each.parent for each in spec.sub_groups}
     leaves = (each for each in spec.sub_groups if each.name not in parents)
     roles = sorted((each.name, each.min_member) for each in leaves if each.min_member)
@@ -65,8 +66,7 @@ def _read(kind: Kind, wire: _Group) -> Group:
         deleting=wire.metadata.deletion_timestamp is not None,
         made_by=made_by(wire.metadata),
         unsupported=next((name for name, present in unsupported.items() if present), ""),
-        ignored=("a preferred topology in spec.subGroups",)
-        * any(each.preferred_topology_level for each in parts),
+        ignored=("a preferred topology in spec.subGroups",) if parts_prefer else (),
     )
 
 

@@ -91,10 +91,9 @@ def set_links(metadata: Metadata) -> tuple[GroupKey, ...]:
     if name := part_of_job_set(metadata):
         part = labels.get(f"{_JOB_SET}/replicatedjob-name", "")
         # With exclusive placement, each of its Jobs is a gang.
-        job = labels.get(f"{_JOB_SET}/job-index", "") * is_exclusive(metadata.annotations)
-        return GroupKey(JOB_SET, namespace, f"{name}/{part}", job), GroupKey(
-            JOB_SET, namespace, name
-        )
+        job = labels.get(f"{_JOB_SET}/job-index", "") if is_exclusive(metadata.annotations) else ""
+        whole = GroupKey(JOB_SET, namespace, name)
+        return GroupKey(JOB_SET, namespace, f"{name}/{part}", job), whole
     if (name := labels.get(f"{_LWS}/name", "")) and (replica := labels.get(f"{_LWS}/group-index")):
         part = "leader" if labels.get(f"{_LWS}/worker-index") == "0" else "workers"
         names = (f"{name}/{part}", name)

@@ -28,7 +28,7 @@ GANGS = frozenset(
         "yunikorn.apache.org/task-groups",
     ]
 )
-# Each has the values that ask for nothing.
+# Annotations that state a hard rule, each with its harmless values.
 _HARD_RULES = {
     "gpu-fraction": (),
     "gpu-memory": (),
@@ -56,7 +56,8 @@ def gang_marks(metadata: Metadata) -> Iterator[str]:
 
 def _unhonoured(metadata: Metadata, in_a_group: bool) -> Iterator[str]:
     notes = metadata.annotations
-    yield from () if in_a_group else gang_marks(metadata)
+    if not in_a_group:
+        yield from gang_marks(metadata)
     for key, harmless in _HARD_RULES.items():
         if notes.get(key, "") not in ("", *harmless):
             yield f"the annotation {key}"

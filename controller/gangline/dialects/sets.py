@@ -142,24 +142,27 @@ def _read_job_set(kind: Kind, job_set: _JobSet) -> tuple[Group, ...]:
 
 
 def _with_rules(group: Group, jobs: list[_ReplicatedJob], one_job: bool) -> Group:
-    """A Job template's rules are the gang's if that is one Job. No gang has rules for a part."""
+    """A gang of one Job takes that Job's rules. In a gang of several, hard ones are unsupported."""
     size, templates = group.minimum or 1, [job.template for job in jobs]
     notes = group.annotations
     if any(each.asks_for_a_gang for each in templates):
         notes = {key: value for key, value in notes.items() if key != GANG}
     written = [each.spec.scheduling for each in templates if each.spec.scheduling]
+    rule = ""
     if one_job:
         template = max(jobs, key=lambda job: job.replicas).template
-        levels = own.scheduling_constraints.levels if (own := template.spec.scheduling) else ()
+        own = template.spec.scheduling
+        levels = own.scheduling_constraints.levels if own else ()
         asked = replace(group, annotations=notes | template.metadata.annotations, topology=levels)
         ruled = annotated(asked, True, size, template.spec.template.metadata.annotations)
-        rule = "claims in a Job's spec.scheduling" * any(x.resource_claims for x in written)
+        if any(each.resource_claims for each in written):
+            rule = "claims in a Job's spec.scheduling"
     else:
         ruled = annotated(replace(group, annotations=notes), True, size)
-        stated = any(x.scheduling_constraints.topology or x.resource_claims for x in written)
-        marked = any(requires_topology(each.annotations) for each in templates)
-        rule = "constraints or claims in a Job's spec.scheduling" * stated
-        rule = rule or "a required topology for each of its Jobs" * marked
+        if any(each.scheduling_constraints.topology or each.resource_claims for each in written):
+            rule = "constraints or claims in a Job's spec.scheduling"
+        elif any(requires_topology(each.annotations) for each in templates):
+            rule = "a required topology for each of its Jobs"
     return replace(ruled, annotations=group.annotations, unsupported=rule)
 
 
@@ -190,10 +193,8 @@ def _read_leader_worker_set(kind: Kind, wire: _LeaderWorkerSet) -> tuple[Group, 
     if leader.scheduler != worker.scheduler or leader.names_a_group or worker.names_a_group:
         workers = [gang("workers", replica.size - 1, worker)] if replica.size > 1 else []
         return replace(gang("leader", 1, leader), size=0), *workers
-    group, exclusive_key = (
-        gang("", max(1, replica.size), worker),
-        metadata.annotations.get(_LWS_EXCLUSIVE, ""),
-    )
+    group = gang("", max(1, replica.size), worker)
+    exclusive_key = metadata.annotations.get(_LWS_EXCLUSIVE, "")
     if wire.spec.startup_policy != "LeaderReady" and not exclusive_key:
         return (group,)
     if replica.leader_template:

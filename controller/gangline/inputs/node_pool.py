@@ -49,9 +49,10 @@ class NodePool:
         pod, before = self.trim(pod), self._elsewhere.pop(key, None)
         if isinstance(pod, _Elsewhere):
             self._elsewhere[key] = pod
-        if before != self._elsewhere.get(key):
-            for sign, each in ((-1, before), (1, self._elsewhere.get(key))):
-                self._scheduler.count_elsewhere(each.groups if each else (), sign)
+        after = self._elsewhere.get(key)
+        if before != after:
+            self._scheduler.count_elsewhere(before.groups if before else (), -1)
+            self._scheduler.count_elsewhere(after.groups if after else (), 1)
         self._scheduler.observe(POD, key, pod if isinstance(pod, Pod) else None)
 
     def _is_ours(self, pod: Pod) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 ATTEMPT = "gangline.dev/attempt"
 COMPLETED = "gangline.dev/completed-attempt"
-"""On a pod that an attempt left behind: the ids of those completed without it."""
+"""On a pod that an attempt left unbound: the ids of the attempts completed without it."""
 EVICTIONS = "gangline.dev/evictions"
 """On a nominated pod, as COUNT@TIME: its group's evictions since it last started, and the last."""
 FENCED_BY = "gangline.dev/fenced-by"

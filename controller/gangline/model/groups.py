@@ -91,15 +91,15 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     priority: int | None = None
     priority_class: str = ""
     priority_admitted: bool = False
-    """Whether the API server's priority admission stands behind its priority."""
+    """Whether the API server has set its priority from a class, so that it can be trusted."""
     may_preempt: bool | None = None
     evicted_whole: bool = False
     states_disruption_mode: bool = False
-    """Whether its spec does, so that the cluster's default does not apply."""
+    """Whether its spec gives the mode, so that the cluster's default does not apply."""
     release_after: float = math.inf
     """The cluster's default for how long it may run below its minimum."""
     foreign_queue: str = ""
-    """The queue that its spec names for Volcano."""
+    """The queue that its spec names for Volcano or KAI."""
     roles: tuple[tuple[str, int], ...] = ()
     """Further minimums, each for the members that have one role."""
     min_resources: tuple[tuple[str, int], ...] = ()
@@ -113,19 +113,19 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     first_pod_leads: bool = False
     """Whether its controller makes the other members only once the first has a node."""
     follower: Any = None
-    """A `Pod` that is like those others, unless they are like the first."""
+    """A `Pod` made from those other members' template, if the first has a template of its own."""
     leader: Any = None
-    """With a `follower`, a `Pod` that is like the first before admission."""
+    """With a `follower`, a `Pod` made from the first member's template."""
     made_by: GroupKey | None = None
-    """The owner for whose pods a controller has made it."""
+    """The workload or pod that owns it, if a controller has made it."""
     awaits: str = ""
-    """That owner, while its rules are not known."""
+    """Names that owner, for as long as the owner's rules have not been seen."""
     claims: tuple[DeviceClaim, ...] = ()
     """The device claims that its pods share."""
     makes_claims: bool = False
-    """Whether Gangline makes those that have a template, under names that pods must give."""
+    """Whether Gangline makes the claims that have a template. Pods must then use their names."""
     consumes_claims: bool = False
-    """Whether they are reserved for the group, and not for each pod."""
+    """Whether the claims are reserved for the group, and not for each pod."""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     version: str = ""
@@ -145,13 +145,14 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
     dissolved: bool = False
     """Its pods go one by one."""
     named: tuple[GroupKey, ...] = ()
-    """The links of its pod template, if that is why."""
+    """The groups that its pod template names, if it is dissolved for that reason."""
     scheduler: str = ""
     over: bool = False
+    """Whether its Job or set has ended, or is being deleted."""
     failure_budget: FailureBudget | None = None
     suspended: bool = False
     suspendable: bool = False
-    """Whether its `spec.suspend` is nobody else's business."""
+    """Whether Gangline may set its `spec.suspend`, as no other controller manages that."""
     suspension: SuspensionMark | None = None
     queued_since: float = math.inf
     job_set: GroupKey | None = None
@@ -163,7 +164,7 @@ class Group(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def object_key(self) -> GroupKey:
-        """That of the API object, which can define several groups."""
+        """The key of the API object, which can define several groups."""
         return self.key._replace(name=self.key.name.partition("/")[0], instance=self.uid)
 
     @property

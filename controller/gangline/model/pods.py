@@ -119,9 +119,9 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     groups: tuple[GroupKey, ...] = ()
     """The groups that its link could mean, best match first. Empty for a lone pod."""
     other_links: tuple[GroupKey, ...] = ()
-    """If it names a group, the links that count should a controller have made that one."""
+    """The links that apply instead, if the group that it names was made by a controller."""
     declared_minimum: int = 0
-    """That of a group that has no object, and that only its pods declare."""
+    """The minimum of a group that has no object, and that only its pods declare."""
     role: str = ""
     peers: PeerRules = NO_PEER_RULES
     volumes: tuple[Volume, ...] = ()

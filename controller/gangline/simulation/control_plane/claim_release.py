@@ -14,15 +14,16 @@ class ClaimRelease:
         self._by_consumer: dict[str, dict[str, None]] = {}
 
     def note(self, document: Document) -> None:
-        if kind_of(document) == RESOURCE_CLAIM:
-            metadata = document.body["metadata"]
-            self._claims[key := f"{metadata.get('namespace')}/{metadata['name']}"] = document
-            match document.body:
-                case {"status": {"reservedFor": [*consumers]}}:
-                    for uid in (
-                        str(each.get("uid")) for each in consumers if isinstance(each, dict)
-                    ):
-                        self._by_consumer.setdefault(uid, {})[key] = None
+        if kind_of(document) != RESOURCE_CLAIM:
+            return
+        metadata = document.body["metadata"]
+        key = f"{metadata.get('namespace')}/{metadata['name']}"
+        self._claims[key] = document
+        match document.body:
+            case {"status": {"reservedFor": [*consumers]}}:
+                for each in consumers:
+                    if isinstance(each, dict):
+                        self._by_consumer.setdefault(str(each.get("uid")), {})[key] = None
 
     def without(self, pod: Pod) -> Iterator[Document]:
         """The claims that change when this pod goes."""

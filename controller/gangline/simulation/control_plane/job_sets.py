@@ -60,7 +60,8 @@ class _JobSet:
                 job = self._offspring.make(self._document, name, self._job(entry, name, marks))
                 if role not in due:
                     self._offspring.waits[Identity.of(job)] = self._wait_of(entry, jobs)
-            jobs[role] += [job] if job else []
+            if job:
+                jobs[role].append(job)
 
     def _wait_of(self, entry: Fields, jobs: dict[str, list[Document]]) -> Wait:
         if not (dependencies := entry.mappings("dependsOn")):
@@ -71,9 +72,8 @@ class _JobSet:
         started: list[Document] = []
         complete: list[Document] = []
         for each in dependencies:
-            (complete if each.text("status") == "Complete" else started).extend(
-                jobs.get(each.text("name"), ())
-            )
+            awaited = complete if each.text("status") == "Complete" else started
+            awaited.extend(jobs.get(each.text("name"), ()))
         return Wait(started, complete)
 
     def _due(self) -> Iterator[str]:

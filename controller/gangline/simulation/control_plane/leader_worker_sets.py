@@ -140,5 +140,8 @@ def _subgroup(annotations: Fields, labels: dict[str, str]) -> str:
     texts = annotations.text(f"{_PREFIX}size"), annotations.text(_SUBGROUP_SIZE)
     if not all(each.isdecimal() and len(each) < 10 and int(each) for each in texts):
         return ""
-    size, each = map(int, texts)
-    return str(max(0, int(labels[_WORKER_INDEX]) - ((size - 1) % each == 0)) // each)
+    size, per_subgroup = map(int, texts)
+    index = int(labels[_WORKER_INDEX])
+    if (size - 1) % per_subgroup == 0:
+        index = max(0, index - 1)
+    return str(index // per_subgroup)

@@ -136,7 +136,7 @@ def pods_not_made(document: Document, layout: Layout) -> str:
     if paused := next((x for x in holders if x.has("groupName") and x.flag("suspend")), None):
         return f"its worker group {paused.text('groupName')} is suspended"
     place = layout.places[0].removesuffix(".*").removesuffix(".[]")
-    return "" if holders else f"it has no pod template in spec{'.' * bool(place)}{place}"
+    return "" if holders else f"it has no pod template in spec.{place}".removesuffix(".")
 
 
 def _make_child(
@@ -209,9 +209,10 @@ def _make_group(
         return {}
     _, policy = next(_at(Fields(owner).mapping("spec"), layout.gang_policy or ""))
     least = {_role_name(x): x.holder.count("minAvailable") for x in roles}
-    needed = sum(
-        x.pods if least[_role_name(x)] is None else least[_role_name(x)] or 0 for x in roles
-    )
+    needed = 0
+    for role in roles:
+        stated = least[_role_name(role)]
+        needed += role.pods if stated is None else stated
     spec = {
         "minMember": policy.count("minAvailable") or needed,
         "minTaskMember": {role: count for role, count in least.items() if count},
