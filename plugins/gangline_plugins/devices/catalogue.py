@@ -52,8 +52,10 @@ class Catalogue:
         if old == new:
             return False
         swap(self._slices, name, new)
-        costly = new and any(each.traits.costs for each in new.devices)
-        (self.costly.add if costly else self.costly.discard)(name)
+        if new and any(each.traits.costs for each in new.devices):
+            self.costly.add(name)
+        else:
+            self.costly.discard(name)
         pools = [(each.driver, each.pool.name) if each else None for each in (old, new)]
         refile(self._slices_by_pool, name, *pools)
         for pool in filter(None, pools):

@@ -106,7 +106,7 @@ def creating(pod: Pod, claim: Claim) -> Write:
 
 
 def claim_status(pod: Pod, use: Use) -> dict[str, Any]:
-    """By it, the kubelet finds each container's devices."""
+    """The pod status by which the kubelet finds each container's devices."""
     mappings = [
         {"containerName": container, "resourceName": resource, "requestName": request}
         for container, resource, request in _requests(pod.devices.containers, use.served)[1]

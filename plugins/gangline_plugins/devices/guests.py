@@ -67,7 +67,7 @@ class Guests:
                 self._owed.clear()
 
     def provide(self, stock: Stock, cluster: Cluster) -> None:
-        """For those that came since the last call."""
+        """Books or promises devices for the pods that came since the last call."""
         ledger, arrived, self._arrived = self._ledger, self._arrived, {}
         for pod, row in map(self.seated.__getitem__, arrived):
             uses = uses_of(pod, cluster.group_of(pod), ledger.claims) if pod.claims else []
@@ -87,7 +87,7 @@ class Guests:
                 self._promise(pod, row, ledger.unallocated(uses), stock)
 
     def free(self, supply: Supply) -> Ints:
-        """Less what is owed, which must not be offered to whoever could evict its holders."""
+        """Without the devices that are promised, which no preemptor may count on freeing."""
         if not self._owed:
             return supply.free
         free = supply.free.copy()

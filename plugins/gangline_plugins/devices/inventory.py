@@ -237,7 +237,9 @@ class Inventory:
         for reach in card.reaches:
             self.stamps[rows[reach]] = self.version
         for supply in self.supplies.values():
-            for sign, each in ((-1, old), (1, load)) if card in supply.cards else ():
+            if card not in supply.cards:
+                continue
+            for sign, each in ((-1, old), (1, load)):
                 for reach, slots, begun in _slots(supply, card, each):
                     supply.per_reach[reach] += sign * slots
                     supply.free[rows[reach]] += sign * slots

@@ -39,10 +39,14 @@ class Ledger:
         self._changed = changed
         self._holding: dict[str, tuple[Take, ...]] = {}
         self._made_for: dict[str, set[str]] = {}
-        self._unsure: set[str] = set()
         self._holders: dict[str, dict[str, Consumer]] = {}
+        # Planned claims that may never have been created.
+        self._unsure: set[str] = set()
+        # By claim, the uids of its pods that have left their nodes, in a trial or for good.
         self._left: dict[str, set[str]] = {}
+        # Claims whose pods have all left, some of them only in a trial.
         self._lifted: set[str] = set()
+        # Claims that `follow_pods` must look at again.
         self._stirred: set[str] = set()
 
     def allocation(self, key: str) -> Allocation | None:
@@ -151,7 +155,10 @@ class Ledger:
             self._stirred.add(key)
 
     def follow_pods(self, cluster: Cluster) -> None:
-        """A trial that lifts a claim's pods frees its devices. Their real end does not, yet."""
+        """Frees the devices of a claim whose pods a trial has taken off their nodes.
+
+        If the pods have really gone, the claim is `draining` until its controller frees it.
+        """
         while self._unsure:
             # If the pod was not bound, its claim may never have been created, and so never show.
             planned = self.claims.get(key := self._unsure.pop())
@@ -164,8 +171,12 @@ class Ledger:
             left = self._left[key]
             deserted = bool(claim.consumers) and all(each.uid in left for each in claim.consumers)
             lifted = deserted and any(_is_running(claim, x, cluster) for x in claim.consumers)
-            (self._lifted.add if lifted else self._lifted.discard)(key)
-            (self.draining.add if deserted and not lifted else self.draining.discard)(key)
+            self._lifted.discard(key)
+            self.draining.discard(key)
+            if lifted:
+                self._lifted.add(key)
+            elif deserted:
+                self.draining.add(key)
             if not left:
                 del self._left[key]
             self._count(key)
@@ -178,7 +189,8 @@ class Ledger:
                 users = {
                     each.uid for each in (*self.claims[key].consumers, *self.holders(key).values())
                 }
-                freed += self._holding[key] if users == {pod.uid} else ()
+                if users == {pod.uid}:
+                    freed += self._holding[key]
         return freed
 
     def holding(self, key: str) -> tuple[Take, ...]:
@@ -191,7 +203,10 @@ class Ledger:
     def take(self, takes: Iterable[Take], sign: int) -> None:
         for each in takes:
             shares = self.held.setdefault(each.device, [])
-            (shares.append if sign > 0 else shares.remove)(each.share)
+            if sign > 0:
+                shares.append(each.share)
+            else:
+                shares.remove(each.share)
             if not shares:
                 del self.held[each.device]
             self._changed(each, sign)

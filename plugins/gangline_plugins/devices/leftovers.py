@@ -35,7 +35,7 @@ class Leftovers:
         for key in sorted(self._suspects):
             claim, choice = self._ledger.claims[key], self._ledger.choices.get(key)
             if self._ledger.holders(key):
-                # The end of each booking brings it back.
+                # It becomes a suspect again when a booking ends.
                 self._suspects.remove(key)
             elif choice:
                 if not any(
@@ -62,7 +62,8 @@ class Leftovers:
         if pod is None or pod.uid != claim.owner or claim.deleting:
             self._suspects.remove(claim.key)
         elif pod.unbound:
-            yield from [list(_deleting(claim, pod))] if parked(pod) else []
+            if parked(pod):
+                yield list(_deleting(claim, pod))
         elif claim.made_by_us and pod.node and pod.devices.extended_claim != claim.name:
             yield list(_deleting(claim, pod))
         else:
@@ -117,7 +118,8 @@ def _deleting(claim: Claim, pod: Pod) -> Iterator[Write]:
     """The devices are freed first, so that they do not depend on the right to delete."""
     target = (wire.CLAIM, claim.namespace, claim.name)
     if claim.allocation:
-        yield from [_fencing(pod, claim)] if pod.unbound else []
+        if pod.unbound:
+            yield _fencing(pod, claim)
         yield Write(*target, {"status": FREED}, claim.version, subresource="status")
     elif FINALIZER in claim.finalizers:
         others = [each for each in claim.finalizers if each != FINALIZER]

@@ -82,7 +82,7 @@ class Overheads:
         room: dict[str, Ints],
         most: Counter[str],
     ) -> Bools:
-        """Where not any devices would do, the ones that it would get are looked at."""
+        """On nodes that cannot afford the dearest devices, prices those that it would get."""
         fits: Bools = np.all([left >= most[name] for name, left in room.items()], axis=0)
         doubtful = ~fits & np.all([left >= 0 for left in room.values()], axis=0)
         for row in np.flatnonzero(doubtful).tolist():
@@ -97,9 +97,9 @@ class Overheads:
         least, most = Counter[str](), Counter[str]()
         for use in uses:
             wants, containers = self._stock.wants([use]), len(_containers(pod, use.claim.key))
-            for request in (
-                wants.requests if not isinstance(wants, Refusal) and wants.costly else ()
-            ):
+            if isinstance(wants, Refusal) or not wants.costly:
+                continue
+            for request in wants.requests:
                 costs = [
                     total([priced] * count, containers)
                     for option in request

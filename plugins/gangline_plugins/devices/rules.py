@@ -182,7 +182,9 @@ class Rules:
 
     def _bounds(self, own: Wants) -> Iterator[tuple[Hashable, Ints]]:
         """Tighter limits on the pods per node than counting devices gives."""
-        for recipe in own.recipes if not own.shareable else ():
+        if own.shareable:
+            return
+        for recipe in own.recipes:
             for option, *others in recipe.requests:
                 supply = option.selection.supply
                 if others or option.ask.admin_access:

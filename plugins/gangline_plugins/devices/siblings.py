@@ -1,4 +1,4 @@
-"""Books devices for pods. If a member's are gone, those before it in its group choose again.
+"""Books devices for pods. If none are left for a member, earlier ones of its group choose again.
 
 So two members that each ask for "2 devices, else 1" get one each on a node that has 2.
 """
@@ -103,7 +103,7 @@ class Siblings:
         return np.maximum(self._slack[supply], 0) if supply in self._slack else 0
 
     def near_seats(self, stock: Stock) -> Bools | None:
-        """The nodes on which members have taken devices, or from which they have."""
+        """The nodes on which members have taken devices, and those that share devices with them."""
         if not self._seats:
             return None
         islands = self._islands_in(stock)
@@ -112,7 +112,7 @@ class Siblings:
         return seated[islands]
 
     def fit_together(self, stock: Stock, uses: Sequence[Use], rows: Ints) -> tuple[Bools, Bools]:
-        """Of these nodes, where the claims fit if others choose again, and where that is open."""
+        """Where among `rows` the claims fit if others choose again, and where the search gave up."""
         inventory, wants = stock.inventory, stock.wants(uses)
         assert isinstance(wants, Wants)
         islands, wiring = self._islands_in(stock), inventory.wiring
@@ -200,4 +200,5 @@ def _group_of(pod: Pod) -> Hashable:
 def _slack(supply: Supply, before: Ints, row: int, wants: Wants) -> tuple[Supply, Ints, Ints]:
     lost = before - supply.free
     lost[row] -= wants.need(supply)
-    return supply, (rows := np.flatnonzero(lost)), lost[rows]
+    rows = np.flatnonzero(lost)
+    return supply, rows, lost[rows]

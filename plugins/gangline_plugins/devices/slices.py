@@ -72,12 +72,7 @@ class Slice(NamedTuple):
 
 def repelling(taints: Iterable[wire.Taint]) -> tuple[Taint, ...]:
     return tuple(
-        [
-            Taint(x.key, effect, x.value)
-            for x in taints
-            for effect in _REPELLING
-            if x.effect == effect
-        ]
+        Taint(x.key, effect, x.value) for x in taints for effect in _REPELLING if x.effect == effect
     )
 
 

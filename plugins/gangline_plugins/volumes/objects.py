@@ -47,7 +47,11 @@ class Traits(NamedTuple):
         )
 
     def same_kind_as(self, other: "Traits") -> bool:
-        return self[:3] == other[:3]
+        return (
+            self.storage_class == other.storage_class
+            and self.volume_mode == other.volume_mode
+            and self.attributes_class == other.attributes_class
+        )
 
     def cover(self, wanted: "Traits") -> bool:
         return self.same_kind_as(wanted) and self.access_modes >= wanted.access_modes

@@ -112,8 +112,10 @@ class Volumes(Plugin):
     @hook
     def prepare(self, pod: Pod) -> Iterator[Write]:
         needs = self._needs(pod)
-        # `awaiting` reports a refusal.
-        for need in () if isinstance(needs, Refusal) else needs:
+        if isinstance(needs, Refusal):
+            # `awaiting` reports it.
+            return
+        for need in needs:
             if need.stage is Stage.CHOSEN and (write := self._choices.write(need.claim)):
                 yield write
 

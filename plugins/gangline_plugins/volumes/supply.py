@@ -83,7 +83,10 @@ class Supply:
         return allowed
 
     def set_reserved(self, name: str, reserved: bool) -> None:
-        (self._reserved.add if reserved else self._reserved.discard)(name)
+        if reserved:
+            self._reserved.add(name)
+        else:
+            self._reserved.discard(name)
         volume = self._catalogue.volumes.get(name)
         if volume and volume.available:
             self._mark(volume, free=not reserved)
