@@ -46,7 +46,7 @@ class Counts:
         for card in inventory.cards_with(selected):
             total[card.numbers[0]] = card.load.layout.count
             free[card.numbers[0]] = 0 if card.load.taken else card.load.layout.count
-        return inventory.wiring.totals_once(total), inventory.wiring.totals_once(free)
+        return inventory.reachability.totals_once(total), inventory.reachability.totals_once(free)
 
     def listed(self) -> Iterator[DeviceCount]:
         """A class is left out if all its hardware is in those before it."""

@@ -8,7 +8,7 @@ from cachetools import FIFOCache
 from gangline.plugin import Bools, Ints
 from gangline_plugins.devices.inventory import Inventory
 from gangline_plugins.devices.recipes import Recipe
-from gangline_plugins.devices.search import OutOfStepsError, Party, Pick, Search
+from gangline_plugins.devices.search import ClaimOnNode, OutOfStepsError, Pick, Search
 
 # The search runs on the event loop. Every node has a few steps, and the hard ones share the rest.
 STEPS_PER_NODE = 100
@@ -45,12 +45,14 @@ class Feasibility:
         changed = np.flatnonzero(inventory.stamps > self._version)
         self._version = inventory.version
         if len(changed):
-            self.kinds[changed] = self._kinds_of(changed) + inventory.wiring.in_flux[changed]
+            self.kinds[changed] = (
+                self._kinds_of(changed) + inventory.reachability.incomplete[changed]
+            )
             self._judge(changed)
         return self._by_node == FITS, self._by_node == UNKNOWN
 
     def candidates(self, row: int) -> Ints:
-        near = self._inventory.wiring.near(row)
+        near = self._inventory.reachability.near(row)
         return near[self._relevant[near]]
 
     def choose(self, row: int, preferred: Ints) -> list[Pick] | None:
@@ -78,7 +80,7 @@ class Feasibility:
     def _kinds_of(self, rows: Ints) -> Ints:
         """A node is known by the sum of its devices' hashes, which their order does not change."""
         if len(rows) > _FEW_NODES:
-            return self._inventory.wiring.totals(self._hashes(slice(None)))[rows]
+            return self._inventory.reachability.totals(self._hashes(slice(None)))[rows]
         return np.array([self._hashes(self.candidates(x)).sum() for x in rows.tolist()], np.int64)
 
     def _hashes(self, devices: Ints | slice) -> Ints:
@@ -103,7 +105,9 @@ class Feasibility:
 
     def _search(self, row: int, order: Ints | None, steps: int) -> Search:
         order = self.candidates(row) if order is None else order
-        return Search([Party(each, row, order) for each in self._recipes], self._inventory, steps)
+        return Search(
+            [ClaimOnNode(each, row, order) for each in self._recipes], self._inventory, steps
+        )
 
 
 def verdict_of(search: Search) -> int:

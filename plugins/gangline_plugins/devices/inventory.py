@@ -17,7 +17,7 @@ from gangline_plugins.devices.cards import Layout, Load, Taken, load_of
 from gangline_plugins.devices.catalogue import Catalogue
 from gangline_plugins.devices.claims import Take
 from gangline_plugins.devices.pools import Matches
-from gangline_plugins.devices.wiring import Wiring
+from gangline_plugins.devices.reachability import Reachability
 
 # A slot on a card is counted in parts, since it may take several pods to free it.
 _PARTS = 1000
@@ -78,8 +78,8 @@ class Inventory:
         self._pools = pools = list(catalogue.pools())
         self.devices = devices = [device for pool in pools for device in pool.devices]
         self.numbers = {device.id: number for number, device in enumerate(devices)}
-        in_flux = (reach for pool in pools for reach in pool.in_flux)
-        self.wiring = Wiring([each.reach for each in devices], in_flux, nodes)
+        incomplete = (reach for pool in pools for reach in pool.incomplete)
+        self.reachability = Reachability([each.reach for each in devices], incomplete, nodes)
         self.conditional: Bools = np.array([bool(x.traits.conditions) for x in devices], bool)
         self.costly: Bools = np.array([bool(x.traits.costs) for x in devices], bool)
         self.shareable: Bools = np.zeros(len(devices), bool)
@@ -105,11 +105,11 @@ class Inventory:
 
     @property
     def nodes(self) -> Nodes:
-        return self.wiring.nodes
+        return self.reachability.nodes
 
     def locate(self, nodes: Nodes) -> None:
         """Work out again what depends on the nodes."""
-        self.wiring.locate(nodes)
+        self.reachability.locate(nodes)
         self.version += 1
         self.stamps = np.full(nodes.size, self.version)
         for supply in self.supplies.values():
@@ -154,8 +154,8 @@ class Inventory:
             self._set_load(card, card.load.plus(taken) if sign > 0 else card.load.minus(taken))
         elif (free := take.device not in self._held) != self.free[number]:
             self.free[number] = self.state[number] = free
-            reach = self.wiring.reach_of[number]
-            self.stamps[rows := self.wiring.rows[reach]] = self.version
+            reach = self.reachability.reach_of[number]
+            self.stamps[rows := self.reachability.rows[reach]] = self.version
             for supply in self.supplies.values():
                 if supply.members[number]:
                     supply.per_reach[reach] -= sign
@@ -198,41 +198,44 @@ class Inventory:
         """Per node: how many sets of free devices with one value a supply of local ones yields."""
         values = self.attribute(attribute).ids
         usable = np.flatnonzero(supply.members & self.free & (values >= 0))
-        kinds = self.wiring.reach_of[usable] * len(values) + values[usable]
+        kinds = self.reachability.reach_of[usable] * len(values) + values[usable]
         _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
         sets = np.zeros(len(values), np.int64)
         sets[usable[first]] = counts // size
-        return self.wiring.totals(sets)
+        return self.reachability.totals(sets)
 
     def links(self, supply: Supply) -> list[list[int]]:
         """The reaches through which a member that one node takes is missed on others."""
-        wiring = self.wiring
-        wide = np.unique(wiring.reach_of[supply.members & (wiring.width > 1)]).tolist()
+        reachability = self.reachability
+        wide = np.unique(reachability.reach_of[supply.members & (reachability.width > 1)]).tolist()
         return [[x] for x in wide] + [x.reaches for x in supply.cards if len(x.reaches) > 1]
 
     def _add_card(self, layout: Layout, numbers: Ints) -> None:
         self.card_of[numbers], self.position[numbers] = len(self.cards), np.arange(len(numbers))
         self.shareable[numbers], self.sizes[numbers] = layout.shareable, layout.sizes
-        reaches = sorted(set(self.wiring.reach_of[numbers].tolist()))
+        reaches = sorted(set(self.reachability.reach_of[numbers].tolist()))
         self.cards.append(card := Card(numbers, reaches, load_of(layout, ())))
         self.free[numbers], self.state[numbers] = card.load.free, card.load.key
 
     def _by_reach(self, card: Card, members: Bools) -> list[tuple[int, bytes]]:
-        own, reach_of = members[card.numbers], self.wiring.reach_of[card.numbers]
+        own, reach_of = members[card.numbers], self.reachability.reach_of[card.numbers]
         return [(reach, (own & (reach_of == reach)).tobytes()) for reach in card.reaches]
 
     def _recount(self, supply: Supply) -> None:
-        wiring = self.wiring
-        supply.per_reach = wiring.by_reach(supply.members & self.free & (self.card_of < 0))
+        reachability = self.reachability
+        supply.per_reach = reachability.by_reach(supply.members & self.free & (self.card_of < 0))
         begun = np.zeros_like(supply.per_reach)
         for card in supply.cards:
             for reach, slots, of_begun in _slots(supply, card, card.load):
                 supply.per_reach[reach] += slots
                 begun[reach] += of_begun
-        supply.free, supply.begun = wiring.by_node(supply.per_reach), wiring.by_node(begun)
+        supply.free, supply.begun = (
+            reachability.by_node(supply.per_reach),
+            reachability.by_node(begun),
+        )
 
     def _set_load(self, card: Card, load: Load) -> None:
-        old, card.load, rows = card.load, load, self.wiring.rows
+        old, card.load, rows = card.load, load, self.reachability.rows
         self.free[card.numbers], self.state[card.numbers] = load.free, load.key
         for reach in card.reaches:
             self.stamps[rows[reach]] = self.version

@@ -47,7 +47,7 @@ class Ledger:
         # Claims whose pods have all left, some of them only in a trial.
         self._lifted: set[str] = set()
         # Claims that `follow_pods` must look at again.
-        self._stirred: set[str] = set()
+        self._dirty: set[str] = set()
 
     def allocation(self, key: str) -> Allocation | None:
         if choice := self.choices.get(key):
@@ -87,11 +87,11 @@ class Ledger:
             self.choices.pop(key, None)
         if key in self._left:
             self._left[key] &= {each.uid for each in claim.consumers} if claim else set()
-            self._stirred.add(key)
+            self._dirty.add(key)
             self._lifted.discard(key)
             if not self._left[key]:
                 del self._left[key]
-                self._stirred.discard(key)
+                self._dirty.discard(key)
                 self.draining.discard(key)
         self._count(key)
         doomed = key in self._holders and not (same and claim and not claim.deleting)
@@ -133,7 +133,7 @@ class Ledger:
                 if (choice := self.choices.get(key)) and not choice.writes:
                     del self.choices[key]
             if key in self._left:
-                self._stirred.add(key)
+                self._dirty.add(key)
             self._count(key)
             if (claim := self.claims.get(key)) and claim.planned:
                 if key in self.choices:
@@ -152,7 +152,7 @@ class Ledger:
                 self._left[key].discard(pod.uid)
             else:
                 continue
-            self._stirred.add(key)
+            self._dirty.add(key)
 
     def follow_pods(self, cluster: Cluster) -> None:
         """Frees the devices of a claim whose pods a trial has taken off their nodes.
@@ -166,8 +166,8 @@ class Ledger:
                 pod = cluster.pod(planned.made_for)
                 if not (pod and pod.uid == planned.owner and pod.holds_room):
                     self.set_claim(key, None)
-        while self._stirred:
-            claim = self.claims[key := self._stirred.pop()]
+        while self._dirty:
+            claim = self.claims[key := self._dirty.pop()]
             left = self._left[key]
             deserted = bool(claim.consumers) and all(each.uid in left for each in claim.consumers)
             lifted = deserted and any(_is_running(claim, x, cluster) for x in claim.consumers)

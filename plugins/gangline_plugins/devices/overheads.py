@@ -20,7 +20,7 @@ class Overheads:
     """It is good for one stock, and is made only if some device has a cost."""
 
     def __init__(self, stock: Stock, ledger: Ledger, seated: Mapping[str, tuple[Pod, int]]) -> None:
-        self.stirred = set(seated)
+        self.dirty = set(seated)
         """The keys of the pods whose cost may have changed."""
         self._stock = stock
         self._ledger = ledger
@@ -32,8 +32,8 @@ class Overheads:
         self._resources = sorted({each.resource for x in costly for each in x.traits.costs})
 
     def follow_pods(self) -> None:
-        while self.stirred:
-            if old := self._charged.pop(key := self.stirred.pop(), None):
+        while self.dirty:
+            if old := self._charged.pop(key := self.dirty.pop(), None):
                 self._add(*old, -1)
             pod, row = self._seated.get(key, (None, 0))
             if pod and not (pod.node and pod.devices.costs_recorded):

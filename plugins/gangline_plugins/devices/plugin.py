@@ -28,7 +28,6 @@ from gangline_plugins.devices.attempts import Attempts
 from gangline_plugins.devices.catalogue import Catalogue
 from gangline_plugins.devices.claims import Claim, Lack, Take
 from gangline_plugins.devices.extended import PLAIN, Extended
-from gangline_plugins.devices.guests import Guests
 from gangline_plugins.devices.ledger import Ledger
 from gangline_plugins.devices.leftovers import Leftovers
 from gangline_plugins.devices.members import Members
@@ -36,6 +35,7 @@ from gangline_plugins.devices.overheads import Overheads
 from gangline_plugins.devices.rules import Rules
 from gangline_plugins.devices.siblings import Siblings
 from gangline_plugins.devices.stock import Stock
+from gangline_plugins.devices.unbooked import UnbookedPods
 
 # Beyond this, pods whose claims come late are found by the queue's sweep.
 _MAX_MISSED = 100_000
@@ -54,7 +54,7 @@ class Devices(Plugin):
         self._ledger = ledger = Ledger(self._follow_take)
         self._extended = Extended(self._catalogue, ledger)
         self._siblings = Siblings(ledger)
-        self._guests = Guests(ledger, self._siblings, self._extended)
+        self._unbooked = UnbookedPods(ledger, self._siblings, self._extended)
         self._leftovers = Leftovers(ledger)
         self._attempts = Attempts(ledger, self._leftovers)
         self._stock: Stock | None = None
@@ -90,11 +90,11 @@ class Devices(Plugin):
             if pod.node:
                 self._ledger.bound_pod_moved(pod, sign)
             if sign > 0:
-                self._guests.came(pod, row)
+                self._unbooked.came(pod, row)
             else:
-                self._guests.left(pod)
+                self._unbooked.left(pod)
             if self._overheads:
-                self._overheads.stirred.add(pod.key)
+                self._overheads.dirty.add(pod.key)
 
     @hook
     def node_resources(self, requested: Collection[str], nodes: Nodes) -> dict[str, Ints] | None:
@@ -104,7 +104,7 @@ class Devices(Plugin):
         served = {resource: np.flatnonzero(each).tobytes() for resource, each in offered.items()}
         if served != self._served:
             self._served = served
-            self._guests.look_again()
+            self._unbooked.look_again()
         return offered
 
     @hook
@@ -117,7 +117,7 @@ class Devices(Plugin):
         obstacle = partial(self._attempts.obstacle, stock)
         members = Members(concerned, cluster, stock, ledger, self._extended, obstacle)
         self._siblings.begin(members)
-        self._rules = Rules(members, ledger, self._guests, self._siblings, self._overheads)
+        self._rules = Rules(members, ledger, self._unbooked, self._siblings, self._overheads)
         if len(self._missed) > _MAX_MISSED:
             self._missed.clear()
         for pod in concerned:
@@ -154,7 +154,7 @@ class Devices(Plugin):
         if pod.key in self._ledger.bookings:
             for key in self._siblings.release(pod):
                 self._leftovers.suspect(key)
-            self._guests.lost_booking(pod)
+            self._unbooked.lost_booking(pod)
 
     @hook
     def prepare(self, pod: Pod, now: float, cluster: Cluster) -> Iterator[Write]:
@@ -217,9 +217,11 @@ class Devices(Plugin):
     def _catch_up(self, cluster: Cluster) -> Stock:
         stock = self._stock_for(cluster.nodes)
         self._ledger.follow_pods(cluster)
-        self._guests.provide(stock, cluster)
+        self._unbooked.provide(stock, cluster)
         if self._catalogue.costly:
-            self._overheads = self._overheads or Overheads(stock, self._ledger, self._guests.seated)
+            self._overheads = self._overheads or Overheads(
+                stock, self._ledger, self._unbooked.seated
+            )
             self._overheads.follow_pods()
         return stock
 
@@ -232,5 +234,5 @@ class Devices(Plugin):
         self._missed.discard(key)
         self._leftovers.suspect(key)
         if claim and self._overheads:
-            self._overheads.stirred |= {f"{claim.namespace}/{x.name}" for x in claim.consumers}
+            self._overheads.dirty |= {f"{claim.namespace}/{x.name}" for x in claim.consumers}
         return matters

@@ -41,10 +41,12 @@ class Pool:
                 self.devices.append(replace(device, skipped=problem) if problem else device)
         self.cards = list(self._cards(drawn))
         """Each with the numbers of its devices."""
-        self.in_flux: list[Reach] = []
+        self.incomplete: list[Reach] = []
         """If it is incomplete or invalid, where it could turn out to have other devices."""
         if problem := self._problem():
-            self.in_flux = [each.reach for each in slices] + [each.reach for each in self.devices]
+            self.incomplete = [each.reach for each in slices] + [
+                each.reach for each in self.devices
+            ]
             self.devices = [replace(each, skipped=problem) for each in self.devices]
 
     def matches(self, selectors: tuple[wire.Selector, ...]) -> Matches:

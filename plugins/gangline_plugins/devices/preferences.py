@@ -19,7 +19,7 @@ class Preferences:
     def devices(self, wants: Wants, row: int, spared: Sequence[Supply], widest: bool) -> Ints:
         """A node's candidates, best first. `widest` prefers those that most nodes reach."""
         inventory, candidates = self._inventory, wants.feasibility.candidates(row)
-        width = inventory.wiring.width[candidates]
+        width = inventory.reachability.width[candidates]
         rivals = np.zeros_like(candidates)
         for supply in spared:
             rivals += supply.members[candidates]
@@ -50,7 +50,7 @@ class Preferences:
             if wants.conditional and (free := supply.members & inventory.free).any():
                 trouble = self._trouble()
                 best = free & (trouble == trouble[free].min())
-                yield 100 * np.minimum(inventory.wiring.totals(best) / need, 1)
+                yield 100 * np.minimum(inventory.reachability.totals(best) / need, 1)
 
     def _packing(self, candidates: Ints) -> list[Floats | Ints]:
         """The fullest card comes first, and on it the device that rules out the least."""

@@ -23,12 +23,12 @@ from gangline.plugin import (
 from gangline_plugins._caps import caps
 from gangline_plugins.devices.claims import Lack, Use
 from gangline_plugins.devices.extended import Variant
-from gangline_plugins.devices.guests import Guests
 from gangline_plugins.devices.inventory import Supply
 from gangline_plugins.devices.ledger import Ledger
 from gangline_plugins.devices.members import Members
 from gangline_plugins.devices.overheads import Overheads
 from gangline_plugins.devices.siblings import Siblings
+from gangline_plugins.devices.unbooked import UnbookedPods
 from gangline_plugins.devices.wants import Wants
 
 _UNLIMITED = 2**60
@@ -41,7 +41,7 @@ class Rules:
         self,
         members: Members,
         ledger: Ledger,
-        guests: Guests,
+        unbooked: UnbookedPods,
         siblings: Siblings,
         overheads: Overheads | None,
     ) -> None:
@@ -49,7 +49,7 @@ class Rules:
         self._stock = members.stock
         self._inventory = members.stock.inventory
         self._ledger = ledger
-        self._guests = guests
+        self._unbooked = unbooked
         self._siblings = siblings
         self._overheads = overheads
         self._failures: dict[Hashable, str] = {}
@@ -106,16 +106,18 @@ class Rules:
             for use in uses:
                 if use.claim.key in self.members.shared:
                     sharers.setdefault(use.claim.key, (use, []))[1].append(index)
-        inventory, wiring = self._inventory, self._inventory.wiring
+        inventory, reachability = self._inventory, self._inventory.reachability
         nowhere = np.zeros(inventory.nodes.size, bool)
         for use, indexes in sharers.values():
             for supply in self._wants([use]).supplies:
-                islands = wiring.islands(inventory.links(supply))
+                islands = reachability.islands(inventory.links(supply))
                 yield Near(islands, indexes, indexes, nowhere, may_lead=True)
         own = [self._wants(self.members.own(uses)) for uses in open_uses]
         for supply in self.members.supplies:
             if links := inventory.links(supply):
-                free = wiring.by_island(islands := wiring.islands(links), supply.per_reach)
+                free = reachability.by_island(
+                    islands := reachability.islands(links), supply.per_reach
+                )
                 yield from caps(islands, free, [each.need(supply) for each in own])
 
     def _sure_uses(self, pod: Pod) -> list[Use]:
@@ -147,7 +149,7 @@ class Rules:
         for supply in dict.fromkeys([*wants.supplies, *self.members.supplies]):
             # A shared claim is paid for once, so it is no need of any one pod.
             if (need := own.need(supply)) or supply in wants.supplies:
-                free = self._guests.free(supply) + siblings.slack(supply)
+                free = self._unbooked.free(supply) + siblings.slack(supply)
                 enough &= free >= need
                 held_by, unit = partial(self._held_by, supply), supply.unit
                 yield Demand(
@@ -214,7 +216,7 @@ class Rules:
             gains = np.zeros(len(inventory.devices), np.int64)
             numbers = np.array([inventory.numbers[each.device] for each in takes], np.int64)
             np.add.at(gains, numbers, inventory.freed(supply, takes))
-            self._coming[supply] = inventory.wiring.totals(gains)
+            self._coming[supply] = inventory.reachability.totals(gains)
         return self._coming[supply]
 
     def _selector_failure(self, pod: Pod, wants: Wants) -> str:
@@ -222,14 +224,14 @@ class Rules:
         if not any(option.selection.errors for option in wants.options):
             return ""
         if (key := (pod.shape, wants)) not in self._failures:
-            inventory, wiring = self._inventory, self._inventory.wiring
+            inventory, reachability = self._inventory, self._inventory.reachability
             nodes = inventory.nodes.selected_by(pod.shape) & inventory.nodes.tolerated_by(pod.shape)
             failures = (
                 f"a selector of request {option.name} fails on the device "
                 f"{'/'.join(inventory.devices[number].id)}: {error}"
                 for option in wants.options
                 for number, error in option.selection.errors.items()
-                if nodes[wiring.rows[wiring.reach_of[number]]].any()
+                if nodes[reachability.rows[reachability.reach_of[number]]].any()
             )
             self._failures[key] = next(failures, "")
         return self._failures[key]

@@ -12,7 +12,7 @@ from gangline_plugins.devices.inventory import Card, Inventory
 from gangline_plugins.devices.recipes import MAX_DEVICES, Option, Recipe, Rule
 
 
-class Party(NamedTuple):
+class ClaimOnNode(NamedTuple):
     """One claim, on one node."""
 
     recipe: Recipe
@@ -23,7 +23,7 @@ class Party(NamedTuple):
 
 class Pick(NamedTuple):
     claim: int
-    """An index into the parties."""
+    """An index into the claims of the search."""
     option: Option
     device: int
     share: Amounts | None
@@ -36,16 +36,16 @@ class OutOfStepsError(Exception):
 class Search:
     def __init__(
         self,
-        parties: Sequence[Party],
+        claims: Sequence[ClaimOnNode],
         inventory: Inventory,
         steps: int,
         lifted: Iterable[Take] = (),
     ) -> None:
         """What is `lifted` counts as free. The inventory is not changed."""
         self.steps = steps
-        self._parties = parties
+        self._claims = claims
         self._inventory = inventory
-        self._requests = [(i, x) for i, each in enumerate(parties) for x in each.recipe.requests]
+        self._requests = [(i, x) for i, each in enumerate(claims) for x in each.recipe.requests]
         self._picks: list[Pick] = []
         self._lifted: set[int] = set()
         self._loads: dict[Card, Load] = {}
@@ -83,14 +83,14 @@ class Search:
 
     def _all(self, claim: int, option: Option, usable: list[int]) -> int:
         """As upstream, a shareable device that is full is not one of "all"."""
-        inventory, (_, row, candidates) = self._inventory, self._parties[claim]
+        inventory, (_, row, candidates) = self._inventory, self._claims[claim]
         shareable = option.selection.supply.members[candidates] & inventory.shareable[candidates]
         full = int(shareable.sum() - inventory.shareable[usable].sum())
         wanted = int(option.selection.selected[candidates].sum()) - full
-        return 0 if inventory.wiring.in_flux[row] else wanted
+        return 0 if inventory.reachability.incomplete[row] else wanted
 
     def _usable(self, claim: int, option: Option) -> list[int]:
-        candidates, admin = self._parties[claim].candidates, option.ask.admin_access
+        candidates, admin = self._claims[claim].candidates, option.ask.admin_access
         # Admin access goes to devices that are in use too, but not twice within a claim.
         taken = {
             pick.device
@@ -113,7 +113,7 @@ class Search:
         if not count:
             return self._satisfy(position + 1)
         inventory, claim = self._inventory, self._requests[position][0]
-        for rule in self._parties[claim].recipe.rules:
+        for rule in self._claims[claim].recipe.rules:
             if option in rule.options:
                 usable = self._allowed(rule, claim, usable)
         failed: set[Hashable] = set()
@@ -190,7 +190,7 @@ class Search:
     def _profile(self, device: int) -> Hashable:
         inventory = self._inventory
         if not self._offers:
-            distinct = {(each.recipe, each.row): each for each in self._parties}.values()
+            distinct = {(each.recipe, each.row): each for each in self._claims}.values()
             self._offers = [(each.recipe, set(each.candidates.tolist())) for each in distinct]
         profile: list[Hashable] = [
             inventory.card_of[device] >= 0 or inventory.free[device] or device in self._lifted

@@ -15,7 +15,7 @@ from gangline_plugins.devices.feasibility import FITS, STEPS_PER_NODE, UNKNOWN, 
 from gangline_plugins.devices.inventory import Supply
 from gangline_plugins.devices.ledger import Ledger
 from gangline_plugins.devices.members import Members
-from gangline_plugins.devices.search import OutOfStepsError, Party, Search
+from gangline_plugins.devices.search import ClaimOnNode, OutOfStepsError, Search
 from gangline_plugins.devices.stock import Stock
 from gangline_plugins.devices.wants import Wants
 
@@ -112,16 +112,16 @@ class Siblings:
         return seated[islands]
 
     def fit_together(self, stock: Stock, uses: Sequence[Use], rows: Ints) -> tuple[Bools, Bools]:
-        """Where among `rows` the claims fit if others choose again, and where the search gave up."""
+        """Where in `rows` the claims fit if others choose again, and where the search gave up."""
         inventory, wants = stock.inventory, stock.wants(uses)
         assert isinstance(wants, Wants)
-        islands, wiring = self._islands_in(stock), inventory.wiring
+        islands, reachability = self._islands_in(stock), inventory.reachability
         alone, seated = np.bincount(islands) == 1, {each.row for each in self._seats.values()}
         verdicts = []
         for row in rows.tolist():
             key: Hashable = (wants, row, inventory.stamps[row])
             if not alone[islands[row]]:
-                wide = (near := wiring.near(row))[~wiring.local[near]].tobytes()
+                wide = (near := reachability.near(row))[~reachability.local[near]].tobytes()
                 kind = (wants.feasibility.kinds[row], wide) if wide and row not in seated else row
                 key = (wants, kind, inventory.version)
             if key not in self._verdicts:
@@ -157,8 +157,8 @@ class Siblings:
         claims.sort(key=lambda each: -wanted[each[0].claim.key].size)
         places = [(wanted[use.claim.key], at) for use, at in claims]
         orders = {each: stock.preferences.devices(*each, (), False) for each in set(places)}
-        parties = [Party(wants.recipes[0], at, orders[wants, at]) for wants, at in places]
-        return Search(parties, stock.inventory, steps, lifted), claims
+        on_nodes = [ClaimOnNode(wants.recipes[0], at, orders[wants, at]) for wants, at in places]
+        return Search(on_nodes, stock.inventory, steps, lifted), claims
 
     def _is_movable(self, stock: Stock, use: Use, row: int) -> bool:
         choice = self._ledger.choices.get(use.claim.key)
@@ -170,7 +170,7 @@ class Siblings:
         if self._islands is None:
             assert self._members
             links = (x for each in self._members.supplies for x in stock.inventory.links(each))
-            self._islands = stock.inventory.wiring.islands(links)
+            self._islands = stock.inventory.reachability.islands(links)
         return self._islands
 
     def _unseat(self, key: str) -> None:

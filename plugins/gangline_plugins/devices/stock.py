@@ -43,7 +43,7 @@ class Stock:
     def offered(self, classes: dict[str, str]) -> dict[str, Ints]:
         """How much each node has of the resources that these classes serve."""
         if self._offered is None or self._offered[0] != classes:
-            totals, servable = self.inventory.wiring.totals, self.counts.servable
+            totals, servable = self.inventory.reachability.totals, self.counts.servable
             self._offered = classes, {x: totals(servable(name)) for x, name in classes.items()}
         return self._offered[1]
 
@@ -72,7 +72,7 @@ class Stock:
     def choices(
         self, claims: Sequence[tuple[Use, int]], picks: Sequence[Pick]
     ) -> dict[str, Choice]:
-        """`claims` has the parties of the search, each with its row."""
+        """`claims` has the claims of the search, each with its row."""
         devices, chosen = self.inventory.devices, {}
         for index, (use, row) in enumerate(claims):
             node = self.inventory.nodes.get(row)

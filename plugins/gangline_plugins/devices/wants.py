@@ -81,7 +81,7 @@ class Wants:
 
 
 def _is_local(supply: Supply, inventory: Inventory) -> bool:
-    own = inventory.wiring.local[supply.members].all()
+    own = inventory.reachability.local[supply.members].all()
     return bool(own) and all(len(card.reaches) == 1 for card in supply.cards)
 
 

@@ -132,7 +132,7 @@ class Rules:
         return f"have no free volume for {claim}"
 
     def _volume_demands(self, own: list[Request]) -> Iterator[Demand]:
-        """Where none can be provisioned, a claim uses up a volume of each request that it implies."""
+        """Without provisioning, a claim uses up a volume of each request that it implies."""
         for request in dict.fromkeys([*own, *self._requests]):
             if need := sum(each.implies(request) for each in own):
                 provisionable = self._supply.provisionable(request)

@@ -25,7 +25,7 @@ class _Promise(NamedTuple):
     """With the row, and how many."""
 
 
-class Guests:
+class UnbookedPods:
     def __init__(self, ledger: Ledger, siblings: Siblings, extended: Extended) -> None:
         self.seated: dict[str, tuple[Pod, int]] = {}
         """Every pod on a node that could have devices, with its row."""
@@ -107,7 +107,7 @@ class Guests:
         inventory = stock.inventory
         promise = self._promises[pod.key] = _Promise({use.claim.key for use in uses}, [], [])
         self._promised_claims |= promise.claims
-        near = inventory.wiring.near(row)
+        near = inventory.reachability.near(row)
         for request in wants.requests:
             option = next((x for x in request if x.selection.supply.members[near].any()), None)
             if option is None or option.ask.admin_access:

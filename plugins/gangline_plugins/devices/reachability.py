@@ -10,11 +10,11 @@ from gangline_plugins.devices.slices import Reach
 _NONE: Ints = np.zeros(0, np.int64)
 
 
-class Wiring:
-    def __init__(self, reaches: Sequence[Reach], in_flux: Iterable[Reach], nodes: Nodes) -> None:
+class Reachability:
+    def __init__(self, reaches: Sequence[Reach], incomplete: Iterable[Reach], nodes: Nodes) -> None:
         """`reaches` has an entry for each device."""
         self._reaches: dict[Reach, int] = {}
-        self._in_flux = set(in_flux)
+        self._incomplete = set(incomplete)
         self.reach_of: Ints = np.array(
             [self._reaches.setdefault(each, len(self._reaches)) for each in reaches], np.int64
         )
@@ -33,10 +33,10 @@ class Wiring:
         self._link_rows = np.concatenate([_NONE, *self.rows])
         self._link_reaches = np.repeat(np.arange(len(widths)), widths)
         self._near: dict[int, Ints] = {}
-        self.in_flux = np.zeros(nodes.size, bool)
+        self.incomplete = np.zeros(nodes.size, bool)
         """The nodes whose devices are not all known."""
-        for reach in self._in_flux:
-            self.in_flux[self._rows_of(reach)] = True
+        for reach in self._incomplete:
+            self.incomplete[self._rows_of(reach)] = True
 
     def near(self, row: int) -> Ints:
         """The devices that a node reaches."""
