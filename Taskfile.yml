@@ -56,6 +56,11 @@ tasks:
     desc: Install a wheel and a git URL outside the checkout, and run both
     cmd: pytest e2e/check_install.py {{.CLI_ARGS}}
 
+  check:upgrade:
+    desc: Upgrade from a running 0.1 and roll back; needs git's history
+    deps: [checkers]
+    cmd: pytest e2e/check_upgrade.py {{.CLI_ARGS}}
+
   check:browser:
     desc: Open the HTML reports and the dashboard in Chromium, which must be on the PATH
     cmd: pytest e2e/browser/check_reports.py e2e/browser/check_dashboard.py {{.CLI_ARGS}}

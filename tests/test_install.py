@@ -1,7 +1,9 @@
+from importlib.metadata import version
+
 import pytest
 import yaml
 
-from gangline.install import crds
+from gangline.install import crds, installation
 from gangline.model.kinds import COMPOSITE_POD_GROUP, POD_GROUP, QUEUE, WORKLOAD
 
 KINDS = (WORKLOAD, POD_GROUP, COMPOSITE_POD_GROUP, QUEUE)
@@ -17,6 +19,10 @@ def undescribed(fields):
         if not schema.get("description"):
             yield name
         yield from undescribed(schema.get("items", schema).get("properties", {}))
+
+
+def test_the_default_image_has_the_version_that_is_installed():
+    assert f'image: "gangline:{version("gangline")}"' in installation(None, None, None)
 
 
 def test_the_stream_holds_our_kinds():
