@@ -27,7 +27,7 @@ def git_url(*_):
 
 
 def check_data_files(package):
-    """Every file of `config` and of the pages' assets is there, with the content of its original."""
+    """Every file of `config` and of the pages' assets is there, and is whole."""
     places = {"config": "_config"}
     places |= {f"controller/gangline/{x}/assets": f"{x}/assets" for x in ("dashboard", "reports")}
     for original, installed in places.items():

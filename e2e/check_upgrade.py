@@ -25,7 +25,7 @@ from e2e.upgrading import (
 )
 from gangline.install import crds, rbac
 from gangline.model.kinds import JOB, LEASE, POD, POD_GROUP, QUEUE, WORKLOAD
-from gangline.testing import Kubelet, queue, wait_for
+from gangline.testing import Kubelet, pod_group, queue, wait_for
 from gangline.testing.accounts import may
 from gangline.testing.tools import find_tool, gangline_command
 from tests.checkers import CHART, find_checker
@@ -100,7 +100,7 @@ class Upgrade:
         self.held = self.proxy.hold(binding(r"half-1-\w+"))
         api.create(job("half", "half"))
         leader.wait_for(lambda: self.held.hits and running(api, "half"))
-        leader.wait_for(lambda: len(api.list(POD_GROUP)) == len(api.list(JOB)))
+        leader.wait_for(lambda: len(self.made_groups()) == len(api.list(JOB)))
         self.before = {name: running(api, name) for name in ("kept", "ahead", "half")}
         self.nominated, self.groups = nominations(api), self.group_uids()
 
@@ -135,6 +135,9 @@ class Upgrade:
         names = [each["metadata"]["name"] for each in pods_of(self.api, name)]
         reasons = [self.api.condition(POD, each, "PodScheduled").get("reason") for each in names]
         return reasons == ["Unschedulable"] * 2
+
+    def made_groups(self):
+        return [x for x in self.api.list(POD_GROUP) if "ownerReferences" in x["metadata"]]
 
     def group_uids(self):
         return {x["metadata"]["uid"] for kind in (POD_GROUP, WORKLOAD) for x in self.api.list(kind)}
@@ -224,23 +227,26 @@ def test_the_queue_crd_without_its_permissions_stops_scheduling_until_they_come(
 
 
 def test_a_rollback_loses_nothing(upgrade):
+    def is_protected():
+        return api.get(POD_GROUP, "own")["metadata"].get("finalizers")
+
     api = upgrade.api
     upgrade.apply_todays_manifests()
     leader = upgrade.start(kubeconfig=upgrade.proxy.kubeconfig)
     leader.wait_for_log('"Scheduling"', timeout=60)
+    api.create(pod_group("own", 2))
+    leader.wait_for(is_protected)
     upgrade.fill(leader)
     leader.kill()
     # 0.1 would leave the victim suspended.
     assert api.get(JOB, "victim")["spec"]["suspend"]
     flag = f"--kubeconfig={upgrade.cluster.kubeconfig}"
     printed(upgrade.cluster, [gangline_command(), "remove-finalizers", flag])
+    assert not is_protected()
     successor = upgrade.start(env=upgrade.old_code)
     upgrade.check_nothing_is_lost(successor)
     upgrade.check_running_pods_stayed()
-    [kept] = (
-        x["metadata"] for x in api.list(POD_GROUP) if x["metadata"]["name"].startswith("kept")
-    )
-    assert kept["finalizers"] == ["gangline.dev/podgroup-protection"]
+    successor.wait_for(is_protected)
 
 
 def test_the_frozen_permissions_are_those_of_the_first_release(source):
