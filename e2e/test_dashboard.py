@@ -127,7 +127,7 @@ def test_it_shows_what_it_may(control_plane, api, start):
     frame = tenant.wait_for(gangs)
     assert (list(hosts(frame)), frame["gpus"], frame["evictions"]) == (["b"], None, None)
     assert "only the pods of namespace default" in frame["notes"][0]
-    assert "has not spoken" in tenant.explanation(gangs(frame)["train"])
+    assert "has given no reason" in tenant.explanation(gangs(frame)["train"])
     assert "secret-team" not in tenant.get("/").text
 
     jobs = {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["list"]}

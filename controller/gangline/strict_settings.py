@@ -19,6 +19,8 @@ NOT_A_KEY = msgspec.Meta(extra={"not_a_key": True})
 """Annotates a field that the program fills in, and that the input may not set."""
 
 _RECORDS = (inspect.StructType, inspect.DataclassType, inspect.TypedDictType)
+_NAME_PATTERN = re.compile(r"Expected `str` matching regex '\^\[a-z0-9\][^']*'")
+_NOT_A_NAME = "expected a name of lower-case letters, digits and dashes, such as team-a"
 _LOCATED = re.compile(r"(.*) - at (?:`key` in )?`\$\.?(.*)`", re.DOTALL)
 
 
@@ -31,7 +33,7 @@ def convert_strictly(value: object, type_: type[T], where: str) -> T:
     try:
         return msgspec.convert(_checked(value, inspect.type_info(type_), ""), type_)
     except msgspec.ValidationError as error:
-        message = str(error)
+        message = _NAME_PATTERN.sub(_NOT_A_NAME, str(error))
         if located := _LOCATED.fullmatch(message):
             message = f"{located[2]}: {located[1]}" if located[2] else located[1]
         raise InputError(printable(f"{where}: {message}")) from None

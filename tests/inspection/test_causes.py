@@ -332,3 +332,13 @@ def test_with_one_namespace_the_queues_own_statuses_say_who_has_the_gpus():
     found = published_only(Target("PodGroup", "default", "g"), admit(documents(visible)), Config())
     assert f"Queue nlp: 12 {GPU}, 8 borrowed" in text(found)
     assert "Nothing else waits in namespace default" in text(found)
+
+
+def test_a_lone_pod_is_told_of_its_dead_node():
+    found = explain("p", [node("n", taints=DEAD), pod("p", node="n")])
+    assert "No controller will replace p" in found.nodes[0].message
+
+
+def test_with_one_namespace_other_schedulers_pods_are_not_in_line():
+    visible = admit(documents([*aged(9, pod("web", scheduler="other")), *aged(1, pod("p"))]))
+    assert published_only(Target("Pod", "default", "p"), visible, Config()).place.of == 1

@@ -56,3 +56,9 @@ def test_the_buffer_is_bounded(monkeypatch):
     monkeypatch.setattr(watch, "MAX_LINE_BYTES", 10)
     with pytest.raises(Unreadable, match="longer than"):
         list(WatchDecoder().feed(b"x" * 11))
+
+
+def test_an_object_that_is_nested_very_deeply_does_not_break_the_watch():
+    deep = b"[" * 3000 + b"]" * 3000
+    line = b'{"type":"ADDED","object":{"metadata":{"resourceVersion":"7"},"spec":%s}}\n' % deep
+    assert [event.version for event in WatchDecoder().feed(line)] == ["7"]

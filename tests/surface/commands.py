@@ -8,7 +8,7 @@ import typer
 from gangline.cli import app
 from gangline.engine.framework.listing import Listed
 from gangline.errors import InputError, StartupError
-from gangline.inspection.explain import Explanation
+from gangline.inspection.explanation import Explanation
 from gangline.inspection.queues import QueueSummary
 from gangline.inspection.status import Status
 from gangline.simulation.replay.job import COLUMNS, Job

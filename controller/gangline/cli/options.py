@@ -45,6 +45,8 @@ OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The output
 
 
 def listen_address(listen: str) -> tuple[str, int]:
+    if "/" in listen:
+        raise InputError(f"--listen: give HOST:PORT and not a URL, in place of {listen!r}")
     host, colon, port = listen.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 65536):
         raise InputError(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:8080")

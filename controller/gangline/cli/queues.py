@@ -61,6 +61,7 @@ def queues(
     elif reports:
         print_table((*HEADER, "ACCELERATOR HOURS", "LOST"), list(rows(reports, hours=True)))
         faults = [f"{each.queue.name}: {message}" for each in reports for _, message in each.faults]
-        print("".join(f"\n{printable(fault)}" for fault in faults), end="\n" * bool(faults))
+        if faults:
+            print("", *map(printable, faults), sep="\n")
     else:
         print("There is no Queue, so all work shares the cluster by priority.")

@@ -17,8 +17,6 @@ class Address(NamedTuple):
 
     @classmethod
     def checked(cls, host: str, port: int, allowed: Iterable[str]) -> Self:
-        if "/" in host:
-            raise InputError(f"--listen: give HOST:PORT and not a URL, such as 127.0.0.1:{port}")
         names = []
         for given in allowed:
             if not (name := _host_in(given) or _host_in(f"[{given}]")) or "*" in name:

@@ -9,14 +9,12 @@ from gangline.dialects.wire import timestamp
 from gangline.documents import Document
 from gangline.engine.queries.view import SchedulerView
 from gangline.inspection import lost_nodes
-from gangline.inspection.explanation import Explanation as Explanation
-from gangline.inspection.explanation import Start
+from gangline.inspection.explanation import Explanation, Start
 from gangline.inspection.forecast import Forecast
 from gangline.inspection.kept_room import kept_room
 from gangline.inspection.neighbours import admit_around
 from gangline.inspection.places import place_of
 from gangline.inspection.published import SCHEDULED, as_running, published, without_pods
-from gangline.inspection.published import published_only as published_only
 from gangline.inspection.resource_quotas import quota_in_the_way
 from gangline.inspection.scheduler_config import with_published_holds
 from gangline.inspection.simulations import Simulations
@@ -187,7 +185,8 @@ class Explainer:
         forecast = Forecast(self._simulations.loaded(documents), documents, now)
         forecast.run([root])
         if (start := forecast.starts.get(root)) is not None:
-            when = f"in {duration(start - now)}" + (f", at {timestamp(start)}" * self._live)
+            when = f"in {duration(start - now)}"
+            when += f", at {timestamp(start)}" if self._live else ""
             premise = "if work runs until its deadlines and nothing new goes ahead of it"
             return Start(round(start - now), f"Estimated start: {when}, {premise}")
         if (end := forecast.expiries.get(root)) is not None:
@@ -214,7 +213,7 @@ class Explainer:
 def _other_schedulers(view: SchedulerView) -> list[str]:
     waiting = [pod for pod in view.pods.values() if pod.unbound and not pod.gated]
     names = sorted({pod.scheduler for pod in waiting if not view.owns(pod)})
-    return [f"Pods also wait for {some_of(names)}, which may take new room first"] * bool(names)
+    return [f"Pods also wait for {some_of(names)}, which may take new room first"] if names else []
 
 
 def _has_started(view: SchedulerView, root: GroupKey) -> bool:

@@ -19,7 +19,9 @@ from gangline.text import duration, natural_order, some_of
 
 def under_members(view: SchedulerView, root: GroupKey) -> list[NodeTrouble]:
     nodes, by_node = view.cluster.nodes, dict[str, list[Pod]]()
-    for pod in sorted(view.groups.members_under(root), key=lambda x: natural_order(x.name)):
+    # A lone pod is indexed as a group only while it waits.
+    members = [view.pods[str(root)]] if root.lone else view.groups.members_under(root)
+    for pod in sorted(members, key=lambda x: natural_order(x.name)):
         if pod.holds_room:
             by_node.setdefault(pod.node, []).append(pod)
     found = []

@@ -24,7 +24,9 @@ def published(members: Iterable[Pod]) -> tuple[str, str]:
     """The reason and message that the scheduler last gave these pods."""
     waiting = sorted((pod for pod in members if pod.unbound), key=lambda pod: pod.gated)
     told = next((pod.scheduled for pod in waiting if pod.scheduled), None)
-    return (told.reason, told.message) if told else ("Queued", "the scheduler has not spoken yet")
+    return (
+        (told.reason, told.message) if told else ("Queued", "the scheduler has given no reason yet")
+    )
 
 
 def as_running(bound: int, waiting: int, message: str) -> tuple[str, str]:

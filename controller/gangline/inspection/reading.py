@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gangline.documents import Document
+from gangline.documents.depth import at_any_depth
 from gangline.errors import StartupError
 from gangline.kube.client import Client
 from gangline.kube.discovery import api_versions
@@ -77,7 +78,7 @@ async def _read_resource(
 
 async def _list(client: Client, kind: Kind, namespace: str) -> list[Document]:
     def decode(raw: msgspec.Raw) -> Document:
-        item = msgspec.json.decode(raw)
+        item = at_any_depth(msgspec.json.decode, raw)
         item["metadata"].pop("managedFields", None)
         return Document("cluster", {"apiVersion": kind.api_version, "kind": kind.name} | item)
 

@@ -26,6 +26,7 @@ _ANNOTATIONS = (
     "gangline.dev/",
     "alpha.jobset.sigs.k8s.io/",
     "batch.kubernetes.io/",
+    "gang.scheduling.koordinator.sh/",
     "kai.scheduler/",
     "kubernetes.io/config.mirror",
     "kueue.x-k8s.io/pod-group-",
@@ -39,6 +40,7 @@ _ANNOTATIONS = (
     "scheduling.k8s.io/",
     "scheduling.volcano.sh/queue-name",
     "storage.alpha.kubernetes.io/migrated-plugins",
+    "storageclass.beta.kubernetes.io/",
     "storageclass.kubernetes.io/",
     "volcano.sh/task-spec",
     "volume.beta.kubernetes.io/",
@@ -115,7 +117,7 @@ def _stripped(value: Any, field: str) -> Any:
         value = value | {"message": ""}
     elif field == "volumes":
         value = {key: item if key in _VOLUME_WITH_CONTENT else {} for key, item in value.items()}
-    elif "containers" in value:
+    elif "containers" in value and field != "nodeAllocatableResourceClaimStatuses":
         value = _only(value, _POD_SPEC)
     return {
         key: _stripped(item, key)

@@ -66,7 +66,7 @@ def _shape(shape: ShapeReport) -> Section:
 def _nodes(explanation: Explanation) -> list[str]:
     rest = len(explanation.nodes[_MAX_NODES:])
     lines = [each.message for each in explanation.nodes[:_MAX_NODES]]
-    return lines + [f"and {counted(rest, 'other node')}"] * bool(rest)
+    return [*lines, f"and {counted(rest, 'other node')}"] if rest else lines
 
 
 def _teams(teams: list[Team]) -> Iterator[str]:

@@ -22,8 +22,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 _REQUEST_SECONDS = 30.0
-# The server gives up on a list after this long.
 _PAGES_AHEAD = 2
+# The server gives up on a list after this long.
 _LIST_SECONDS = 60.0
 _CONNECT_SECONDS = 10.0
 _MAX_THROTTLED_RETRIES = 10

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
+from gangline.documents.depth import at_any_depth
 from gangline.kube.errors import Unreadable
 
 T = TypeVar("T")
@@ -11,6 +12,6 @@ T = TypeVar("T")
 
 def decode_reply(reply: bytes | msgspec.Raw, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(reply, type=shape)
+        return at_any_depth(lambda text: msgspec.json.decode(text, type=shape), reply)
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"unreadable reply: {error}") from error

@@ -22,7 +22,8 @@ async def set_taint(client: Client, node: str, taint: Taint, *, present: bool) -
         if present != (others != taints):
             # A patch replaces the whole list, so it must name the version that was read.
             metadata = {"resourceVersion": found["metadata"]["resourceVersion"]}
-            patch = {"metadata": metadata, "spec": {"taints": others + [ours] * present or None}}
+            taints = [*others, ours] if present else others
+            patch = {"metadata": metadata, "spec": {"taints": taints or None}}
             await client.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
     await retrying(write)

@@ -17,7 +17,7 @@ from gangline.plugin import Bools, Cluster, DeviceCount, Floats, Ints, Nodes
 STATES = ("allocated", "nominated", "held", "unavailable", "stranded", "idle")
 
 # Whole devices only: names such as `gpu-memory` count something else.
-_GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|mig-.+)")
+_GPU = re.compile(r".+/(gpu|tpu|neuron|gaudi|Ascend[^/]*|mig-.+)")
 _GPU_CLASS = re.compile(re.escape(DEVICE_CLASS_PREFIX) + r"(.+[.-])?(gpu|tpu|neuron|gaudi|mig)\b.*")
 # A node with less than this left strands its free accelerators.
 _SMALLEST_POD = {"cpu": 1000, "memory": 2**30, "pods": 1}

@@ -1,4 +1,4 @@
-"""All that code outside the engine may know of its state. Nothing here changes that state."""
+"""All that code outside the engine may know of its state. Asking never leads to a decision."""
 
 import math
 from collections import Counter
@@ -191,9 +191,8 @@ class SchedulerView:
         if (books := self._sharing.catch_up()) is None:
             return ""
         lone = [pod] if root.lone and (pod := self.pods.get(str(root))) else []
-        return books.ledger.queue_of(root, lone or list(self.groups.members_under(root)))[
-            0
-        ].queue.name
+        account, _ = books.ledger.queue_of(root, lone or list(self.groups.members_under(root)))
+        return account.queue.name
 
     def fewest_pods(self, root: GroupKey) -> int | None:
         """How many pods the tree needs to start. None if it is missing or is no tree."""

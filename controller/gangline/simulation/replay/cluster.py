@@ -37,10 +37,8 @@ def build_cluster(
         _lift_nominations(scheduler)
     for node in nodes:
         scheduler.observe(NODE, node.name, node)
-    if nodes_only or not gpu_nodes(scheduler):
-        # GPUs that a DRA driver serves are counted once time has begun. Other replays keep
-        # to the advertised ones, so that their figures stay as they were.
-        scheduler.advance(0)
+    # GPUs that a DRA driver serves are counted only once time has begun.
+    scheduler.advance(0)
     if not gpu_nodes(scheduler):
         raise InputError(f"--cluster: no Node has {GPU} in status.allocatable")
     return simulator

@@ -28,7 +28,7 @@ def open_queues(
     usual = _usual_spellings(job.team for job in jobs if job.team)
     jobs = [job._replace(queue=usual[job.team]) if job.team else job for job in jobs]
     if not queues:
-        # The `queue` column keeps its spellings, so that a history gives the rows it always gave.
+        # The `queue` column names Queues exactly, so its spellings are not merged.
         spellings = _usual_spellings(job.queue for job in jobs if job.queue)
         if pairs := [f"{odd!r} and {name!r}" for odd, name in spellings.items() if odd != name]:
             remarks.notes.append(f"Spelt alike, but counted as two teams: {some_of(pairs)}.")
