@@ -1,8 +1,6 @@
 """What real clusters ask of the install, of kubeconfigs and of the manifests in the docs."""
 
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
@@ -11,8 +9,8 @@ from e2e.test_install import admitted_replicas, pipe
 from gangline.install import OWN_NAMESPACE
 from gangline.testing import ApiError, ControlPlane, pod
 from gangline.testing.tools import gangline_command
+from tests.manual import PAGES, blocks
 
-ROOT = Path(__file__).parents[1]
 CRITICAL = {"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]}
 AS_ON_GKE = {
     "apiVersion": "apiserver.config.k8s.io/v1",
@@ -53,17 +51,14 @@ def test_a_kubeconfig_that_acts_as_another_user_has_that_users_rights(control_pl
 
 
 def test_the_server_accepts_every_manifest_in_the_docs(api):
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    blocks = [x for page in pages for x in re.findall("```yaml\n(.*?)```", page.read_text(), re.S)]
-    documents = [each for block in blocks for each in yaml.safe_load_all(block)]
+    texts = [block for page in PAGES for block in blocks(page, "yaml")]
+    documents = [each for text in texts for each in yaml.safe_load_all(text)]
     manifests = [each for each in documents if "kind" in each and "metadata" in each]
     assert manifests
     for each in manifests:
         each["metadata"].pop("namespace", None)
         api.create(each, fieldValidation="Strict", dryRun="All")
-    rules = [
-        x.get("spec", x)["podFailurePolicy"] for x in documents if "podFailurePolicy" in str(x)
-    ]
+    rules = [x["podFailurePolicy"] for x in documents if "podFailurePolicy" in x]
     assert rules
     for rule in rules:
         spec = {

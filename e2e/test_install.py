@@ -1,4 +1,4 @@
-"""Installing and uninstalling on a cluster that has nothing, as docs/operations.md describes."""
+"""Installing and uninstalling on a cluster that has nothing, as docs/install.md describes."""
 
 import re
 import subprocess

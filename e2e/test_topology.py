@@ -73,10 +73,13 @@ def test_every_group_of_a_broken_tree_says_what_is_wrong(api, scheduler):
     scheduler.wait_for(lambda: api.bindings() == {"orphan-0": "n"})
 
 
+OPERATORS_DOMAINS = ("x-k8s.io/", "kubeflow.org/", "ray.io/", "sparkoperator.k8s.io/")
+
+
 def test_the_server_accepts_every_sample(api):
     for document in read_documents([str(SAMPLES)]):
-        # These kinds need the CRDs of their operators.
-        if document.body["kind"] not in ("JobSet", "PyTorchJob", "RayCluster"):
+        # The others need the CRDs of their operators.
+        if not any(x in document.body["apiVersion"] for x in OPERATORS_DOMAINS):
             # Pods are admitted only if their class and their namespace exist.
             needed = document.body["kind"] in ("PriorityClass", "Namespace")
             dry_run = {} if needed else {"dryRun": "All"}

@@ -163,7 +163,13 @@ def test_the_dashboard_suits_any_grafana():
                 assert {("job", "=~", "$job"), ("namespace", "=~", "$namespace")} <= set(matchers)
 
 
-def test_the_docs_list_every_metric_and_alert(exposition):
+def test_the_docs_list_every_metric(exposition):
     metrics = re.findall(r"# TYPE (gangline_\w+)(?<!_created) ", exposition)
-    page = (ROOT / "docs" / "operations.md").read_text()
-    assert [x for x in (*metrics, *(rule["alert"] for rule in RULES)) if f"`{x}`" not in page] == []
+    page = (ROOT / "docs" / "reference" / "metrics.md").read_text()
+    assert [x for x in metrics if f"`{x}`" not in page] == []
+
+
+def test_the_runbook_has_an_entry_for_each_alert():
+    page = (ROOT / "docs" / "runbook.md").read_text()
+    entries = re.findall(r"^## (Gangline\w+)\n\n[^#]", page, re.MULTILINE)
+    assert sorted(entries) == sorted(rule["alert"] for rule in RULES)

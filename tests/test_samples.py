@@ -12,7 +12,10 @@ SAMPLES = Path(__file__).parents[1] / "config" / "samples"
 EXPECTED = {
     "busy-cluster": (9, 3, {"pretrain": {"b1"}}),
     "gang": (4, 0, {}),
-    "job": (3, 0, {"job": {"a2"}}),
+    "job": (3, 0, {"train": {"a2"}}),
+    "pytorch": (3, 0, {"pytorch": {"a2"}}),
+    "mpijob": (3, 0, {}),
+    "leaderworkerset": (6, 0, {"serve-0": {"a2"}, "serve-1": {"b1"}}),
     "jobset": (5, 0, {}),
     "statefulset": (3, 0, {}),
     "pytorchjob": (4, 0, {}),
@@ -27,7 +30,9 @@ EXPECTED = {
 
 
 def test_every_sample_is_tested():
-    assert {file.stem for file in SAMPLES.glob("*.yaml")} == {"cluster", *EXPECTED}
+    # dialects/test_operator_samples.py makes the pods of these.
+    others = {"trainjob", "sparkapplication"}
+    assert {file.stem for file in SAMPLES.glob("*.yaml")} == {"cluster", *EXPECTED, *others}
 
 
 @pytest.mark.parametrize("sample", EXPECTED)

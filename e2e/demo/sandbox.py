@@ -27,7 +27,7 @@ TRAFFIC = (
     "guarantee, and a waiting gang holds room. For a quiet cluster: ./task sandbox -- --no-traffic"
 )
 SAMPLES = (
-    "The samples jobset, pytorchjob and raycluster need operators that are not here. "
+    "Those that need an operator, such as jobset and raycluster, cannot be applied here. "
     "For the output in docs/sharing.md, apply config/samples/teams in ./task sandbox -- --small"
 )
 
