@@ -12,7 +12,7 @@ CLUSTER = str(ROOT / "config/samples/cluster.yaml")
 
 
 def examples():
-    # These configure their own plugins, which test_plugin_guide.py and the example's tests load.
+    # The pages about plugins configure ones that are not installed.
     for page in (x for x in PAGES if "plugins" not in str(x.relative_to(ROOT))):
         for each in whole_examples(page):
             yield pytest.param(each, id=f"{page.stem}-{each['kind']}")
