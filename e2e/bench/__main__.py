@@ -20,6 +20,7 @@ from e2e.bench.congestion import congested
 from e2e.bench.contenders import CONTENDERS
 from e2e.bench.preempting import preempt
 from e2e.bench.report import console
+from e2e.bench.steady import steady
 from e2e.bench.takeover import takeover
 from e2e.interrupts import exit_cleanly_on_signals
 from gangline.testing.tools import missing_tools
@@ -50,6 +51,7 @@ BENCHMARKS = {
         planted.planted,
         planted.planted_large,
         preempt,
+        steady,
         heavy.heavy,
         heavy.heavy_search,
         heavy.heavy_live,

@@ -46,6 +46,10 @@ class Run:
                 )
 
     @property
+    def pid(self):
+        return self._scheduler.pid
+
+    @property
     def bound(self):
         return len(self._audit.times[BINDS])
 

@@ -15,6 +15,7 @@ from gangline.testing import ControlPlane
 
 # The share of a core below which an API server has finished filling its caches.
 _IDLE_PERCENT = 15
+_CREATED_FIRST = ("PriorityClass", "Namespace")
 
 
 class Stage(ControlPlane):
@@ -56,8 +57,8 @@ def saved_cluster(manifests, gates=()):
         saved = Path(name) / "etcd"
         with Stage(Path(name), gates=gates) as stage:
             stage.install_crds()
-            stage.api.create_all(each for each in manifests if each["kind"] == "PriorityClass")
-            stage.api.bulk_create(each for each in manifests if each["kind"] != "PriorityClass")
+            stage.api.create_all(each for each in manifests if each["kind"] in _CREATED_FIRST)
+            stage.api.bulk_create(each for each in manifests if each["kind"] not in _CREATED_FIRST)
             stage.save(saved)
 
         @contextmanager

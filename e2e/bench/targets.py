@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich import box
 from rich.table import Table
 
-from e2e.bench import alibaba, arriving, congestion, deciding, draining, heavy
+from e2e.bench import alibaba, arriving, congestion, deciding, draining, heavy, steady
 from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, MOST_ALLOCATED
 from e2e.bench.report import summary
 from e2e.bench.run import CPU, MEMORY, RATE
@@ -24,12 +24,15 @@ class Figure(NamedTuple):
 class Target(NamedTuple):
     name: str
     ours: Figure
-    theirs: Figure
+    theirs: Figure | None
+    """With None, the goal is for our figure itself."""
     goal: float
     at_most: bool = False
 
     def ratios(self, results):
         """Round by round."""
+        if self.theirs is None:
+            return self.ours.values(results)
         pairs = zip(self.ours.values(results), self.theirs.values(results), strict=False)
         return [ours / theirs for ours, theirs in pairs]
 
@@ -40,6 +43,10 @@ class Target(NamedTuple):
 def _against(peer, workload, label, goal, at_most=False, entrant=GANGLINE):
     ours, theirs = Figure(workload, entrant, label), Figure(workload, peer, label)
     return Target(f"{workload}: {label.strip()} / {peer}", ours, theirs, goal, at_most)
+
+
+def _at_most(workload, label, goal):
+    return Target(f"{workload}: {label}", Figure(workload, GANGLINE, label), None, goal, True)
 
 
 def _deciding(entrant, live_workload, goal):
@@ -65,6 +72,9 @@ TARGETS = [
     _against(MOST_ALLOCATED, "alibaba", alibaba.GPUS, 1),
     _against(draining.UNCONSTRAINED, "rack-bound", RATE, 0.85),
     _against(draining.NO_QUEUES, "queues", RATE, 0.9),
+    _at_most("steady", steady.MEDIAN, 100),
+    _at_most("steady", steady.P99, 1000),
+    _at_most("steady", steady.CORES, 0.5),
     _deciding(deciding.SMALL, "gangs-of-8", 20),
     _deciding(deciding.LARGE, "gangs-of-1000", 200),
     _against(deciding.TENTH, "scaling", deciding.PER_DECISION, 12, True, deciding.FULL),
