@@ -1,8 +1,8 @@
 """The teams and gangs of the workload `steady`: a full cluster, a backlog, and what follows."""
 
 import random
-from collections import Counter
-from itertools import count
+from itertools import count, cycle
+from math import prod
 from typing import NamedTuple
 
 from e2e.bench.clusters import RACK_SIZE, gang, node_name, rack_bound, racked_nodes, scaled
@@ -73,7 +73,7 @@ class Load:
         unit = self._nodes * GPUS_PER_NODE // sum(sizes.values())
         self._guarantees = {team: size * unit for team, size in sizes.items()}
         self._busy, self._quiet = list(sizes)[::2], list(sizes)[1::2]
-        self.running = dict(self._fill())
+        self.running = self._fill()
         """The nodes of each gang that runs at first."""
         self.waiting = [self._gang_of(self._any(self._busy)) for _ in range(scaled(2000, scale))]
 
@@ -94,38 +94,53 @@ class Load:
     def _any(self, teams):
         return self._rng.choices(teams, [self._guarantees[each] for each in teams])[0]
 
-    def _gang_of(self, team):
+    def _gang_of(self, team, size=None):
         rng = self._rng
-        members, gpus = rng.choices(list(SIZES), list(SIZES.values()))[0]
+        members, gpus = size or rng.choices(list(SIZES), list(SIZES.values()))[0]
         cpu, gib = gpus * rng.choice(CPUS_PER_GPU), gpus * rng.choice(GIB_PER_GPU)
         in_one_rack = 1 < members <= RACK_SIZE and rng.random() < RACK_BOUND_CHANCE
         return Gang(f"gang-{next(self._numbers)}", team, members, gpus, cpu, gib, in_one_rack)
 
     def _fill(self):
-        free, used = dict.fromkeys(range(self._nodes), GPUS_PER_NODE), Counter()
+        """The oldest come first. On the nodes, gangs of all ages and teams are mixed."""
+        gangs = [x for team in self._busy for x in self._using(team, self._guarantees[team])]
+        for team in self._quiet:
+            gangs += self._using(team, int(QUIET_USE * self._guarantees[team]))
+        spare = self._nodes * GPUS_PER_NODE - sum(each.members * each.gpus for each in gangs)
+        gangs += (x for team in self._busy for x in self._using(team, spare // len(self._busy)))
+        free, placed = dict.fromkeys(range(self._nodes), GPUS_PER_NODE), {}
+        for each in self._rng.sample(gangs, len(gangs)):
+            placed[each] = _take_first_fit(each, free)
+        teams = cycle(self._busy)
         while free:
-            # Quiet teams and busy ones take turns, so that their gangs are mixed on the nodes.
-            quiet = [x for x in self._quiet if used[x] < QUIET_USE * self._guarantees[x]]
-            if quiet and self._rng.random() < QUIET_CHANCE:
-                team = self._any(quiet)
-            else:
-                team = min(self._busy, key=lambda each: used[each] - self._guarantees[each])
-            new = self._gang_of(team)
-            if numbers := _first_fit(new, free):
-                used[team] += new.members * new.gpus
-                for number in numbers:
-                    free[number] -= new.gpus
-                    if not free[number]:
-                        del free[number]
-                yield new, [node_name(number) for number in numbers]
+            gangs.append(each := self._gang_of(next(teams)))
+            placed[each] = _take_first_fit(each, free)
+        return {each: placed[each] for each in gangs if placed[each]}
+
+    def _using(self, team, gpus):
+        """Gangs as they come, and then the fewest that make up the rest."""
+        while (each := self._gang_of(team)).members * each.gpus <= gpus:
+            gpus -= each.members * each.gpus
+            yield each
+        for size in sorted(SIZES, key=prod, reverse=True):
+            while prod(size) <= gpus:
+                gpus -= prod(size)
+                yield self._gang_of(team, size)
 
 
-def _first_fit(new, free):
+def _take_first_fit(new, free):
+    """Returns a node for each member, or none if the gang does not fit."""
     found = []
     for number, gpus in free.items():
         if new.in_one_rack and found and found[0] // RACK_SIZE != number // RACK_SIZE:
             found = []
-        found += [number] * (gpus // new.gpus)
-        if len(found) >= new.members:
-            return found[: new.members]
-    return []
+        found += [number] * min(gpus // new.gpus, new.members - len(found))
+        if len(found) == new.members:
+            break
+    else:
+        return []
+    for number in found:
+        free[number] -= new.gpus
+        if not free[number]:
+            del free[number]
+    return [node_name(number) for number in found]
