@@ -60,7 +60,7 @@ def test_every_setting(file):
         (HEADER + "queue: {sweepSeconds: 0}", "queue.sweepSeconds: Expected `float` > 0"),
         (HEADER + "queue: {initialBackoffSeconds: 11}", "queue: initialBackoffSeconds (11) is"),
         (HEADER + "binding: {concurrency: true}", "binding.concurrency: Expected `int`"),
-        (HEADER + "leaderElection: {name: A/b}", "leaderElection.name: Expected `str` matching"),
+        (HEADER + "leaderElection: {name: A/b}", "leaderElection.name: expected a name of"),
     ],
 )
 def test_mistakes_name_the_file_and_field(file, text, message):
