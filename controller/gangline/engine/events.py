@@ -89,6 +89,12 @@ class HoldGranted(Event):
     pass
 
 
+class HoldLost(Event):
+    """Another has pushed this tree's hold out of the share of nodes that may be held."""
+
+    root: GroupKey
+
+
 class HoldEnded(Event):
     """Another group can have its part of the share of nodes that may be held."""
 

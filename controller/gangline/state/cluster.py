@@ -1,13 +1,14 @@
 """Nodes and the pods that take room on them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from itertools import count, groupby
+from itertools import count
 
 import numpy as np
 
 from gangline.model.groups import Group, GroupKey
 from gangline.model.nodes import Node
-from gangline.model.pods import Pod
+from gangline.model.pods import Pod, Shape
 from gangline.model.selectors import Labels, PodSelector
 from gangline.plugin import Ints
 from gangline.state.columns import HUGE, Columns
@@ -128,21 +129,15 @@ class ClusterState:
         self._pods_on[row][pod.key] = pod
 
     def _moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
-        start = 0
-        for shape, alike in groupby([pod.shape for pod in pods]):
-            end = start + len(list(alike))
-            batch = np.array(rows[start:end]) if end - start >= _BATCH else None
-            for resource, amount in shape.requests:
-                free = self._free.writable(resource)
-                if amount > HUGE:
-                    for row in rows[start:end]:
+        if len(pods) >= _BATCH:
+            self._take_together(pods, rows, sign)
+        else:
+            for pod, row in zip(pods, rows, strict=True):
+                for resource, amount in pod.shape.requests:
+                    if amount > HUGE:
                         self._free.add(resource, row, -sign * amount)
-                elif batch is not None:
-                    np.subtract.at(free, batch, sign * amount)
-                else:
-                    for row in rows[start:end]:
-                        free[row] -= sign * amount
-            start = end
+                    else:
+                        self._free.writable(resource)[row] -= sign * amount
         if self._index.active:
             for pod, row in zip(pods, rows, strict=True):
                 self._index.moved(pod, row, sign)
@@ -150,3 +145,20 @@ class ClusterState:
         self._listener(pods, rows, sign)
         if self.observer:
             self.observer(pods, rows, sign)
+
+    def _take_together(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
+        """One update for each resource, however many shapes there are."""
+        rows_of: dict[Shape, list[int]] = defaultdict(list)
+        for pod, row in zip(pods, rows, strict=True):
+            rows_of[pod.shape].append(row)
+        taken: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for shape, alike in rows_of.items():
+            for resource, amount in shape.requests:
+                if amount > HUGE:
+                    for row in alike:
+                        self._free.add(resource, row, -sign * amount)
+                else:
+                    taken[resource][0].extend(alike)
+                    taken[resource][1].extend([sign * amount] * len(alike))
+        for resource, (where, amounts) in taken.items():
+            np.subtract.at(self._free.writable(resource), np.array(where), np.array(amounts))

@@ -123,7 +123,8 @@ class History:
             for key, each in cache.pods.items()
             if each.node and not (evicts and each.priority < want["priority"])
         }
-        for hold in cache.reservations.holds_against(entry.queued, self.driver.now):
+        holds = cache.reservations.holds.values()
+        for hold in (each for each in holds if each.binds(entry.queued, self.driver.now)):
             seats |= hold.seats
         return sum(
             _slots(

@@ -11,9 +11,9 @@ from gangline.config import HoldConfig
 from gangline.engine.decisions import Placement
 from gangline.engine.events import (
     Events,
-    GroupChanged,
     HoldEnded,
     HoldGranted,
+    HoldLost,
     RoomFreed,
     StatusChanged,
 )
@@ -67,15 +67,16 @@ class Reservation:
             return not other.scope.without_shares.covers(nominee)
         if self.early and not other.traits.borrows:
             return False
-        harmless = self.scope.covers(other.traits) or now + other.time_limit < self.until
-        return precedes(owner, other) and not harmless
+        if not precedes(owner, other) or now + other.time_limit < self.until:
+            return False
+        return not self.scope.covers(other.traits)
 
     def counts_on_evicting(self, other: QueuedGroup, now: float) -> bool:
         """Whether a hold lets the group backfill only because its scope covers it."""
         ends_in_time = now + other.time_limit < self.until
         if self.early and not other.traits.borrows:
             return False
-        return self.scope.covers(other.traits) and precedes(self.owner, other) and not ends_in_time
+        return precedes(self.owner, other) and self.scope.covers(other.traits) and not ends_in_time
 
 
 def replacement_key(root: GroupKey, pod: Pod) -> GroupKey:
@@ -99,9 +100,6 @@ class Reservations:
     def against(self, group: QueuedGroup, now: float) -> list[Reservation]:
         everyone = chain(self.holds.values(), self.nominations.values())
         return [each for each in everyone if each.binds(group, now)]
-
-    def holds_against(self, group: QueuedGroup, now: float) -> tuple[Reservation, ...]:
-        return tuple([hold for hold in self.holds.values() if hold.binds(group, now)])
 
     def expects_pods(self, root: GroupKey) -> bool:
         if (found := self.nominations.get(root)) is None or not found.stand_ins:
@@ -206,7 +204,7 @@ class Reservations:
 
     def hold(self, hold: Reservation, cluster_nodes: int) -> bool:
         """Returns whether it is granted. It can push other holds out of the share."""
-        key, granted = hold.owner.key, self._granted(hold, cluster_nodes)
+        key, granted = hold.owner.key, set(self._granted(hold, cluster_nodes))
         if hold not in granted:
             self.end_hold(key)
             return False
@@ -214,7 +212,7 @@ class Reservations:
         self._events.publish(HoldGranted())
         for loser in [key for key, each in self.holds.items() if each not in granted]:
             self.end_hold(loser)
-            self._events.publish(GroupChanged(loser))
+            self._events.publish(HoldLost(loser))
         if old and (old.seats, old.until, old.early) != (hold.seats, hold.until, hold.early):
             self._events.publish(RoomFreed())
         return True
@@ -256,7 +254,7 @@ class Reservations:
         granted: list[Reservation] = []
         nodes: set[str] = set()
         for hold in sorted(turns, key=turns.__getitem__):
-            nodes |= hold.nodes
+            nodes.update(hold.seats.values())
             if len(nodes) > limit and (granted or not (self._config.oversize_alone and limit)):
                 break
             granted.append(hold)

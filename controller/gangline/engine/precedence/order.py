@@ -53,7 +53,9 @@ def position(group: QueuedGroup, *, for_cycle: bool = False) -> tuple[float, ...
 
 def precedes(first: QueuedGroup, second: QueuedGroup) -> bool:
     if first.traits.queue == second.traits.queue:
-        return position(first) < position(second)
+        return first.order < second.order
+    if first.rank != second.rank:
+        return first.rank < second.rank
     return among_queues(first) < among_queues(second)
 
 

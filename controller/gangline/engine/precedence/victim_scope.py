@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gangline.engine.precedence.priority import EffectivePriority
 from gangline.model.pods import Pod
-from gangline.plugin import Bools
+from gangline.plugin import Bools, Ints
 
 MAX_QUEUE_DEPTH = 8
 BORROWS_FULLY = 2**MAX_QUEUE_DEPTH - 1
@@ -140,15 +140,17 @@ class VictimScope(Struct, frozen=True, cache_hash=True):
         overrides = self.insists and self.reclaims_below == math.inf
         return (
             (bits & victim.borrows != 0)
-            & np.logical_not(victim.young)
+            & (victim.young ^ True)
             & (victim.priority < self.reclaims_below)
             & (victim.evictable | overrides)
         )
 
 
-def _look_up(table: bytes, queue: int) -> Any:
+def _look_up(table: bytes, queue: int | Ints) -> Any:
     """A table ends with a 0, which stands for all the queues beyond it."""
-    return np.frombuffer(table, np.uint8).take(queue, mode="clip") if table else 0
+    if isinstance(queue, int) or not table:
+        return table[min(queue, len(table) - 1)] if table else 0
+    return np.frombuffer(table, np.uint8).take(queue, mode="clip")
 
 
 NOBODY = VictimScope(-math.inf)

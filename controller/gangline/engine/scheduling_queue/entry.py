@@ -51,6 +51,8 @@ class Entry:
     """Whether room came free during that search."""
     changed: bool = True
     """Whether it is owed a cycle even if there is plainly no room, as its verdict may be stale."""
+    was_changed: bool = False
+    """The same when it was last popped, in case it is put back without a cycle."""
     failures: int = 0
     keeps_turn: bool = False
     """Whether later groups must leave it its room while it backs off from a failed attempt."""

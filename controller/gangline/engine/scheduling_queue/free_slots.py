@@ -72,6 +72,14 @@ class FreeSlots:
             self._count(shape)
         return self._room[shape]
 
+    def slots_for(self, shape: Shape) -> Ints:
+        """Node by node, for a shape that has been counted."""
+        index = self._shapes[shape]
+        slots = np.frombuffer(list(self._masks)[self._mask_ids[index]], bool) * MAX_SLOTS
+        for name, need in self._needs[index].items():
+            np.minimum(slots, self._free[name] // need, out=slots)
+        return np.maximum(slots, 0, out=slots)
+
     def update(self) -> list[Shape]:
         """Catch up with the cluster. Returns the shapes that have more room than before."""
         if not self._free:
@@ -128,12 +136,7 @@ class FreeSlots:
         self._count(shape)
 
     def _count(self, shape: Shape) -> None:
-        index = self._shapes[shape]
-        slots = np.frombuffer(list(self._masks)[self._mask_ids[index]], bool) * MAX_SLOTS
-        for name, need in self._needs[index].items():
-            np.minimum(slots, self._free[name] // need, out=slots)
-        slots = np.maximum(slots, 0)
-        level = self._level
+        slots, level = self.slots_for(shape), self._level
         self._room[shape] = int(level.totals(slots).max(initial=0) if level else slots.sum())
 
     def _tabulate(self) -> _Table:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gangline.engine.cache.cache import Cache
+from gangline.engine.cache.reservations import Purpose, Reservation
 from gangline.engine.decisions import MAX_HINTED_SHAPES, Reason, RoomNeeded, Waiting
 from gangline.engine.events import (
     ClusterChanged,
@@ -26,14 +27,15 @@ from gangline.engine.framework.calls import PluginError
 from gangline.engine.placement.evaluator import Evaluator, WhatIf
 from gangline.engine.placement.levels import own_levels
 from gangline.engine.placement.partitions import Partition, partition_at
-from gangline.engine.precedence.order import QueuedGroup, position, precedes
+from gangline.engine.precedence.order import QueuedGroup, among_queues, position, precedes
+from gangline.engine.precedence.quota_request import QuotaRequest
 from gangline.engine.precedence.victim_scope import NOBODY, VictimScope, VictimTraits
 from gangline.engine.preemption.running import RunningPods
 from gangline.engine.scheduling_queue.free_slots import Free, FreeSlots
+from gangline.engine.scheduling_queue.seats import Seats
 from gangline.model.groups import GroupKey
 from gangline.model.pods import Pod, Shape
 from gangline.plugin import Bools
-from gangline.state.trial import Trial
 
 _SPARE_SHAPES = 256
 _VIEWPOINTS_WITH_HOLDS = 16
@@ -45,6 +47,8 @@ class _Viewpoint(NamedTuple):
     scope: VictimScope
     holders: tuple[GroupKey, ...]
     levels: tuple[str, ...]
+    nominees_from: float = math.inf
+    """The nominations of this priority and above are counted."""
 
 
 class QueueingHints:
@@ -56,14 +60,14 @@ class QueueingHints:
         self._running = running
         self._slots: dict[_Viewpoint, FreeSlots] = {}
         self._with_holds: dict[_Viewpoint, FreeSlots] = {}
-        # Scopes that cross queues change too often for their counts to be worth correcting.
-        self._passing: dict[_Viewpoint, FreeSlots] = {}
+        self._refusing: dict[GroupKey, None] = {}
+        self._seats = Seats(cache, evaluator)
         self._futile: dict[Hashable, QueuedGroup] = {}
         self._holds: Mapping[GroupKey, object] = {}
         self._gained: dict[Shape, None] | None = None
         # The counts can be corrected for pods that moved, but not for a change to their basis.
         self._basis: object = None
-        self._counted_at: int | None = None
+        self._counted_at: object = None
         self._rules_changes = 0
         stale = (
             RunningChanged,
@@ -79,29 +83,33 @@ class QueueingHints:
 
     def could_start(self, waiting: Waiting, group: QueuedGroup, now: float, exactly: bool) -> bool:
         """Whether a cycle could place the group, or would now give it another reason."""
-        needed = waiting.needed
+        needed, sharing = waiting.needed, self.sharing
         assert needed
-        if (standing := self.sharing.standing(group)) is None:
-            return self._has_room(needed, group, now, exactly)
-        before, group = group, self.sharing.current(group)
-        scope = standing.hinted if needed.scope != NOBODY or group.scope.crosses_queues else NOBODY
-        if not group.priority.may_preempt or (waiting.setback and waiting.setback.pause_seconds):
+        if (standing := sharing.standing(group)) is None:
+            plain = _Viewpoint(needed.scope, (), needed.levels)
+            return self._has_room(plain, needed, group, now, exactly)
+        scope, paused = standing.hinted, waiting.setback and waiting.setback.pause_seconds
+        if not group.priority.may_preempt or paused or waiting.nominated:
             scope = NOBODY
         elif scope.crosses_queues:
-            scope = group.scope
+            scope = sharing.current(group).scope
+        elif needed.scope == NOBODY and not standing.scope.crosses_queues:
+            scope = NOBODY
         if waiting.reason is Reason.OVER_QUOTA:
             if standing.over_limit and (scope == NOBODY or scope.queue != group.traits.queue):
                 return False
-            if not standing.over_limit and self.sharing.is_admitted(group):
+            if not standing.over_limit and sharing.is_admitted(sharing.current(group)):
                 return True
         elif standing.over_limit and not waiting.nominated:
             return True
-        if before.traits.borrows and not group.traits.borrows:
+        newly_covered = group.traits.borrows and standing.entitlement.covered
+        if newly_covered and not sharing.current(group).traits.borrows:
             # It may hold room now.
             return True
-        if (first := self._futile.get(_likeness(needed, group))) and precedes(first, group):
-            return False
-        return self._has_room(needed._replace(scope=scope), group, now, exactly)
+        # With no claim to reclaim, only its priority could take a nominee's room.
+        exempt = standing.scope.reclaims or group.key in self._cache.reservations.nominations
+        plain = _Viewpoint(scope, (), needed.levels, math.inf if exempt else standing.scope.below)
+        return self._has_room(plain, needed, group, now, exactly)
 
     def note_futile(self, waiting: Waiting, group: QueuedGroup) -> None:
         """A hint cannot see fair shares. So one cycle answers for the equal groups behind it."""
@@ -109,57 +117,87 @@ class QueueingHints:
         if group.request and waiting.needed and waiting.needed.countable and not own_trouble:
             self._futile[_likeness(waiting.needed, group)] = group
 
-    def standing_of(self, group: QueuedGroup) -> Hashable:
-        """What a group's hint depends on in its queue. None if that is too much to tell."""
-        standing = self.sharing.standing(group)
-        if not standing or standing.limited or standing.hinted.crosses_queues:
+    def standing_of(self, request: QuotaRequest) -> object:
+        """What the hints for a request depend on in its queue. None if that is too much to tell."""
+        if (books := self.sharing.catch_up()) is None:
             return None
-        holds = self._cache.reservations.holds.values()
-        if not holds:
-            return standing.entitlement.covered, standing.hinted
-        group = self.sharing.current(group)
-        binding = tuple([hold for hold in holds if hold.binds(group, self.sharing.now)])
-        return standing.entitlement.covered, standing.hinted, binding
+        standing, holds = books.standings.standing(request), self._cache.reservations.holds
+        if standing.hinted.crosses_queues:
+            return None
+        rank, covered, _ = standing.entitlement
+        # Only these holds have refused any group, and whom they bind depends on the ranks.
+        owners = [holds[key].owner for key in self._refusing if key in holds]
+        ahead = [(each.key, each.rank < rank, each.rank == rank) for each in owners]
+        return covered, standing.hinted, bool(standing.over_limit), ahead
 
-    def _has_room(self, needed: RoomNeeded, group: QueuedGroup, now: float, exactly: bool) -> bool:
+    def _has_room(
+        self, plain: _Viewpoint, needed: RoomNeeded, group: QueuedGroup, now: float, exactly: bool
+    ) -> bool:
         """Each waiting group can be bound by other holds, which are costly to count for each.
 
         Leaving holds out only adds room. So the counts without any, and those with a few that have
         refused others, settle most cases. Unless asked `exactly`, it says yes to the rest.
         """
         self._catch_up()
-        holds, plain = self._cache.reservations.holds, _Viewpoint(needed.scope, (), needed.levels)
+        holds, scope = self._cache.reservations.holds, plain.scope
         try:
-            if needed.scope.crosses_queues:
-                return self._fits(self._passing, plain, needed, group)
-            if not self._fits(self._slots, plain, needed, group):
+            if not (scope.crosses_queues or self._fits(self._slots, plain, needed, group)):
                 return False
+            group = self.sharing.current(group)
+            first = self._futile and self._futile.get(_likeness(needed, group))
+            if first and precedes(first, group):
+                return False
+            if scope.crosses_queues:
+                # Such scopes change too often for their counts to be worth keeping.
+                binding = self._cache.reservations.against(group, now)
+                return self._fits_beside(binding, plain, needed, group)
             for viewpoint in self._with_holds:
-                alike = viewpoint._replace(holders=()) == plain
+                alike = viewpoint.scope == scope and viewpoint[2:] == plain[2:]
                 applies = alike and all(holds[x].binds(group, now) for x in viewpoint.holders)
                 if applies and not self._fits(self._with_holds, viewpoint, needed, group):
                     return False
-            return not (exactly and holds) or self._fits_beside_holds(plain, needed, group, now)
+            return not exactly or self._fits_exactly(plain, needed, group, now)
         except PluginError:
             # The cycle will meet the same error, and report it.
             return True
 
-    def _fits_beside_holds(
+    def _fits_exactly(
         self, plain: _Viewpoint, needed: RoomNeeded, group: QueuedGroup, now: float
     ) -> bool:
-        binding = self._cache.reservations.holds_against(group, now)
-        holders = tuple([x.owner.key for x in sorted(binding, key=lambda x: position(x.owner))])
-        if not holders or self._fits({}, plain._replace(holders=holders), needed, group):
+        """Beside the reservations that bind it. Only those on nodes with room can matter."""
+        reservations, names = self._cache.reservations, self._cache.cluster.nodes.names
+        if not (reservations.holds or reservations.nominations):
             return True
+        slots = [self._slots[plain].slots_for(shape) for shape, _ in needed.shapes]
+        with_room = {names[row] for row in np.flatnonzero(np.any(slots, axis=0)).tolist()}
+        binding = [
+            each
+            for each in (*reservations.holds.values(), *reservations.nominations.values())
+            if not with_room.isdisjoint(each.seats.values()) and each.binds(group, now)
+        ]
+        counted = self._nominations_in(plain)
+        if not (binding := [each for each in binding if each not in counted]):
+            return True
+        if self._fits_beside([*counted, *binding], plain, needed, group):
+            return True
+        owners = [each.owner for each in binding if each.purpose is Purpose.HOLD]
+        owners.sort(key=among_queues if group.request else position)
         # The fewest holds that refuse it are kept, since they apply to the most other groups.
-        for power in range(len(holders).bit_length() + 1):
-            viewpoint, tried = plain._replace(holders=holders[: 2**power]), dict(self._with_holds)
-            if not self._fits(tried, viewpoint, needed, group):
+        for power in range(len(owners).bit_length() + 1) if owners else ():
+            holders, tried = tuple([x.key for x in owners[: 2**power]]), dict(self._with_holds)
+            if not self._fits(tried, plain._replace(holders=holders), needed, group):
                 self._with_holds = tried
+                self._refusing = dict.fromkeys(key for each in tried for key in each.holders)
                 break
         if len(self._with_holds) > _VIEWPOINTS_WITH_HOLDS:
             self._drop(next(iter(self._with_holds)))
         return False
+
+    def _fits_beside(
+        self, binding: list[Reservation], plain: _Viewpoint, needed: RoomNeeded, group: QueuedGroup
+    ) -> bool:
+        look = partial(self._free_beside, binding, plain.scope)
+        return _suffice(FreeSlots(self._evaluator, look, self._level(group, plain.levels)), needed)
 
     def _fits(
         self,
@@ -171,7 +209,7 @@ class QueueingHints:
         if (slots := kept.get(viewpoint)) is None:
             level, look = self._level(group, needed.levels), partial(self._free_from, viewpoint)
             slots = kept[viewpoint] = FreeSlots(self._evaluator, look, level)
-        return sum([min(n, slots.room_for(shape)) for shape, n in needed.shapes]) >= needed.members
+        return _suffice(slots, needed)
 
     def _drop(self, viewpoint: _Viewpoint) -> None:
         """Those that it has refused would hear of no more room, so they are checked again."""
@@ -223,10 +261,10 @@ class QueueingHints:
 
     def _catch_up(self) -> None:
         cache = self._cache
-        version = cache.cluster.version
+        version = cache.cluster.version, cache.reservations.version
         if version == self._counted_at:
             return
-        self._counted_at, self._passing = version, {}
+        self._counted_at = version
         holds = {
             key: (position(hold.owner), hold.scope, hold.until, hold.early)
             for key, hold in cache.reservations.holds.items()
@@ -245,11 +283,26 @@ class QueueingHints:
             self._slots, self._with_holds, self._gained = {}, {}, None
 
     def _free_from(self, viewpoint: _Viewpoint, shapes: Collection[Shape]) -> Free:
-        cache, evaluator = self._cache, self._evaluator
-        what_if = self._without_victims(viewpoint.scope, shapes)
-        with Trial(cache.cluster, lambda _: None) as trial, evaluator.under(what_if):
-            cache.fill_seats(trial, map(cache.reservations.holds.__getitem__, viewpoint.holders))
-            return {x.name: x.free.copy() for shape in shapes for x in evaluator.demands(shape)}
+        holds = map(self._cache.reservations.holds.__getitem__, viewpoint.holders)
+        return self._free_beside(
+            [*holds, *self._nominations_in(viewpoint)], viewpoint.scope, shapes
+        )
+
+    def _nominations_in(self, viewpoint: _Viewpoint) -> list[Reservation]:
+        """Seats for pods that are to come are left out, as their owner may be any waiting group."""
+        return [
+            each
+            for each in self._cache.reservations.nominations.values()
+            if each.owner.priority.as_preemptor >= viewpoint.nominees_from and not each.stand_ins
+        ]
+
+    def _free_beside(
+        self, reservations: Iterable[Reservation], scope: VictimScope, shapes: Collection[Shape]
+    ) -> Free:
+        evaluator = self._evaluator
+        with evaluator.under(self._without_victims(scope, shapes)):
+            free = {x.name: x.free.copy() for shape in shapes for x in evaluator.demands(shape)}
+        return self._seats.left_beside(reservations, free)
 
     def _without_victims(self, scope: VictimScope, shapes: Collection[Shape]) -> WhatIf | None:
         running = self._running
@@ -258,6 +311,10 @@ class QueueingHints:
         supplies = {demand.name for shape in shapes for demand in self._evaluator.demands(shape)}
         leaving = running.table["present"] & (running.table["leaves_at"] < math.inf)
         return WhatIf(running.freed_by(covered | leaving, supplies))
+
+
+def _suffice(slots: FreeSlots, needed: RoomNeeded) -> bool:
+    return sum([min(n, slots.room_for(shape)) for shape, n in needed.shapes]) >= needed.members
 
 
 def _likeness(needed: RoomNeeded, group: QueuedGroup) -> Hashable:

@@ -49,11 +49,15 @@ class Lanes:
     def rank_again(self, queues: Collection[int]) -> None:
         self._unranked.update(self._lanes.keys() & queues)
 
+    def first_request(self) -> QuotaRequest | None:
+        """That of the item that `pop` would return, if it is in a lane."""
+        plain = not self._lanes or (self._plain and self._plain[0][0] != LAST)
+        return None if plain else self._next_request()
+
     def pop(self) -> Item:
         self._size -= 1
-        if self._plain and not (self._lanes and self._plain[0][0] == LAST):
+        if (request := self.first_request()) is None:
             return heapq.heappop(self._plain)
-        request = self._next_request()
         lanes = self._lanes[request.queue]
         item = heapq.heappop(lanes[request])
         self._unranked.add(request.queue)

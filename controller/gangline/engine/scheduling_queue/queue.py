@@ -14,6 +14,7 @@ from gangline.engine.events import (
     Event,
     Events,
     HoldEnded,
+    HoldLost,
     PodsPlaced,
     RoomFreed,
     SharesChanged,
@@ -53,10 +54,10 @@ class SchedulingQueue:
         self._hints = hints
         self._tickets = count(1)
         self._sharing = hints.sharing
-        lanes = Lanes(self._sharing.rank)
+        lanes = self._lanes = Lanes(self._sharing.rank)
         self._ready = ReadyGroups(lanes)
         self._timers: list[tuple[float, int, Entry]] = []
-        self._parked = ParkedGroups()
+        self._parked = ParkedGroups(self._sharing.rank)
         self._postponed = PostponedGroups(hints)
         self._patience = patience_seconds
         # For how long, in all, groups have waited for the retries to which they yielded.
@@ -76,6 +77,8 @@ class SchedulingQueue:
             self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded, SharesChanged
         )
         events.subscribe(lambda event: lanes.rank_again(event.queues), SharesChanged)
+        events.subscribe(lambda event: self._parked.rank_again(event.queues), SharesChanged)
+        events.subscribe(self._note_lost_hold, HoldLost)
         events.subscribe(self._note_victim, VictimAppeared)
 
     def touch(self, queued: QueuedGroup, now: float) -> None:
@@ -148,22 +151,28 @@ class SchedulingQueue:
 
     def pop(self, now: float) -> Entry | None:
         """The next group to try. It is busy until it is parked, requeued or handed back."""
+        parked = self._parked
         self._follow_timers(now)
         # Shares change with every plan. That frees no room, so it can wait for a pause.
         busy = self._ready and now < self._followed_at + _SHARES_SECONDS
         if self._happened and not (busy and self._only_shares_changed()):
             self._follow_events(now)
-        if self._parked.checking and not self._check_buckets(now):
+        if parked.checking and not self._check_buckets(now):
             return None
         if restored := self._ready.restore(now):
             # Any others would only be set aside and deferred again, without end.
             for each in [x for x, namespace in self._deferred.items() if namespace in restored]:
                 self._wake_at_once(each)
         while True:
-            while self._to_wake:
-                self._wake_first(self._to_wake.pop(), now)
-            if retry := self.retries.take(now, idle=not self._ready):
+            self._wake_buckets(now)
+            idle = not (self._ready or parked.unchecked_queues)
+            if retry := self.retries.take(now, idle):
                 self._wake_at_once(retry)
+            if parked.unchecked_queues and not parked.checking:
+                if not self._check_buckets(now):
+                    return None
+                if not self._ready:
+                    continue
             if not self._ready:
                 return self.pop(now) if self._happened else None
             if (entry := self._ready.pop(now)) is None:
@@ -172,17 +181,18 @@ class SchedulingQueue:
             if entry.changed or entry.searching or self._could_fit(entry, now, exactly=True):
                 break
             # A group ahead of it has taken the room that woke it.
-            entry.yielding_before = math.inf
+            entry.yielding_before = entry.deferred_since = math.inf
             self._park(entry)
         entry.queued = self._sharing.current(entry.queued)
-        entry.state, entry.changed, entry.keeps_turn = State.BUSY, False, False
+        entry.was_changed, entry.changed = entry.changed, False
+        entry.state, entry.keeps_turn = State.BUSY, False
         entry.missed_room &= entry.searching
         self._yielding_seconds += max(0, now - entry.yielded_at)
         entry.yielded_at = math.inf
         return entry
 
     def next_due(self) -> float:
-        if self._parked.checking:
+        if self._parked.checking or self._parked.unchecked_queues:
             return -math.inf
         return min(self._next_timer(), self.retries.next_due())
 
@@ -275,7 +285,7 @@ class SchedulingQueue:
 
     def defer(self, entry: Entry, until: float, now: float, namespace: str | None) -> None:
         """Put back an entry that was just popped, until that time or `resume_deferred`."""
-        entry.state, entry.changed = State.BACKING_OFF, True
+        entry.state, entry.changed = State.BACKING_OFF, entry.was_changed
         entry.deferred_since = min(entry.deferred_since, now)
         self._deferred[entry] = namespace
         self._set_timer(entry, until)
@@ -313,6 +323,16 @@ class SchedulingQueue:
     def _note(self, event: Event) -> None:
         self._happened.add(RoomFreed if isinstance(event, ClusterChanged) else type(event))
 
+    def _note_lost_hold(self, event: HoldLost) -> None:
+        """A cycle would only find that it must wait for its part of the share again."""
+        entry = self.entries.get(event.root)
+        if entry and entry.waiting and entry.state is State.PARKED:
+            self._parked.remove(entry)
+            entry.waiting = entry.waiting.or_until(HoldEnded)
+            self._parked.add(entry)
+        elif entry:
+            entry.changed = True
+
     def _note_victim(self, event: VictimAppeared) -> None:
         """To a group that may evict it, a new victim is as good as freed room."""
         scopes = [*self._parked.scopes, *(each.queued.scope for each in self._searching)]
@@ -332,8 +352,6 @@ class SchedulingQueue:
             entry = self._offered_hold = min(candidates, key=lambda each: position(each.queued))
             entry.changed = True
             self._wake(entry, now)
-        if SharesChanged in happened or (RoomFreed in happened and self._sharing.books):
-            parked.follow_standings(lambda entry: self._hints.standing_of(entry.queued))
         if RoomFreed in happened or SharesChanged in happened:
             while self._searching:
                 self._searching.pop().missed_room = True
@@ -367,16 +385,32 @@ class SchedulingQueue:
 
     def _check_buckets(self, now: float) -> bool:
         """Look for those that have room, for a slice. Returns whether a group may go next."""
-        time_slice = self._hints.time_slice
+        parked, time_slice = self._parked, self._hints.time_slice
         with time_slice.begin(restartable=False):
-            while self._parked.checking:
-                if bucket := self._parked.check_next(partial(self._could_fit, now=now)):
+            while parked.checking or self._begin_next_turn(now):
+                if bucket := parked.check_next(partial(self._could_fit, now=now)):
                     self._to_wake.append(deque(bucket))
-                if time_slice.over:
-                    break
-        self._checking_since = min(self._checking_since, now) if self._parked.checking else math.inf
-        # Nodes that keep changing can make the check endless, and it must not stop all others.
-        return not self._parked.checking or now - self._checking_since >= self._patience / 4
+                if time_slice.over and (parked.checking or self._begin_next_turn(now)):
+                    self._checking_since = min(self._checking_since, now)
+                    # Nodes that keep changing can make it endless, and it must not stop all others.
+                    return now - self._checking_since >= self._patience / 4
+        self._checking_since = math.inf
+        self._wake_buckets(now)
+        return True
+
+    def _begin_next_turn(self, now: float) -> bool:
+        """Returns False once no team queue that is unchecked could have the next group."""
+        parked = self._parked
+        while parked.unchecked_queues and not parked.checking:
+            self._wake_buckets(now)
+            if (queue := parked.next_queue(self._lanes.first_request())) is None:
+                break
+            parked.begin_turn(queue, self._hints.standing_of)
+        return bool(parked.checking)
+
+    def _wake_buckets(self, now: float) -> None:
+        while self._to_wake:
+            self._wake_first(self._to_wake.pop(), now)
 
     def _wake_first(self, bucket: deque[Entry], now: float) -> None:
         """Wake the first in a bucket, if it has room. The next follows when that one is popped."""

@@ -1,5 +1,6 @@
 """Which units one queue's guarantee covers: each in turn, if it fits beside those before it."""
 
+import math
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Iterable
@@ -52,6 +53,11 @@ class Coverage:
             if (more := self.terms(other)) and self._has_room(more, taken):
                 taken = taken + Counter(dict(more))
         return self._has_room(terms, taken)
+
+    def least_borrowed(self, key: int) -> float:
+        """The least of a quota key that evicting any of its borrowers frees."""
+        pieces = {piece for unit in self.borrowers for piece in unit.pieces}
+        return min([by_key(piece).get(key, 0) for piece in pieces], default=math.inf)
 
     def add(self, unit: Unit, order: tuple[object, ...]) -> list[Unit]:
         item = self._items[unit] = (order, unit)

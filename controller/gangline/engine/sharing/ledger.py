@@ -273,10 +273,13 @@ class Ledger:
         runtime = entries[0].account.queue.min_runtime
         # Pods of one burst have the same age. Covering them node by node leaves others whole nodes.
         place = self.charged[first.key].node
+        charge, groups = added([(each.charge, 1) for each in entries]), self._cache.groups
+        goes_whole = groups.evicted_with(groups.key_of(first)) == root
         return Unit(
             root,
             (not strict, part.optional, -priority, *age, first.rank, place, first.key, root),
-            added([(each.charge, 1) for each in entries]),
+            charge,
+            frozenset([charge] if goes_whole else [each.charge for each in entries]),
             tuple(
                 (resource, at, amount)
                 for each in entries
@@ -350,7 +353,7 @@ def _by_name(amount: tuple[str, int]) -> tuple[bool, int, str]:
 
 
 def _likeness(unit: Unit) -> tuple[object, ...]:
-    return unit.order, unit.charge, unit.lent, unit.young_until, unit.essential
+    return unit.order, unit.charge, unit.pieces, unit.lent, unit.young_until, unit.essential
 
 
 def _count_unborrowed(unit: Unit, leaf: Account, sign: int) -> None:

@@ -54,6 +54,28 @@ class Standing(NamedTuple):
     limited: bool = False
 
 
+class _Lender(NamedTuple):
+    """A queue that borrows, as its siblings see it."""
+
+    account: Account
+    share: float
+    key: int
+    """The quota key of which it borrows that share."""
+    recent_share: float
+    least: float
+    """How much of the key its smallest victim has."""
+    share_after: float
+    """Its share without that victim. Whoever would end above this can take nothing of it."""
+
+
+class _Own(NamedTuple):
+    """The part of a standing that depends on no other family of queues."""
+
+    standing: Standing
+    final_shares: list[tuple[Account, float]]
+    """The accounts on its path at which it would borrow, and their shares once it runs."""
+
+
 class Standings:
     """It reads the accounts as they are, and keeps answers until `forget`."""
 
@@ -70,15 +92,21 @@ class Standings:
         self._charges = charges
         self._standings: dict[QuotaRequest, Standing] = {}
         self._entitlements: dict[Account, dict[QuotaRequest, Entitlement]] = {}
-        self._shares: dict[Account, tuple[float, int]] = {}
-        self._lenders: dict[int, list[Account]] = {}
+        self._own: dict[Account, dict[QuotaRequest, _Own]] = {}
+        self._as_lender: dict[Account, _Lender] = {}
+        self._lenders: dict[int, list[_Lender]] = {}
+        self._idle: dict[int, int] = {}
         self._tables: dict[tuple[int, int], bytes] = {}
 
     def forget(self, touched: Collection[Account]) -> None:
-        self._standings, self._lenders = {}, {}
+        self._standings, self._lenders, self._idle = {}, {}, {}
+        if self._accounts[0] in touched:
+            # Work in no queue is within the reach of every queue's priorities.
+            self._own = {}
         for account in touched:
             self._entitlements.pop(account, None)
-            self._shares.pop(account, None)
+            self._own.pop(account, None)
+            self._as_lender.pop(account, None)
 
     def account(self, request: QuotaRequest) -> Account:
         return self._accounts.get(request.queue) or self._accounts[0]
@@ -94,9 +122,12 @@ class Standings:
 
     def standing(self, request: QuotaRequest, own: GroupKey | None = None) -> Standing:
         if own in self.promises:
-            return self._standing(request, own)
+            return self._across_queues(request, self._own_part(request, own))
         if (found := self._standings.get(request)) is None:
-            found = self._standings[request] = self._standing(request, None)
+            known = self._own.setdefault(self.account(request).path[0], {})
+            if (part := known.get(request)) is None:
+                part = known[request] = self._own_part(request, None)
+            found = self._standings[request] = self._across_queues(request, part)
         return found
 
     def headroom(
@@ -105,7 +136,7 @@ class Standings:
         leaf = self.account(request)
         headroom = Headroom(leaf, request.must_be_covered and bool(leaf.queue.id), self._tree)
         for root, each in self.promises.items() if headroom and nominees else ():
-            if root != own:
+            if each.account.path[0] is leaf.path[0] and root != own:
                 headroom.count(each.charge, each.account, each.must_be_covered)
         return headroom
 
@@ -147,32 +178,39 @@ class Standings:
         units = [x for x in self._ledger.units_of(request.joins) if x.essential and x in borrowers]
         return added([(charge, 1), *((unit.charge, 1) for unit in units)])
 
-    def _share_of(self, account: Account) -> tuple[float, int]:
-        if (share := self._shares.get(account)) is None:
-            share = self._shares[account] = account.dominant(self._charges.capacity, {})
-        return share
-
     def _rank_of(self, account: Account) -> float:
         capacity, promised = self._charges.capacity, self._promised(account, None)
         more = by_key(added([(each, 1) for each in promised]))
-        share, _ = account.dominant(capacity, more) if more else self._share_of(account)
+        share, _ = account.dominant(capacity, more)
         return round(share + _HISTORY_WEIGHT * account.recent_share(capacity), 12)
 
-    def _standing(self, request: QuotaRequest, own: GroupKey | None) -> Standing:
+    def _own_part(self, request: QuotaRequest, own: GroupKey | None) -> _Own:
         leaf, entitlement = self.account(request), self.entitlement(request, own)
-        headroom, queue = self.headroom(request, own), leaf.queue
+        headroom, capacity = self.headroom(request, own), self._charges.capacity
         over_limit = headroom.objection(request.smallest) if headroom else ""
         below = -math.inf if request.optional else request.priority
-        own_queue = NO_OWN_QUEUE if self.stale else queue.id
-        scope = VictimScope(below, own_queue, request.critical)
-        hinted = self._with_victims(scope, leaf)
-        if not (queue.id and request.largest) or over_limit:
-            return Standing(entitlement, scope, hinted, over_limit, bool(headroom))
-        budgets = [] if request.optional else list(self._budgets(request, entitlement, own))
+        scope = VictimScope(below, NO_OWN_QUEUE if self.stale else leaf.queue.id, request.critical)
+        hinted, final_shares = self._with_victims(scope, leaf), []
+        for depth, account in enumerate(() if request.optional else leaf.path):
+            if not entitlement.covered >> depth & 1:
+                promised = [(each, 1) for each in self._promised(account, own)]
+                totals = (added([(x, 1), *promised]) for _, x in _totals(request.largest))
+                final = max(account.dominant(capacity, by_key(each))[0] for each in totals)
+                final_shares.append((account, final))
+        return _Own(Standing(entitlement, scope, hinted, over_limit, bool(headroom)), final_shares)
+
+    def _across_queues(self, request: QuotaRequest, own: _Own) -> Standing:
+        leaf, (entitlement, scope, hinted, over_limit, limited) = (
+            self.account(request),
+            own.standing,
+        )
+        if not (leaf.queue.id and request.largest) or over_limit:
+            return own.standing
+        budgets = [each for account, x in own.final_shares for each in self._budgets(account, x)]
         if hinted == NOBODY and not entitlement.covered and self._fall_short(budgets, request):
             budgets = []
         if not (budgets or entitlement.covered):
-            return Standing(entitlement, scope, hinted, "", bool(headroom))
+            return own.standing
         shares = self._table({x: bit for each, bit in budgets for x in each.queues})
         across = {
             "reclaims": self._reclaim_table(leaf, entitlement.covered),
@@ -182,9 +220,9 @@ class Standings:
             "shares_up_to": self._lowest_unqueued_above(request.priority) if shares else math.inf,
         }
         path = (x for depth, x in enumerate(leaf.path) if entitlement.covered >> depth & 1)
-        if shares or any(any(self._lenders_beside(each)) for each in path):
+        if shares or any(x.account is not each for each in path for x in self._lenders_at(each)):
             hinted = scope.but(**across)
-        return Standing(entitlement, scope.but(**across), hinted, "", bool(headroom))
+        return Standing(entitlement, scope.but(**across), hinted, "", limited)
 
     def _with_victims(self, scope: VictimScope, leaf: Account) -> VictimScope:
         if scope.critical or not leaf.queue.id:
@@ -194,14 +232,24 @@ class Standings:
                 return VictimScope(scope.below, queue)
         return NOBODY
 
-    def _lenders_beside(self, account: Account) -> Iterator[Account]:
-        """Its siblings whose pods could be reclaimed or are leaving, the largest share first."""
+    def _lenders_at(self, account: Account) -> list[_Lender]:
+        """Of it and its siblings, those whose pods could be reclaimed or are leaving."""
         parent = account.path[-2].queue if account.queue.depth else self._tree.unqueued
         if (found := self._lenders.get(parent.id)) is None:
             children = (self._accounts[x.id] for x in parent.children or self._tree.top)
-            lenders = [each for each in children if each.coverage.borrowers or each.leaving]
-            found = self._lenders[parent.id] = sorted(lenders, key=self._share_of, reverse=True)
-        return (each for each in found if each is not account)
+            lenders = [self._lender(x) for x in children if x.coverage.borrowers or x.leaving]
+            found = self._lenders[parent.id] = sorted(lenders, key=lambda x: -x.share_after)
+        return found
+
+    def _lender(self, account: Account) -> _Lender:
+        if (found := self._as_lender.get(account)) is None:
+            capacity = self._charges.capacity
+            share, key = account.dominant(capacity, {})
+            least = account.coverage.least_borrowed(key)
+            after = share - least / max(capacity.get(key, 0), 1) / account.weight
+            found = _Lender(account, share, key, account.recent_share(capacity), least, after)
+            self._as_lender[account] = found
+        return found
 
     def _reclaim_table(self, leaf: Account, covered: int) -> bytes:
         if (table := self._tables.get((leaf.queue.id, covered))) is None:
@@ -221,44 +269,30 @@ class Standings:
             table[queue] = bit
         return bytes(table)
 
-    def _budgets(
-        self, request: QuotaRequest, entitlement: Entitlement, own: GroupKey | None
-    ) -> Iterator[tuple[ShareBudget, int]]:
-        """What it may take of each queue that would still borrow as much as its own."""
-        capacity = self._charges.capacity
-        for depth, account in enumerate(self.account(request).path):
-            rival = (
-                None
-                if entitlement.covered >> depth & 1
-                else next(self._lenders_beside(account), None)
-            )
-            if rival is None or self._share_of(rival)[0] <= self._share_of(account)[0]:
+    def _budgets(self, account: Account, final: float) -> Iterator[tuple[ShareBudget, int]]:
+        """What it may take of each sibling that would still borrow its own `final` share."""
+        for rival, share, key, recent_share, least, share_after in self._lenders_at(account):
+            if share_after < final * (1 - _TOLERANCE) - _TOLERANCE:
+                break
+            if rival is account or share <= final + _TOLERANCE:
                 continue
-            promised = [(each, 1) for each in self._promised(account, own)]
-            final = max(
-                account.dominant(capacity, by_key(added([(charge, 1), *promised])))[0]
-                for _, charge in _totals(request.largest)
-            )
-            for rival in self._lenders_beside(account):
-                share, key = self._share_of(rival)
-                if share <= final + _TOLERANCE:
-                    break
-                # The order would give the room straight back to a queue that has borrowed less.
-                past = account.recent_share(capacity) - rival.recent_share(capacity)
-                floor = (final + _HISTORY_WEIGHT * max(0, past)) * capacity[key] * rival.weight
-                if (allowed := math.floor(rival.borrowed(key) - floor * (1 - _TOLERANCE))) > 0:
-                    queues = tuple([each.id for each in rival.queue.walk()])
-                    yield ShareBudget(queues, key, allowed), 1 << depth
+            # The order would give the room straight back to a queue that has borrowed less.
+            past = self._lender(account).recent_share - recent_share
+            total = self._charges.capacity[key]
+            floor = (final + _HISTORY_WEIGHT * max(0, past)) * total * rival.weight
+            allowed = math.floor(rival.borrowed(key) - floor * (1 - _TOLERANCE))
+            if allowed >= max(least, 1):
+                queues = tuple([each.id for each in rival.queue.walk()])
+                yield ShareBudget(queues, key, allowed), 1 << account.queue.depth
 
     def _fall_short(self, budgets: list[tuple[ShareBudget, int]], request: QuotaRequest) -> bool:
         """Whether all that it may take, with all that is idle, is less than it needs."""
         if len(keys := {budget.key for budget, _ in budgets}) != 1:
             return False
-        key, accounts = keys.pop(), self._accounts
-        busy = sum(
-            [accounts[each.id].staying[key] for each in (*self._tree.top, self._tree.unqueued)]
-        )
-        room = max(0, self._charges.capacity[key] - busy) + sum(each.allowed for each, _ in budgets)
+        if (key := keys.pop()) not in self._idle:
+            tops = (self._accounts[each.id] for each in (*self._tree.top, self._tree.unqueued))
+            self._idle[key] = self._charges.capacity[key] - sum([x.staying[key] for x in tops])
+        room = max(0, self._idle[key]) + sum([each.allowed for each, _ in budgets])
         return all(room < by_key(charge).get(key, 0) for _, charge in _totals(request.smallest))
 
     def _lowest_unqueued_above(self, priority: int) -> float:

@@ -18,6 +18,8 @@ class Unit:
     order: tuple[object, ...]
     """Lower ones are covered first. No two are equal."""
     charge: Charge
+    pieces: frozenset[Charge]
+    """The charges of the smallest parts of it that can be evicted."""
     lent: tuple[tuple[str, int, int], ...]
     """The resource, row and amount of each request of its pods."""
     must_be_covered: bool
