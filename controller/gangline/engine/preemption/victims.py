@@ -66,8 +66,13 @@ class VictimTable:
             return None
         queues, drawing = self._traits["queue"], []
         by_share = self.reclaimed & ~self._scope.without_shares.mask(self._traits)
-        for index, (members, key, allowed) in enumerate(self._scope.budgets):
-            chosen = (by_share & np.isin(queues, members))[self.victim_of]
+        # No queue is under two budgets.
+        under = {x: index for index, each in enumerate(self._scope.budgets) for x in each.queues}
+        budget_of = np.full(len(self), -1)
+        budget_of[by_share] = [under.get(x, -1) for x in queues[by_share].tolist()]
+        budget_of = budget_of[self.victim_of]
+        for index, (_, key, allowed) in enumerate(self._scope.budgets):
+            chosen = np.flatnonzero(budget_of == index)
             charges = (
                 books.ledger.charged[x.key].charge
                 for x in self._running.pods_in(self.slots[chosen])

@@ -58,10 +58,12 @@ class _Lender(NamedTuple):
     """A queue that borrows, as its siblings see it."""
 
     account: Account
+    queues: tuple[int, ...]
     share: float
+    recent_share: float
     key: int
     """The quota key of which it borrows that share."""
-    recent_share: float
+    borrowed: int
     least: float
     """How much of the key its smallest victim has."""
     share_after: float
@@ -246,9 +248,16 @@ class Standings:
             capacity = self._charges.capacity
             share, key = account.dominant(capacity, {})
             least = account.coverage.least_borrowed(key)
-            after = share - least / max(capacity.get(key, 0), 1) / account.weight
-            found = _Lender(account, share, key, account.recent_share(capacity), least, after)
-            self._as_lender[account] = found
+            found = self._as_lender[account] = _Lender(
+                account,
+                tuple([each.id for each in account.queue.walk()]),
+                share,
+                account.recent_share(capacity),
+                key,
+                account.borrowed(key),
+                least,
+                share - least / max(capacity.get(key, 0), 1) / account.weight,
+            )
         return found
 
     def _reclaim_table(self, leaf: Account, covered: int) -> bytes:
@@ -271,19 +280,18 @@ class Standings:
 
     def _budgets(self, account: Account, final: float) -> Iterator[tuple[ShareBudget, int]]:
         """What it may take of each sibling that would still borrow its own `final` share."""
-        for rival, share, key, recent_share, least, share_after in self._lenders_at(account):
-            if share_after < final * (1 - _TOLERANCE) - _TOLERANCE:
+        capacity, bit = self._charges.capacity, 1 << account.queue.depth
+        for rival in self._lenders_at(account):
+            if rival.share_after < final * (1 - _TOLERANCE) - _TOLERANCE:
                 break
-            if rival is account or share <= final + _TOLERANCE:
+            if rival.account is account or rival.share <= final + _TOLERANCE:
                 continue
             # The order would give the room straight back to a queue that has borrowed less.
-            past = self._lender(account).recent_share - recent_share
-            total = self._charges.capacity[key]
-            floor = (final + _HISTORY_WEIGHT * max(0, past)) * total * rival.weight
-            allowed = math.floor(rival.borrowed(key) - floor * (1 - _TOLERANCE))
-            if allowed >= max(least, 1):
-                queues = tuple([each.id for each in rival.queue.walk()])
-                yield ShareBudget(queues, key, allowed), 1 << account.queue.depth
+            past = max(0, self._lender(account).recent_share - rival.recent_share)
+            floor = (final + _HISTORY_WEIGHT * past) * capacity[rival.key] * rival.account.weight
+            allowed = math.floor(rival.borrowed - floor * (1 - _TOLERANCE))
+            if allowed > 0 and allowed >= rival.least:
+                yield ShareBudget(rival.queues, rival.key, allowed), bit
 
     def _fall_short(self, budgets: list[tuple[ShareBudget, int]], request: QuotaRequest) -> bool:
         """Whether all that it may take, with all that is idle, is less than it needs."""
