@@ -12,8 +12,9 @@ from functools import partial
 from msgspec import structs
 
 from gangline.engine.cache.membership import Membership, assemble
+from gangline.engine.cycle.evicting import reserve_early
 from gangline.engine.cycle.proposal import Proposal, confirm_more
-from gangline.engine.cycle.run import CycleResult, reserve_early, run_cycle
+from gangline.engine.cycle.run import CycleResult, run_cycle
 from gangline.engine.cycle.setting import CycleContext
 from gangline.engine.cycle.state import GroupState
 from gangline.engine.decisions import (
