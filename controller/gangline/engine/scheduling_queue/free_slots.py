@@ -75,10 +75,10 @@ class FreeSlots:
     def slots_for(self, shape: Shape) -> Ints:
         """Node by node, for a shape that has been counted."""
         index = self._shapes[shape]
-        slots = np.frombuffer(list(self._masks)[self._mask_ids[index]], bool) * MAX_SLOTS
+        slots: Ints = np.frombuffer(list(self._masks)[self._mask_ids[index]], bool) * MAX_SLOTS
         for name, need in self._needs[index].items():
             np.minimum(slots, self._free[name] // need, out=slots)
-        return np.maximum(slots, 0, out=slots)
+        return np.maximum(slots, 0)
 
     def update(self) -> list[Shape]:
         """Catch up with the cluster. Returns the shapes that have more room than before."""

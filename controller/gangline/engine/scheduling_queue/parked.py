@@ -29,6 +29,7 @@ class _Need(NamedTuple):
     request: QuotaRequest | None
     over_quota: bool
     nominated: bool
+    contends: frozenset[str]
     queue: int | None
     """The team queue in whose turn it is checked. With None, it is checked at once."""
 
@@ -45,6 +46,7 @@ class ParkedGroups:
         self.unchecked_queues: set[int] = set()
         """The team queues that have yet to have their turn."""
         self._rank = rank
+        self._contending: Counter[frozenset[str]] = Counter()
         self._by_event: dict[type[Event], dict[Entry, None]] = defaultdict(dict)
         self._buckets: dict[_Need, list[Entry]] = {}
         self._need_of: dict[Entry, _Need] = {}
@@ -76,11 +78,13 @@ class ParkedGroups:
             queued.request,
             waiting.reason is Reason.OVER_QUOTA,
             bool(queued.request and waiting.nominated),
+            queued.contends,
             queued.request.queue if queued.request and not queued.urgent else None,
         )
         if need not in self._buckets:
             self._buckets[need] = []
             self.scopes[room.scope] += 1
+            self._contending[need.contends] += 1
             for shape, _ in room.shapes:
                 self._by_shape.setdefault(shape, {})[need] = None
             if need.request and need.queue is not None:
@@ -101,6 +105,7 @@ class ParkedGroups:
         self._awaiting_turn.pop(need, None)
         self._unchecked.pop(need, None)
         self.checking.pop(need, None)
+        self._contending -= Counter([need.contends])
         self.scopes[need.room.scope] -= 1
         if not self.scopes[need.room.scope]:
             del self.scopes[need.room.scope]
@@ -125,6 +130,9 @@ class ParkedGroups:
         self._awaiting_turn.update(due)
         self.checking.update({need: None for need in due if need.queue is None})
         self.unchecked_queues = set(self._by_queue)
+
+    def all_contend_for(self, resources: frozenset[str]) -> bool:
+        return all(each >= resources for each in self._contending)
 
     def rank_again(self, queues: Collection[int]) -> None:
         for queue in queues:

@@ -21,6 +21,7 @@ from gangline.engine.events import (
     VictimAppeared,
 )
 from gangline.engine.precedence.order import QueuedGroup, position
+from gangline.engine.precedence.quota_request import QuotaRequest
 from gangline.engine.scheduling_queue.entry import Entry, State
 from gangline.engine.scheduling_queue.hints import QueueingHints
 from gangline.engine.scheduling_queue.lanes import LAST, Lanes
@@ -72,7 +73,7 @@ class SchedulingQueue:
         self._offered_hold: Entry | None = None
         self._rests_until = -math.inf
         self._last_retry = self._followed_at = -math.inf
-        self._checking_since = math.inf
+        self._checking_since = self._turns_resume_at = math.inf
         events.subscribe(
             self._note, RoomFreed, ClusterChanged, PodsPlaced, HoldEnded, SharesChanged
         )
@@ -171,7 +172,7 @@ class SchedulingQueue:
             if parked.unchecked_queues and not parked.checking:
                 if not self._check_buckets(now):
                     return None
-                if not self._ready:
+                if not (self._ready or parked.unchecked_queues):
                     continue
             if not self._ready:
                 return self.pop(now) if self._happened else None
@@ -192,8 +193,10 @@ class SchedulingQueue:
         return entry
 
     def next_due(self) -> float:
-        if self._parked.checking or self._parked.unchecked_queues:
+        if self._parked.checking or (self._parked.unchecked_queues and not self._deferred):
             return -math.inf
+        if self._parked.unchecked_queues:
+            return min(self._next_timer(), self._turns_resume_at)
         return min(self._next_timer(), self.retries.next_due())
 
     def yields(self, entry: Entry, rows: Collection[int], now: float) -> bool:
@@ -403,10 +406,21 @@ class SchedulingQueue:
         parked = self._parked
         while parked.unchecked_queues and not parked.checking:
             self._wake_buckets(now)
-            if (queue := parked.next_queue(self._lanes.first_request())) is None:
+            first = self._lanes.first_request() if self._lanes else self._first_deferred(now)
+            if (queue := parked.next_queue(first)) is None:
                 break
             parked.begin_turn(queue, self._hints.standing_of)
+        if not parked.unchecked_queues:
+            self._turns_resume_at = math.inf
         return bool(parked.checking)
+
+    def _first_deferred(self, now: float) -> QuotaRequest | None:
+        """The groups behind it would only be deferred too, so for a moment they are left parked."""
+        for queued in (entry.queued for entry in self._deferred):
+            if queued.request and self._parked.all_contend_for(queued.contends):
+                self._turns_resume_at = min(self._turns_resume_at, now + self._patience / 4)
+                return queued.request if now < self._turns_resume_at else None
+        return None
 
     def _wake_buckets(self, now: float) -> None:
         while self._to_wake:

@@ -15,6 +15,8 @@ from gangline.model.groups import GroupKey
 from gangline.plugin import Ints
 from gangline.state.columns import HUGE, saturating_sums
 
+_SPARE = 64
+
 _Taken = dict[Hashable, Ints]
 """For each supply, an array of two lines: the rows of the seats, and what each takes."""
 
@@ -28,6 +30,9 @@ class Seats:
         cache.events.subscribe(lambda _: self._known.clear(), RulesChanged)
 
     def left_beside(self, reservations: Iterable[Reservation], free: Free) -> Free:
+        live = self._cache.reservations
+        if len(self._known) > 2 * (len(live.holds) + len(live.nominations)) + _SPARE:
+            self._known.clear()
         taken, left = [self._taken_by(each) for each in reservations], dict(free)
         for name in free:
             if parts := [each[name] for each in taken if name in each]:
@@ -44,7 +49,8 @@ class Seats:
         return found[1]
 
     def _add_up(self, reservation: Reservation) -> _Taken:
-        seats, taken = self._cache.seated([reservation]).values(), defaultdict(list)
+        seats = self._cache.seated([reservation]).values()
+        taken: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         for shape, alike in groupby(seats, key=lambda seat: seat[0].shape):
             rows = [row for _, row in alike]
             for demand in self._evaluator.demands(shape):
