@@ -179,6 +179,7 @@ class SchedulingQueue:
             if (entry := self._ready.pop(now)) is None:
                 continue
             self._wake_next_in_bucket(entry)
+            entry.changed |= entry.sweep_at <= now
             if entry.changed or entry.searching or self._could_fit(entry, now, exactly=True):
                 break
             # A group ahead of it has taken the room that woke it.
