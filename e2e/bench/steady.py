@@ -32,6 +32,7 @@ POLL_SECONDS = 0.02
 # with that, the backlog may hold room and the gangs that arrive may not.
 HOLDS_AFTER_SECONDS = SECONDS
 MOST_SECONDS_TO_SETTLE = 90
+SETTLED = f"settled after, s (at most {MOST_SECONDS_TO_SETTLE})"
 
 
 def steady(arguments):
@@ -72,6 +73,7 @@ class _Scene:
         self._counts = Counter()
 
     def play(self):
+        started = time.time()
         self._settle()
         process, began = psutil.Process(self._run.pid), time.time()
         cpu, self._counts = _cpu_seconds(process), Counter()
@@ -87,8 +89,8 @@ class _Scene:
         }
         for task in self._tasks:
             task.result()
-        figures = {CORES: cores, MEMORY: peak_mib(process.pid), **self._counts, **writes}
-        return self._waits(began) | figures
+        costs = {CORES: cores, MEMORY: peak_mib(process.pid), SETTLED: began - started}
+        return {**self._waits(began), **costs, **self._counts, **writes}
 
     def _settle(self):
         """The backlog must be old enough for holds, and have been given its first statuses."""
@@ -98,7 +100,10 @@ class _Scene:
         self._until(lambda: len(self._audit.times[STATUSES]) > pods or time.time() > limit)
 
     def _waits(self, began):
-        """From the last departure from a gang's nodes, if the gang was waiting by then."""
+        """From the last departure from a gang's nodes, if the gang was waiting by then.
+
+        Room that a hold kept for another gang counts for all the time that it was kept.
+        """
         first, last = [], []
         for created, binds, nodes in self._starts:
             departures = (at for node in nodes for at in self._freed[node] if at < min(binds))
@@ -154,6 +159,8 @@ class _Scene:
         self._in_background(self._create, gang, gang.manifests())
 
     def _finish(self):
+        if not self._running:
+            return
         gang = self._gangs[self._rng.choice(list(self._running))]
         self._counts["gangs finished"] += 1
         self._remove_pods(gang, self._running.pop(gang.name))

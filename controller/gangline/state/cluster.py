@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from itertools import count
+from itertools import count, groupby
 
 import numpy as np
 
@@ -129,15 +129,24 @@ class ClusterState:
         self._pods_on[row][pod.key] = pod
 
     def _moved(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
-        if len(pods) >= _BATCH:
-            self._take_together(pods, rows, sign)
-        else:
-            for pod, row in zip(pods, rows, strict=True):
-                for resource, amount in pod.shape.requests:
-                    if amount > HUGE:
+        rows_of: dict[Shape, list[int]] = defaultdict(list)
+        start = 0
+        for shape, alike in groupby([pod.shape for pod in pods]):
+            end = start + len(list(alike))
+            rows_of[shape].extend(rows[start:end])
+            start = end
+        for shape, taken in rows_of.items():
+            batch = np.array(taken) if len(taken) >= _BATCH else None
+            for resource, amount in shape.requests:
+                free = self._free.writable(resource)
+                if amount > HUGE:
+                    for row in taken:
                         self._free.add(resource, row, -sign * amount)
-                    else:
-                        self._free.writable(resource)[row] -= sign * amount
+                elif batch is not None:
+                    np.subtract.at(free, batch, sign * amount)
+                else:
+                    for row in taken:
+                        free[row] -= sign * amount
         if self._index.active:
             for pod, row in zip(pods, rows, strict=True):
                 self._index.moved(pod, row, sign)
@@ -145,20 +154,3 @@ class ClusterState:
         self._listener(pods, rows, sign)
         if self.observer:
             self.observer(pods, rows, sign)
-
-    def _take_together(self, pods: Sequence[Pod], rows: Sequence[int], sign: int) -> None:
-        """One update for each resource, however many shapes there are."""
-        rows_of: dict[Shape, list[int]] = defaultdict(list)
-        for pod, row in zip(pods, rows, strict=True):
-            rows_of[pod.shape].append(row)
-        taken: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for shape, alike in rows_of.items():
-            for resource, amount in shape.requests:
-                if amount > HUGE:
-                    for row in alike:
-                        self._free.add(resource, row, -sign * amount)
-                else:
-                    taken[resource][0].extend(alike)
-                    taken[resource][1].extend([sign * amount] * len(alike))
-        for resource, (where, amounts) in taken.items():
-            np.subtract.at(self._free.writable(resource), np.array(where), np.array(amounts))
