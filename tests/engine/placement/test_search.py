@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from gangline.engine.cycle import run as cycle
+from gangline.engine.cycle import placing
 from gangline.engine.decisions import Plan, SolveRequest
 from gangline.engine.placement.search import solver
 from gangline.engine.placement.search.milp import Program, Solution, Status
@@ -38,7 +38,7 @@ def searches(monkeypatch):
         asked.append(problem)
         return solver.solve(problem, budget)
 
-    monkeypatch.setattr(cycle, "solve", solve)
+    monkeypatch.setattr(placing, "solve", solve)
     return asked
 
 
