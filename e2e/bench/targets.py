@@ -6,10 +6,20 @@ from typing import NamedTuple
 from rich import box
 from rich.table import Table
 
-from e2e.bench import alibaba, arriving, congestion, deciding, draining, heavy, steady
+from e2e.bench import (
+    alibaba,
+    arriving,
+    commands,
+    congestion,
+    deciding,
+    draining,
+    heavy,
+    steady,
+    takeover,
+)
 from e2e.bench.contenders import CEILING, GANGLINE, KUBE_SCHEDULER, MOST_ALLOCATED
 from e2e.bench.report import summary
-from e2e.bench.run import CPU, MEMORY, RATE
+from e2e.bench.run import CPU, FIRST_BIND, LAST_WRITE, MEMORY, RATE
 
 
 class Figure(NamedTuple):
@@ -45,8 +55,9 @@ def _against(peer, workload, label, goal, at_most=False, entrant=GANGLINE):
     return Target(f"{workload}: {label.strip()} / {peer}", ours, theirs, goal, at_most)
 
 
-def _at_most(workload, label, goal):
-    return Target(f"{workload}: {label}", Figure(workload, GANGLINE, label), None, goal, True)
+def _at_most(workload, label, goal, entrant=GANGLINE):
+    name = f"{workload}: {label}" + ("" if entrant == GANGLINE else f", {entrant}")
+    return Target(name, Figure(workload, entrant, label), None, goal, True)
 
 
 def _deciding(entrant, live_workload, goal):
@@ -59,8 +70,11 @@ TARGETS = [
     _against(KUBE_SCHEDULER, "gangs-of-8", RATE, 2.5),
     _against(KUBE_SCHEDULER, "gangs-of-8", CPU, 0.4, at_most=True),
     _against(KUBE_SCHEDULER, "gangs-of-8", MEMORY, 1, at_most=True),
+    _against(KUBE_SCHEDULER, "gangs-of-8", LAST_WRITE, 0.5, at_most=True),
+    _against(CEILING, "gangs-of-8", RATE, 0.9),
+    _against(CEILING, "gangs-of-8", FIRST_BIND, 1.3, at_most=True),
     _against(CEILING, "gangs-of-1000", RATE, 0.85),
-    _against(CEILING, "lone-pods", RATE, 0.85),
+    _against(CEILING, "lone-pods", RATE, 0.9),
     _against(KUBE_SCHEDULER, "anti-affinity", RATE, 2.5),
     _against(KUBE_SCHEDULER, "topology-spread", RATE, 2.5),
     _against(KUBE_SCHEDULER, "devices", RATE, 2),
@@ -75,6 +89,10 @@ TARGETS = [
     _at_most("steady", steady.MEDIAN, 100),
     _at_most("steady", steady.P99, 1000),
     _at_most("steady", steady.CORES, 0.5),
+    _at_most("takeover", takeover.FIRST_BIND, 1, takeover.SMALL),
+    _at_most("takeover", takeover.FIRST_BIND, 1, takeover.LARGE),
+    _at_most("commands", commands.SECONDS, 0.3, commands.HELP),
+    _against(commands.KUBECTL, "commands", commands.SECONDS, 3, True, commands.STATUS),
     _deciding(deciding.SMALL, "gangs-of-8", 20),
     _deciding(deciding.LARGE, "gangs-of-1000", 200),
     _against(deciding.TENTH, "scaling", deciding.PER_DECISION, 12, True, deciding.FULL),
