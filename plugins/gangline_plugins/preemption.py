@@ -145,7 +145,7 @@ class Preemption(Plugin):
         lost = len(before - {(pod.key, pod.uid) for pod in staying})
         if healthy:
             # A pod that came and went between two statuses may never cause another.
-            lost -= max(0, len(before) - healthy)
+            lost = max(0, lost - max(0, len(before) - healthy))
         if status is None:
             return spec.allows(len(before)) - lost
         if 0 < status.observed_generation < generation:

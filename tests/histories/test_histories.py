@@ -57,6 +57,7 @@ RARE = {
     "a pod that waits for its volume is younger than one that is bound": 50803,
     "a leader is made again in the second in which its old worker was made": 57975,
     "a standby takes over in an outage, and then cannot read one kind": 2849,
+    "more pods are healthy than the status of their budget has counted": 60441,
 }
 
 
