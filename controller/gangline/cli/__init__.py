@@ -1,5 +1,6 @@
 """The `gangline` command. Each subcommand imports what it needs only when it runs."""
 
+import gc
 import os
 import sys
 
@@ -21,6 +22,8 @@ from gangline.cli import (
 )
 from gangline.errors import UserError
 from gangline.text import printable
+
+_YOUNG_OBJECTS = 100_000
 
 app = typer.Typer(
     help="A Kubernetes scheduler that starts a group of pods together or not at all.",
@@ -64,6 +67,8 @@ def _options(
 def main() -> None:
     # numpy would start a thread for each core of the host, for linear algebra that we never use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With the default, the collector would walk the modules and the first lists again and again.
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         app(prog_name="gangline")
     except UserError as error:

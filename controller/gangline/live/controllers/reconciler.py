@@ -19,6 +19,7 @@ from gangline.model.kinds import POD_GROUP, WORKLOAD
 
 
 class Reconciler(WriteLoop[GroupKey]):
+    workers = 4
     retry_seconds = 5.0
     failure = "Cannot update an object"
 
