@@ -157,7 +157,10 @@ class Cache:
                 self._publish(GroupChanged(self.groups.root_of(pod)))
 
     def set_doubtful(self, resource: str, doubtful: bool) -> None:
-        (self.doubtful.add if doubtful else self.doubtful.discard)(resource)
+        if doubtful:
+            self.doubtful.add(resource)
+        else:
+            self.doubtful.discard(resource)
         if resource == QUEUE.resource:
             self._publish(QueuesChanged())
         linked = [pod for pod in self.pods.values() for x in pod.groups if x.dialect == resource]

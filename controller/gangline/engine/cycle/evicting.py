@@ -48,7 +48,7 @@ class Evicting:
         return scope if (needy or covered) and able else NOBODY
 
     def may_evict_at(self) -> float:
-        """A gang that lacks members is burning money already, so it does not wait for nodes."""
+        """A gang that lacks members already leaves GPUs idle, so it waits for no new node."""
         delay = self.context.config.priorities.preemption_delay_seconds
         return self.queued.since + delay if delay and not self.queued.broken else -math.inf
 

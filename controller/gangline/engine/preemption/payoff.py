@@ -65,7 +65,7 @@ class Payoff:
         if foreign := [pod for pod in takers if not cache.owns(pod)]:
             scheduler = min(pod.scheduler for pod in foreign)
             self._lost(Setback(Loss.ROOM_TAKEN, scheduler), now, set(map(_origin, foreign)))
-            self._return_seconds = _RETURN_SECONDS * any(pod.owner for pod in foreign)
+            self._return_seconds = _RETURN_SECONDS if any(pod.owner for pod in foreign) else 0
         elif stayers := {pod.uid for pod in self._victims if _stays(pod, cache, now)}:
             self._lost(Setback(Loss.VICTIM_STAYED), now, stayers)
         else:

@@ -98,7 +98,9 @@ class SchedulerView:
 
     def warnings(self, group: Group) -> Iterator[tuple[str, str]]:
         """The reasons and messages of the Events that its recovery calls for."""
-        yield from warnings(self._recovery.gangs.get(self.groups.lineage(group.key).root), group)
+        gang = self._recovery.gangs.get(self.groups.lineage(group.key).root)
+        # The pods of a suspended Job leave one by one, which is no sign of trouble.
+        yield from warnings(None if group.suspended else gang, group)
         if group.foreign_queue not in ("", "default", *self.queues):
             yield "FieldIgnored", "Gangline does not honour spec.queue, as there is no such Queue"
 
