@@ -42,8 +42,8 @@ def _about_lost(lost: list[Pod], part: Part) -> str:
     stuck = sorted((pod for pod in lost if pod.terminating), key=lambda pod: pod.name)
     if len(stuck) > sum(pod.unbound for pod in part.members.values()):
         message += (
-            f"; pod {stuck[0].name} cannot finish terminating on {stuck[0].node}, which can block its "
-            "replacement. If the node is really off, taint it node.kubernetes.io/out-of-service"
+            f"; pod {stuck[0].name} cannot finish terminating on {stuck[0].node}, which can block "
+            "its replacement. If the node is really off, taint it node.kubernetes.io/out-of-service"
         )
     return message
 
