@@ -43,12 +43,11 @@ def solve_eviction(problem: EvictionProblem, budget: SearchConfig) -> Answer:
 def solve_at_once(problem: EvictionProblem, budget: SearchConfig) -> Answer | None:
     """The answer, if the ranking alone gives it. That takes less time than handing it over."""
     solver = _Solver(problem, Budget(budget))
-    if len(problem.victim) > _PODS_AT_ONCE or not (solver.ranking_may_do or solver.needs_nobody()):
+    if len(problem.victim) > _PODS_AT_ONCE or not solver.ranking_may_do:
         return None
     found, _, _ = solver.rank(problem.targets[0])
     if found and solver.is_settled(choice := found[0][0]):
-        exact = solver.ranking_may_do or not choice.evicted.any()
-        return Answer(choice.rows, evicted=choice.evicted) if exact else None
+        return Answer(choice.rows, evicted=choice.evicted)
     return None
 
 
@@ -98,16 +97,6 @@ class _Solver:
                 if found := self._by_ranking(members, tier, allowed, kept, weight):
                     return found, tier, weight
         return [], everywhere, weight
-
-    def needs_nobody(self) -> bool:
-        """Whether the pods that are leaving anyway seem to free enough, in the one region."""
-        if not (self.countable and len(self._regions) == 1):
-            return False
-        problem, rows = self._problem, self._regions[0]
-        need = problem.placement.need[0]
-        room = np.maximum(problem.free[need > 0][:, rows], 0) // need[need > 0, None]
-        slots = np.vstack([room, problem.placement.slots[:, rows]]).min(axis=0)
-        return bool(slots.sum() >= problem.targets[0])
 
     def is_settled(self, choice: Choice) -> bool:
         """If alike members lack one supply, ranking errs only by budgets and by wide victims."""
