@@ -243,6 +243,9 @@ class Checker:
         first, later = groups.get(first_name), groups.get(later_name)
         if not (first and first.waiting and len(first.waiting) >= first.short):
             return False
+        # They got other room first, and the members that wait now did not exist in this state.
+        if all(self._bound_at.get(pod.name, math.inf) <= began for pod in first.waiting):
+            return False
         free = free_in(state, taken=taken)
         if not (later and later.waiting) or any(free.get(node, -1) < 0 for node, _ in taken):
             # The later group's plan was not made from this state.
